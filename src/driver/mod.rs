@@ -1,0 +1,177 @@
+//! The contract between the library and a backend. All FFI lives below this module.
+//!
+//! A [`Driver`] is thin and synchronous, and shaped like HIP's module API. Its methods differ in
+//! how long they may take, and the layers above depend on that:
+//!
+//! - *Quick* calls return within microseconds, provided that the stream's queue has room and no
+//!   stalling call is under way. Queries are quick whatever else happens.
+//! - *Slow* calls make their own thread wait, so they run only on the library's threads.
+//! - *Stalling* calls are slow, and make other threads' quick calls wait too.
+//!
+//! A failure that ends the device is [`Error::DeviceFault`](crate::Error::DeviceFault). Once a
+//! call has returned it, no copy touches host memory any more. Kernels may still be running (a
+//! CPU thread cannot be killed), so that device's memory and modules are never freed.
+
+pub(crate) mod cpu;
+pub(crate) mod gpu;
+mod info;
+mod module;
+mod source;
+
+use std::ptr::NonNull;
+
+pub use info::{Backend, DeviceId, DeviceInfo, Limits};
+pub(crate) use module::{
+    GlobalAccess, GlobalSymbol, KernelSymbol, LoadedModule, Parameter, ParameterKind, RawFunction,
+    RawModule,
+};
+pub use source::Source;
+
+use crate::error::Result;
+
+/// The alignment of every device and pinned allocation.
+pub(crate) const ALLOCATION_ALIGN: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RawStream(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RawEvent(pub usize);
+
+/// What a thread had current before [`Driver::bind`]. Only the driver reads it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct PreviousBinding {
+    pub context: usize,
+    pub capture_mode: i32,
+}
+
+/// Which memories a copy's two addresses are in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    HostToDevice,
+    DeviceToHost,
+    WithinDevice,
+    /// Between two devices of this backend, by index, after [`Driver::share_memory_with`].
+    Peer {
+        from: usize,
+        to: usize,
+    },
+}
+
+/// A copy between two ranges that do not overlap. Host addresses have exposed provenance.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RawCopy {
+    pub direction: Direction,
+    pub from: usize,
+    pub to: usize,
+    pub bytes: usize,
+}
+
+/// The value that a fill repeats. The destination is aligned to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pattern {
+    U8(u8),
+    U16(u16),
+    U32(u32),
+}
+
+/// A launch shape within the device's and the kernel's limits, with no zero dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Geometry {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+}
+
+/// One device of one backend.
+///
+/// Every method but `info`, `bind` and `compile` needs the device bound to the calling thread.
+/// The `unsafe` methods also need handles that this driver made and has not destroyed, and
+/// memory that stays valid until the work has finished. Sizes and counts are never zero.
+pub(crate) trait Driver: Send + Sync + 'static {
+    fn info(&self) -> &DeviceInfo;
+
+    /// Makes the device current, and lets this thread's calls leave foreign graph captures
+    /// intact. Always quick. Bindings nest.
+    fn bind(&self) -> Result<PreviousBinding>;
+    /// Puts back what the matching `bind` replaced.
+    fn unbind(&self, previous: PreviousBinding);
+
+    /// Slow. The stream has no implicit order with any other.
+    fn create_stream(&self) -> Result<RawStream>;
+    /// Slow. The stream is idle, unless the device has failed.
+    unsafe fn destroy_stream(&self, stream: RawStream);
+    /// Whether all work on the stream has finished and its results are visible to this thread.
+    unsafe fn query_stream(&self, stream: RawStream) -> Result<bool>;
+
+    /// Quick. The event takes no time stamps.
+    fn create_event(&self) -> Result<RawEvent>;
+    unsafe fn destroy_event(&self, event: RawEvent);
+    /// Quick.
+    unsafe fn record_event(&self, event: RawEvent, stream: RawStream) -> Result<()>;
+    /// Whether the work before the event's last record has finished and its results are visible
+    /// to this thread. **An event that was never recorded counts as finished.**
+    unsafe fn query_event(&self, event: RawEvent) -> Result<bool>;
+    /// Quick. Makes `stream` wait for the event's last record; the event may then be reused.
+    unsafe fn wait_event(&self, stream: RawStream, event: RawEvent) -> Result<()>;
+
+    /// Slow. The bytes that any process could still allocate.
+    fn free_memory(&self) -> Result<usize>;
+    /// Slow. The memory is usable on every stream at once, and holds arbitrary bytes.
+    /// Exhaustion is [`Error::OutOfMemory`](crate::Error::OutOfMemory).
+    fn allocate(&self, bytes: usize) -> Result<usize>;
+    /// Slow. Gives an idle allocation back to the system.
+    unsafe fn free(&self, address: usize, bytes: usize);
+    /// Stalling. The memory is pinned for every device of the backend, and kernels can reach it
+    /// at the same address. It holds arbitrary, but initialised, bytes.
+    fn allocate_pinned(&self, bytes: usize) -> Result<NonNull<u8>>;
+    /// Stalling, for as long as any kernel runs.
+    unsafe fn free_pinned(&self, memory: NonNull<u8>, bytes: usize);
+    /// Stalling. Lets another device of this backend reach this one's memory, present and
+    /// future. Returns false where the hardware cannot.
+    fn share_memory_with(&self, peer_index: usize) -> bool;
+
+    /// Quick, but slow where the host side is not pinned for this backend.
+    unsafe fn copy(&self, stream: RawStream, copy: RawCopy) -> Result<()>;
+    /// Quick. Writes `pattern` `count` times.
+    unsafe fn fill(
+        &self,
+        stream: RawStream,
+        address: usize,
+        pattern: Pattern,
+        count: usize,
+    ) -> Result<()>;
+
+    /// Slow. Returns an image that `load` accepts, here or in another process.
+    fn compile(&self, source: &Source) -> Result<Vec<u8>>;
+    /// Stalling, for as long as any kernel runs. Leaves nothing to be loaded lazily. Each load
+    /// has globals of its own. A damaged or foreign image is an error, but code is trusted.
+    unsafe fn load(&self, image: &[u8]) -> Result<LoadedModule>;
+    /// Slow. None of the module's kernels is pending.
+    unsafe fn unload(&self, module: RawModule);
+    /// Quick, but a kernel's first launch can be stalling. `arguments` holds each parameter at
+    /// its offset, ends with the last one, may be unaligned, and is copied before this returns.
+    unsafe fn launch(
+        &self,
+        stream: RawStream,
+        function: RawFunction,
+        geometry: &Geometry,
+        arguments: &[u8],
+    ) -> Result<()>;
+}
+
+/// The devices that a backend has. Slow. The CPU backend lists one, but opens any index.
+pub(crate) fn discover(backend: Backend) -> Result<Vec<DeviceInfo>> {
+    match backend {
+        Backend::Cpu => Ok(vec![cpu::describe(0)]),
+        Backend::Hip | Backend::Cuda => gpu::discover(backend),
+    }
+}
+
+/// Slow.
+pub(crate) fn open(id: DeviceId) -> Result<Box<dyn Driver>> {
+    match id.backend() {
+        Backend::Cpu => cpu::open(id.index()),
+        Backend::Hip | Backend::Cuda => gpu::open(id),
+    }
+}

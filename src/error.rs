@@ -1,0 +1,326 @@
+//! The one error type.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// A result whose error is, unless stated, this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Everything that can go wrong.
+///
+/// Only [`DeviceFault`](Self::DeviceFault), [`ShutDown`](Self::ShutDown) and
+/// [`Forked`](Self::Forked) are final. After any other error the device goes on working.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A vendor's runtime library is not installed.
+    #[error("{library} was not found (tried {}); {advice}", list(.tried))]
+    #[non_exhaustive]
+    DriverMissing {
+        /// What was looked for.
+        library: &'static str,
+        /// Each name or path that was tried.
+        tried: Vec<String>,
+        /// What to install or set.
+        advice: &'static str,
+    },
+
+    /// A vendor's runtime or device is present, but too old or incomplete.
+    #[error("{library} cannot be used: {reason}")]
+    #[non_exhaustive]
+    DriverUnsupported {
+        /// The runtime.
+        library: &'static str,
+        /// What it lacks, and what to do.
+        reason: String,
+    },
+
+    /// No device matches the selector.
+    #[error("no device matches `{wanted}` (found {})", list(.found))]
+    #[non_exhaustive]
+    NoDevice {
+        /// The selector.
+        wanted: String,
+        /// The devices that there are.
+        found: Vec<String>,
+    },
+
+    /// A device selector, an environment variable or a setting has a value that makes no sense.
+    #[error("invalid {what} `{value}`: expected {expected}")]
+    #[non_exhaustive]
+    InvalidSetting {
+        /// What was being set.
+        what: &'static str,
+        /// The value given.
+        value: String,
+        /// What would be accepted.
+        expected: &'static str,
+    },
+
+    /// The compiler that the backend needs is not installed.
+    #[error("{compiler} was not found (tried {}); {advice}", list(.tried))]
+    #[non_exhaustive]
+    CompilerMissing {
+        /// What was looked for.
+        compiler: &'static str,
+        /// Each name or path that was tried.
+        tried: Vec<String>,
+        /// What to install or set.
+        advice: &'static str,
+    },
+
+    /// Kernel source did not compile.
+    #[error("{name} did not compile:\n{log}")]
+    #[non_exhaustive]
+    Compile {
+        /// The name of the source.
+        name: String,
+        /// The compiler's messages, with the source's own line numbers.
+        log: String,
+    },
+
+    /// Precompiled bytes are not a module for this device.
+    #[error("not a module for this device: {reason}")]
+    #[non_exhaustive]
+    InvalidModule {
+        /// What is wrong with them.
+        reason: String,
+    },
+
+    /// A module cannot be unloaded while other handles refer to it.
+    #[error("the module is still used by {handles} other kernel, global or module handles")]
+    #[non_exhaustive]
+    ModuleInUse {
+        /// How many other handles there are.
+        handles: usize,
+    },
+
+    /// The module has no kernel of that name, or several.
+    #[error("the module has no single kernel named `{name}` (it has {})", list(.known))]
+    #[non_exhaustive]
+    UnknownKernel {
+        /// The name asked for.
+        name: String,
+        /// The names that would work.
+        known: Vec<String>,
+    },
+
+    /// The module has no global of that name.
+    #[error("the module has no global named `{name}` (it has {})", list(.known))]
+    #[non_exhaustive]
+    UnknownGlobal {
+        /// The name asked for.
+        name: String,
+        /// The names that would work.
+        known: Vec<String>,
+    },
+
+    /// A signature, a list of arguments or a global's type differs from the module's.
+    #[error("wrong signature for `{name}`: {reason}")]
+    #[non_exhaustive]
+    Signature {
+        /// The kernel or global.
+        name: String,
+        /// The difference.
+        reason: String,
+    },
+
+    /// The device, the kernel or its binding does not allow a launch shape.
+    #[error("bad launch shape for `{kernel}`: {reason}")]
+    #[non_exhaustive]
+    LaunchShape {
+        /// The kernel.
+        kernel: String,
+        /// The limit that the shape breaks.
+        reason: String,
+    },
+
+    /// The check that a kernel's binding carries refused the launch.
+    #[error("`{kernel}` refused its arguments: {reason}")]
+    #[non_exhaustive]
+    CheckFailed {
+        /// The kernel.
+        kernel: String,
+        /// What the check said.
+        reason: String,
+    },
+
+    /// The two sides of a copy differ in length.
+    #[error("cannot copy {from} elements into {into}")]
+    #[non_exhaustive]
+    LengthMismatch {
+        /// The length of the source.
+        from: usize,
+        /// The length of the destination.
+        into: usize,
+    },
+
+    /// A range does not lie within its buffer.
+    #[error("the range {start}..{end} does not lie within {len} elements")]
+    #[non_exhaustive]
+    OutOfRange {
+        /// The start of the range.
+        start: usize,
+        /// The end of the range.
+        end: usize,
+        /// The length of the buffer.
+        len: usize,
+    },
+
+    /// One operation was given the same memory twice, and would change it through one of them.
+    #[error("two arguments of one operation overlap, and it would change one of them")]
+    Overlap,
+
+    /// A buffer or kernel belongs to another device than the stream.
+    #[error("the {what} is on {found}, but the stream is on {expected}")]
+    #[non_exhaustive]
+    WrongDevice {
+        /// The kind of thing that was passed.
+        what: &'static str,
+        /// The device that it is on.
+        found: String,
+        /// The stream's device.
+        expected: String,
+    },
+
+    /// No buffer can have that many elements of that type.
+    #[error("cannot lay out {len} elements of {element_size} bytes: {reason}")]
+    #[non_exhaustive]
+    Layout {
+        /// The number of elements.
+        len: usize,
+        /// The size of one.
+        element_size: usize,
+        /// The limit that this breaks.
+        reason: &'static str,
+    },
+
+    /// There is not enough memory, and none that is about to be freed would make enough.
+    #[error("out of {memory} memory: {requested} bytes were requested, and {reason}")]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// Which memory: `"device"`, `"pinned"` or `"host"`.
+        memory: &'static str,
+        /// The size of the request.
+        requested: usize,
+        /// The limit that was met.
+        reason: String,
+    },
+
+    /// A limit on pending work was reached. Nothing was queued.
+    #[error("overloaded: the limit of {limit} {what} is reached")]
+    #[non_exhaustive]
+    Overloaded {
+        /// What the limit counts.
+        what: &'static str,
+        /// The limit.
+        limit: usize,
+    },
+
+    /// The operation was withdrawn before it ran, or a lazy copy was dropped midway.
+    #[error("the operation was cancelled")]
+    Cancelled,
+
+    /// The operation needed data that a failed operation should have written.
+    #[error("an earlier operation on this data failed: {cause}")]
+    #[non_exhaustive]
+    Poisoned {
+        /// The first failure.
+        #[source]
+        cause: Arc<Error>,
+    },
+
+    /// The device has failed for good: all pending and all later work gets this error.
+    #[error("the device has failed: {reason} (kernels in flight: {})", list(.kernels))]
+    #[non_exhaustive]
+    DeviceFault {
+        /// What the driver said.
+        reason: String,
+        /// The kernels that had been given to the driver and were not known to have finished.
+        kernels: Vec<String>,
+    },
+
+    /// A driver call failed for a reason that no other variant covers.
+    #[error("{call} failed: {message} (code {code})")]
+    #[non_exhaustive]
+    Driver {
+        /// The driver's function.
+        call: &'static str,
+        /// The vendor's error number.
+        code: i32,
+        /// The vendor's name for it.
+        message: String,
+    },
+
+    /// The device was shut down, or the process is exiting.
+    #[error("the device is shut down")]
+    ShutDown,
+
+    /// Work was still pending at a shutdown's deadline.
+    #[error("{pending} operations were still pending at the shutdown deadline")]
+    #[non_exhaustive]
+    ShutdownTimedOut {
+        /// How many.
+        pending: usize,
+    },
+
+    /// This process was forked from one that had used a device. Drivers do not survive a fork.
+    #[error("devices cannot be used after a fork; start a new program instead")]
+    Forked,
+
+    /// A file could not be read or written.
+    #[error("{}: {cause}", .path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        #[source]
+        cause: Arc<std::io::Error>,
+    },
+
+    /// A thread that the work needed could not start, or panicked.
+    #[error("a background thread could not start, or panicked")]
+    ThreadLost,
+}
+
+impl Error {
+    pub(crate) fn io(path: impl Into<PathBuf>, cause: std::io::Error) -> Self {
+        Self::Io {
+            path: path.into(),
+            cause: Arc::new(cause),
+        }
+    }
+
+    pub(crate) fn invalid_module(reason: impl Into<String>) -> Self {
+        Self::InvalidModule {
+            reason: reason.into(),
+        }
+    }
+
+    /// A fault as a driver reports it. The reactor adds the kernels.
+    pub(crate) fn fault(reason: impl Into<String>) -> Self {
+        Self::DeviceFault {
+            reason: reason.into(),
+            kernels: Vec::new(),
+        }
+    }
+
+    /// This error as an operation that needed its data sees it.
+    pub(crate) fn into_poison(self) -> Self {
+        match self {
+            Self::Poisoned { .. } => self,
+            cause => Self::Poisoned {
+                cause: Arc::new(cause),
+            },
+        }
+    }
+}
+
+fn list(names: &[String]) -> String {
+    if names.is_empty() {
+        "none".to_owned()
+    } else {
+        names.join(", ")
+    }
+}

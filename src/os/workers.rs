@@ -1,0 +1,128 @@
+//! A bounded pool of threads for calls that block.
+//!
+//! tokio's blocking pool cannot serve: operations must finish under any executor, and after the
+//! runtime is gone.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::error::Result;
+
+const IDLE_LIFETIME: Duration = Duration::from_secs(5);
+
+type Task = Box<dyn FnOnce() + Send>;
+
+/// Runs tasks in the order given. Tasks still queued when it is dropped are run all the same.
+pub(crate) struct Workers(Arc<Shared>);
+
+struct Shared {
+    name: &'static str,
+    max_threads: usize,
+    is_resident: bool,
+    state: Mutex<State>,
+    has_work: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    tasks: VecDeque<Task>,
+    threads: usize,
+    idle_threads: usize,
+    is_closed: bool,
+}
+
+impl Workers {
+    /// A pool whose threads start on demand and end when idle.
+    pub(crate) fn on_demand(name: &'static str, max_threads: usize) -> Self {
+        Self::new(name, max_threads, false)
+    }
+
+    /// One thread that starts now and stays, so that no task is ever lost.
+    pub(crate) fn resident(name: &'static str) -> Result<Self> {
+        let workers = Self::new(name, 1, true);
+        workers.0.state.lock().threads = 1;
+        workers.start_thread()?;
+        Ok(workers)
+    }
+
+    fn new(name: &'static str, max_threads: usize, is_resident: bool) -> Self {
+        Self(Arc::new(Shared {
+            name,
+            max_threads,
+            is_resident,
+            state: Mutex::default(),
+            has_work: Condvar::new(),
+        }))
+    }
+
+    /// Queues `task`. Where no thread can be had it is dropped unrun, so a task that somebody
+    /// waits for reports its end from a destructor.
+    pub(crate) fn run(&self, task: impl FnOnce() + Send + 'static) {
+        if super::is_forked() {
+            return;
+        }
+        let mut state = self.0.state.lock();
+        state.tasks.push_back(Box::new(task));
+        let needs_thread =
+            state.tasks.len() > state.idle_threads && state.threads < self.0.max_threads;
+        state.threads += usize::from(needs_thread);
+        drop(state);
+        self.0.has_work.notify_one();
+
+        if needs_thread && self.start_thread().is_err() {
+            let mut state = self.0.state.lock();
+            state.threads -= 1;
+            if state.threads == 0 {
+                let lost = std::mem::take(&mut state.tasks);
+                drop(state);
+                drop(lost);
+            }
+        }
+    }
+
+    fn start_thread(&self) -> Result<()> {
+        let shared = self.0.clone();
+        super::spawn(self.0.name, move || shared.work())
+    }
+}
+
+impl Shared {
+    fn work(&self) {
+        let mut state = self.state.lock();
+        loop {
+            if let Some(task) = state.tasks.pop_front() {
+                // The panic hook has reported a panic, and the task's destructors its failure.
+                MutexGuard::unlocked(&mut state, || drop(catch_unwind(AssertUnwindSafe(task))));
+            } else if state.is_closed || !self.wait_for_task(&mut state) {
+                state.threads -= 1;
+                return;
+            }
+        }
+    }
+
+    /// Returns false when the thread has been idle for long enough to end.
+    fn wait_for_task(&self, state: &mut MutexGuard<'_, State>) -> bool {
+        state.idle_threads += 1;
+        let timed_out = if self.is_resident {
+            self.has_work.wait(state);
+            false
+        } else {
+            self.has_work.wait_for(state, IDLE_LIFETIME).timed_out()
+        };
+        state.idle_threads -= 1;
+        !timed_out || !state.tasks.is_empty()
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        if !super::is_forked() {
+            self.0.state.lock().is_closed = true;
+            self.0.has_work.notify_all();
+        }
+    }
+}
