@@ -172,27 +172,28 @@ pub enum Error {
     Overlap,
 
     /// A buffer or kernel belongs to another device than the stream.
-    #[error("the {what} is on {found}, but the stream is on {expected}")]
+    #[error("the {what} is on {found}, but is needed on {expected}")]
     #[non_exhaustive]
     WrongDevice {
         /// The kind of thing that was passed.
         what: &'static str,
         /// The device that it is on.
         found: String,
-        /// The stream's device.
+        /// The device that it should be on.
         expected: String,
     },
 
     /// No buffer can have that many elements of that type.
-    #[error("cannot lay out {len} elements of {element_size} bytes: {reason}")]
+    #[error(
+        "{len} elements of {element_size} bytes exceed the limit of {} bytes",
+        isize::MAX
+    )]
     #[non_exhaustive]
-    Layout {
+    SizeOverflow {
         /// The number of elements.
         len: usize,
         /// The size of one.
         element_size: usize,
-        /// The limit that this breaks.
-        reason: &'static str,
     },
 
     /// There is not enough memory, and none that is about to be freed would make enough.
@@ -303,6 +304,14 @@ impl Error {
         Self::DeviceFault {
             reason: reason.into(),
             kernels: Vec::new(),
+        }
+    }
+
+    /// This error as the end of its device.
+    pub(crate) fn into_fault(self) -> Self {
+        match self {
+            Self::DeviceFault { .. } | Self::ShutDown | Self::Forked => self,
+            other => Self::fault(other.to_string()),
         }
     }
 

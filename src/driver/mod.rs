@@ -12,20 +12,24 @@
 //! call has returned it, no copy touches host memory any more. Kernels may still be running (a
 //! CPU thread cannot be killed), so that device's memory and modules are never freed.
 
+mod context;
 pub(crate) mod cpu;
 pub(crate) mod gpu;
 mod info;
 mod module;
 mod source;
+mod stream_pool;
 
 use std::ptr::NonNull;
 
+pub(crate) use context::{Bound, Context};
 pub use info::{Backend, DeviceId, DeviceInfo, Limits};
 pub(crate) use module::{
     GlobalAccess, GlobalSymbol, KernelSymbol, LoadedModule, Parameter, ParameterKind, RawFunction,
     RawModule,
 };
 pub use source::Source;
+pub(crate) use stream_pool::{IdleStream, StreamPool};
 
 use crate::error::Result;
 

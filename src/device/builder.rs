@@ -1,0 +1,172 @@
+//! Settings for opening a device.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::pool::{Kind, Pool};
+use super::staging::{self, Staging};
+use super::{Device, Inner, OPENERS, Selector, registry};
+use crate::error::{Error, Result};
+use crate::os;
+use crate::queue::{Engine, Group, QueueSettings};
+use crate::reactor::{Op, Polling};
+
+/// Opens a [`Device`] with settings other than the defaults.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// use async_hip::{Device, Polling};
+///
+/// let gpu = Device::builder()
+///     .memory_limit(1 << 30)
+///     .polling(Polling::LowCpu)
+///     .open("best")
+///     .await?;
+/// assert_eq!(gpu.memory_usage().device.limit, 1 << 30);
+/// # Ok::<(), async_hip::Error>(()) }).unwrap();
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct DeviceBuilder {
+    queues: QueueSettings,
+    memory_limit: usize,
+    pinned_limit: Option<usize>,
+    staging_limit: usize,
+    trim_after: Duration,
+}
+
+impl Default for DeviceBuilder {
+    fn default() -> Self {
+        Self {
+            queues: QueueSettings {
+                polling: Polling::default(),
+                backlog_limit: 1 << 20,
+                callers_submit: true,
+                warn_after: Duration::from_secs(10),
+            },
+            memory_limit: usize::MAX,
+            pinned_limit: None,
+            staging_limit: 64 << 20,
+            trim_after: Duration::from_secs(10),
+        }
+    }
+}
+
+impl DeviceBuilder {
+    /// The most device memory to hold, in bytes, cache included. By default, all there is.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.memory_limit = bytes;
+        self
+    }
+
+    /// The most memory to hold in [`PinnedBuffer`](crate::PinnedBuffer)s, in bytes, cache included.
+    /// By default, half of the machine's.
+    pub fn pinned_limit(mut self, bytes: usize) -> Self {
+        self.pinned_limit = Some(bytes);
+        self
+    }
+
+    /// The most pinned memory to hold for copies of ordinary memory, in bytes: 8 MiB or more, and
+    /// 64 MiB by default. It does not limit the size of a copy.
+    pub fn staging_limit(mut self, bytes: usize) -> Self {
+        self.staging_limit = bytes;
+        self
+    }
+
+    /// How long a pool must go unused before its cache is given back, which then happens within
+    /// as long again. By default, 10 seconds.
+    pub fn trim_after(mut self, idle: Duration) -> Self {
+        self.trim_after = idle;
+        self
+    }
+
+    /// How many operations may wait in one stream's backlog before calls are refused with
+    /// [`Error::Overloaded`]: 1 or more, and 1,048,576 by default.
+    pub fn backlog_limit(mut self, operations: usize) -> Self {
+        self.queues.backlog_limit = operations;
+        self
+    }
+
+    /// Leans toward low latency or low CPU use.
+    pub fn polling(mut self, polling: Polling) -> Self {
+        self.queues.polling = polling;
+        self
+    }
+
+    /// Whether a call may submit its work itself when that cannot block. It may by default.
+    ///
+    /// Turn this off where other code in the process makes driver calls that stall every launch
+    /// (freeing memory, loading modules), which this library cannot see coming. Each operation
+    /// then costs a thread's wake-up more.
+    pub fn submit_from_callers(mut self, is_allowed: bool) -> Self {
+        self.queues.callers_submit = is_allowed;
+        self
+    }
+
+    /// How long a stream with pending work may go without finishing any before a warning is
+    /// logged through `tracing`. It is repeated each time the age doubles. By default, 10 seconds.
+    pub fn warn_after(mut self, age: Duration) -> Self {
+        self.queues.warn_after = age;
+        self
+    }
+
+    /// Opens the device, on another thread.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidSetting`], [`Error::NoDevice`], [`Error::DriverMissing`],
+    /// [`Error::DriverUnsupported`], or the device's own error if it has failed.
+    pub fn open(self, selector: impl Into<Selector>) -> Op<Device> {
+        let selector = selector.into();
+        self.open_with(move || registry::engine(selector.resolve()?))
+    }
+
+    pub(crate) fn open_with(
+        self,
+        engine: impl FnOnce() -> Result<Arc<Engine>> + Send + 'static,
+    ) -> Op<Device> {
+        Op::run_on(&OPENERS, move || {
+            self.validate()?;
+            let engine = engine()?;
+            engine.health().check()?;
+            Ok(self.assemble(engine))
+        })
+    }
+
+    fn validate(&self) -> Result<()> {
+        let at_least = |what: &'static str, value: usize, least: usize, expected: &'static str| {
+            if value >= least {
+                return Ok(());
+            }
+            Err(Error::InvalidSetting {
+                what,
+                value: value.to_string(),
+                expected,
+            })
+        };
+        at_least("backlog_limit", self.queues.backlog_limit, 1, "1 or more")?;
+        at_least(
+            "staging_limit",
+            self.staging_limit,
+            staging::MIN_LIMIT,
+            "8 MiB or more",
+        )
+    }
+
+    fn assemble(self, engine: Arc<Engine>) -> Device {
+        let pool =
+            |kind: Kind, limit: usize| Pool::new(engine.clone(), kind, limit, self.trim_after);
+        let host_memory = os::host_memory();
+        let pinned_limit = self.pinned_limit.unwrap_or(host_memory / 2);
+        Device(Arc::new(Inner {
+            device_memory: pool(
+                Kind::Device,
+                self.memory_limit.min(engine.info().total_memory),
+            ),
+            pinned_memory: pool(Kind::Pinned, pinned_limit.min(host_memory)),
+            staging: Staging::new(&engine, self.staging_limit, self.trim_after),
+            probe: tokio::sync::OnceCell::new(),
+            group: Group::new(engine, self.queues),
+        }))
+    }
+}

@@ -1,0 +1,81 @@
+//! Waiting for a whole device, watching it, and shutting it down.
+
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use super::Device;
+use crate::error::Error;
+use crate::os::Workers;
+use crate::queue::{Engine, StreamQueue};
+use crate::reactor::{self, Completion, Event, Op};
+
+/// Each shutdown takes a thread to time its deadline, as there may be no executor with timers.
+static TIMEKEEPERS: LazyLock<Workers> =
+    LazyLock::new(|| Workers::on_demand("hip-shutdown", usize::MAX));
+
+impl Device {
+    /// Resolves when everything that is now queued on the device, on any stream, has finished.
+    ///
+    /// # Errors
+    ///
+    /// The device's error, if it has failed. Lesser errors stay with their operations and data.
+    pub fn synchronize(&self) -> Op<()> {
+        Op::attempt(|| {
+            let engine = self.engine();
+            Ok(Op::new(Ok(drained(engine, &engine.queues())), ()))
+        })
+    }
+
+    /// Resolves, with the error, when the device fails. It stays pending while all is well.
+    ///
+    /// A failed device stays failed; on a GPU, only a new process can use it again.
+    pub fn failed(&self) -> impl Future<Output = Error> + Send + 'static + use<> {
+        let failure = Event::new(self.engine().health().failure().clone());
+        async move { failure.await.err().unwrap_or(Error::ShutDown) }
+    }
+
+    /// How long ago the oldest unfinished operation on the device was queued, if there is one.
+    pub fn oldest_pending(&self) -> Option<Duration> {
+        crate::os::check_not_forked().ok()?;
+        let queues = self.engine().queues();
+        let oldest = queues.iter().filter_map(|q| q.oldest_queued_at()).min();
+        oldest.map(|queued_at| queued_at.elapsed())
+    }
+
+    /// Refuses new work from this handle and its clones, and waits for what is queued.
+    ///
+    /// After `grace`, work that has not reached the driver is withdrawn, and fails with
+    /// [`Error::ShutDown`]. A kernel that is running cannot be stopped; it keeps its memory.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShutdownTimedOut`], or the device's error if it has failed.
+    pub fn shutdown(&self, grace: Duration) -> Op<()> {
+        Op::attempt(|| {
+            let deadline = Instant::now().checked_add(grace);
+            let group = self.0.group.clone();
+            group.close();
+            let queues = group.queues();
+            let drained = drained(&group.engine, &queues);
+            Ok(Op::run_on(&TIMEKEEPERS, move || {
+                if drained.block_until(deadline) {
+                    return drained.result();
+                }
+                group.withdraw();
+                match queues.iter().map(|queue| queue.pending() as usize).sum() {
+                    0 => Ok(()),
+                    pending => Err(Error::ShutdownTimedOut { pending }),
+                }
+            }))
+        })
+    }
+}
+
+/// Finishes when all that `queues` now hold has.
+fn drained(engine: &Arc<Engine>, queues: &[Arc<StreamQueue>]) -> Arc<Completion> {
+    let completion = Arc::new(Completion::new(None));
+    let (to_finish, engine) = (completion.clone(), engine.clone());
+    let tails = queues.iter().filter_map(|queue| queue.tail());
+    reactor::when_all_done(tails, move || to_finish.finish(engine.health().check()));
+    completion
+}

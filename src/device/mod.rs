@@ -1,0 +1,144 @@
+//! Finding, opening and describing devices, and the pools that each opening has.
+
+mod builder;
+mod health;
+mod pool;
+mod registry;
+mod selector;
+mod staging;
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+pub use builder::DeviceBuilder;
+pub use pool::PoolUsage;
+pub(crate) use pool::{Claim, Owner, Pool};
+pub use selector::Selector;
+pub(crate) use staging::{CHUNK, SMALL_BLOCK, Staging};
+
+use crate::driver::{DeviceId, DeviceInfo};
+use crate::os::{self, Workers};
+use crate::queue::{Admission, Engine, Group, Hold};
+use crate::reactor::Op;
+
+static OPENERS: LazyLock<Workers> = LazyLock::new(|| {
+    os::watch_exit_and_fork();
+    Workers::on_demand("hip-open", 8)
+});
+
+/// An open GPU, or a CPU that stands in for one.
+///
+/// Clones are cheap and share everything. Opening the same device again gives a handle with
+/// settings, pools and a shutdown of its own, though buffers and modules work with both. Dropping
+/// the last handle never waits: pending work goes on, and the device closes after it.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// let gpu = async_hip::Device::best().await?;
+/// println!("{} has {} bytes free", gpu.info(), gpu.free_memory().await?);
+/// # Ok::<(), async_hip::Error>(()) }).unwrap();
+/// ```
+#[derive(Clone)]
+pub struct Device(pub(crate) Arc<Inner>);
+
+pub(crate) struct Inner {
+    pub group: Arc<Group>,
+    pub device_memory: Pool,
+    pub pinned_memory: Pool,
+    pub staging: Staging,
+    /// The kernel that `probe` runs, whose type belongs to a higher layer.
+    pub probe: tokio::sync::OnceCell<Hold>,
+}
+
+/// The memory that one opening of a device holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryUsage {
+    /// For [`Buffer`](crate::Buffer)s.
+    pub device: PoolUsage,
+    /// For [`PinnedBuffer`](crate::PinnedBuffer)s.
+    pub pinned: PoolUsage,
+    /// The pinned memory that copies of ordinary memory pass through.
+    pub staging: PoolUsage,
+}
+
+impl Device {
+    /// Opens the first AMD GPU, else the first NVIDIA GPU, else the CPU. See [`Selector::best`].
+    ///
+    /// # Errors
+    ///
+    /// As [`DeviceBuilder::open`].
+    pub fn best() -> Op<Self> {
+        Self::open(Selector::best())
+    }
+
+    /// Opens a device, such as `"cuda:0"`, with the default settings.
+    ///
+    /// # Errors
+    ///
+    /// As [`DeviceBuilder::open`].
+    pub fn open(selector: impl Into<Selector>) -> Op<Self> {
+        Self::builder().open(selector)
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> DeviceBuilder {
+        DeviceBuilder::default()
+    }
+
+    /// Describes every AMD GPU, every NVIDIA GPU and `cpu:0`, in that order, without opening any.
+    /// If `ASYNC_HIP_BACKEND` is set, only that backend's devices are listed.
+    ///
+    /// # Errors
+    ///
+    /// The driver's error, if a GPU is present but unusable, or a forced backend is missing.
+    pub fn list() -> Op<Vec<DeviceInfo>> {
+        Op::run_on(&OPENERS, selector::list)
+    }
+
+    /// The device's backend and index.
+    pub fn id(&self) -> DeviceId {
+        self.info().id
+    }
+
+    /// What the device is.
+    pub fn info(&self) -> &DeviceInfo {
+        self.engine().info()
+    }
+
+    /// Asks the driver how many bytes no process is using. Cached memory counts as used.
+    ///
+    /// # Errors
+    ///
+    /// The device's error, if it has failed.
+    pub fn free_memory(&self) -> Op<usize> {
+        let engine = self.engine().clone();
+        Op::run_on(&OPENERS, move || {
+            engine.slow_call(|driver| driver.free_memory())
+        })
+    }
+
+    /// What this handle's pools hold now.
+    pub fn memory_usage(&self) -> MemoryUsage {
+        MemoryUsage {
+            device: self.0.device_memory.usage(),
+            pinned: self.0.pinned_memory.usage(),
+            staging: self.0.staging.usage(),
+        }
+    }
+
+    /// A new pair of limits on work that is under way.
+    pub fn admission(&self, operations: usize, bytes: usize) -> Admission {
+        Admission::new(self.0.group.clone(), operations, bytes)
+    }
+
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.0.group.engine
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({})", self.info())
+    }
+}

@@ -1,0 +1,130 @@
+//! One piece of a pool's memory, from the request until its last use.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use super::Shared;
+use super::ledger::Ledger;
+use super::supply::Block;
+use crate::error::Result;
+use crate::os;
+use crate::reactor::Completion;
+
+/// The memory returns to the pool when this is dropped, so pending operations hold it.
+pub(crate) struct Claim {
+    pool: Arc<Shared>,
+    pub(super) size: usize,
+    /// Zero until the memory has come.
+    address: AtomicUsize,
+    /// Present if the memory was not there from the start.
+    arrival: Option<Arc<Completion>>,
+    /// By the ledger's clock.
+    pub(super) requested_at: u64,
+    /// By the ledger's clock, and zero while it has an owner. Changes under the ledger's lock.
+    disowned_at: AtomicU64,
+    owners: AtomicUsize,
+}
+
+impl Claim {
+    pub(super) fn backed(pool: Arc<Shared>, size: usize, address: usize) -> Self {
+        Self {
+            pool,
+            size,
+            address: AtomicUsize::new(address),
+            arrival: None,
+            requested_at: 0,
+            disowned_at: AtomicU64::new(0),
+            owners: AtomicUsize::new(1),
+        }
+    }
+
+    pub(super) fn pending(pool: Arc<Shared>, size: usize, requested_at: u64) -> Self {
+        let mut claim = Self::backed(pool, size, 0);
+        claim.arrival = Some(Arc::new(Completion::new(None)));
+        claim.requested_at = requested_at;
+        claim
+    }
+
+    /// Valid once the arrival, if there is one, has succeeded.
+    pub(crate) fn address(&self) -> usize {
+        self.address.load(Acquire)
+    }
+
+    pub(crate) fn arrival(&self) -> Option<&Arc<Completion>> {
+        self.arrival.as_ref()
+    }
+
+    /// Books the keeper's answer. The memory already counts as lent.
+    pub(super) fn settle(&self, ledger: &mut Ledger, answer: &Result<usize>) {
+        match *answer {
+            Ok(address) => {
+                self.address.store(address, Release);
+                let disowned_at = self.disowned_at.load(Relaxed);
+                if disowned_at != 0 {
+                    ledger.draining.insert(disowned_at);
+                }
+            }
+            Err(_) => self.disown(ledger),
+        }
+    }
+
+    fn disown(&self, ledger: &mut Ledger) {
+        if self.disowned_at.load(Relaxed) != 0 {
+            return;
+        }
+        let now = ledger.tick();
+        self.disowned_at.store(now, Relaxed);
+        ledger.owned -= self.size;
+        if self.address() != 0 {
+            ledger.draining.insert(now);
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let (address, size) = (self.address(), self.size);
+        if address == 0 || os::is_forked() {
+            return;
+        }
+        let mut ledger = self.pool.ledger.lock();
+        ledger.tick();
+        ledger.draining.remove(self.disowned_at.get_mut());
+        ledger.lent -= size;
+        ledger.store(Block { address, size });
+        // A keeper that is only timing the idle period need not hear of this.
+        if !ledger.has_keeper || !ledger.waiting.is_empty() || ledger.is_closed {
+            self.pool.call_keeper(ledger);
+        }
+    }
+}
+
+/// A user's hold on a claim. Once the last is dropped, the memory is sure to come back, and
+/// other claims may wait for it.
+pub(crate) struct Owner(Arc<Claim>);
+
+impl Owner {
+    pub(super) fn new(claim: Claim) -> Self {
+        Self(Arc::new(claim))
+    }
+
+    pub(crate) fn claim(&self) -> &Arc<Claim> {
+        &self.0
+    }
+}
+
+impl Clone for Owner {
+    fn clone(&self) -> Self {
+        self.0.owners.fetch_add(1, Relaxed);
+        Self(self.0.clone())
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if self.0.owners.fetch_sub(1, AcqRel) == 1 && !os::is_forked() {
+            self.0.disown(&mut self.0.pool.ledger.lock());
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! A pool's accounts.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use super::Claim;
+use super::supply::Block;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// Bytes of claims that have an owner, with or without their memory.
+    pub owned: usize,
+    /// Bytes of claims that have their memory, with or without an owner.
+    pub lent: usize,
+    pub cached: usize,
+    pub waiting_bytes: usize,
+    /// Addresses by size.
+    cache: BTreeMap<usize, Vec<usize>>,
+    pub waiting: VecDeque<Arc<Claim>>,
+    /// When each claim that has memory but no owner lost its owner.
+    pub draining: BTreeSet<u64>,
+    /// Counts claims and drops, to tell which came first, and whether the pool is idle.
+    pub clock: u64,
+    /// The size of a block that somebody looked for in vain.
+    pub wanted_spare: Option<usize>,
+    pub has_keeper: bool,
+    pub is_closed: bool,
+}
+
+impl Ledger {
+    pub(super) fn tick(&mut self) -> u64 {
+        self.clock += 1;
+        self.clock
+    }
+
+    /// Books a new claim, and returns its time.
+    pub(super) fn commit(&mut self, size: usize) -> u64 {
+        self.owned += size;
+        self.tick()
+    }
+
+    /// Whether a new block would fit beside those that exist.
+    pub(super) fn has_room(&self, size: usize, limit: usize) -> bool {
+        size <= limit - self.lent - self.cached
+    }
+
+    pub(super) fn push_waiting(&mut self, claim: Arc<Claim>) {
+        self.waiting_bytes = self.waiting_bytes.saturating_add(claim.size);
+        self.waiting.push_back(claim);
+    }
+
+    pub(super) fn pop_waiting(&mut self) -> Option<Arc<Claim>> {
+        let claim = self.waiting.pop_front()?;
+        self.waiting_bytes = self.waiting_bytes.saturating_sub(claim.size);
+        Some(claim)
+    }
+
+    pub(super) fn store(&mut self, block: Block) {
+        self.cached += block.size;
+        self.cache
+            .entry(block.size)
+            .or_default()
+            .push(block.address);
+    }
+
+    pub(super) fn lend_cached(&mut self, size: usize) -> Option<usize> {
+        // An emptied list stays, since the block is likely to come back.
+        let address = self.cache.get_mut(&size)?.pop()?;
+        self.cached -= size;
+        self.lent += size;
+        Some(address)
+    }
+
+    pub(super) fn evict_largest(&mut self) -> Option<Block> {
+        loop {
+            let mut largest = self.cache.last_entry()?;
+            if let Some(address) = largest.get_mut().pop() {
+                let size = *largest.key();
+                self.cached -= size;
+                return Some(Block { address, size });
+            }
+            largest.remove();
+        }
+    }
+}

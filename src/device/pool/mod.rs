@@ -1,0 +1,168 @@
+//! A bounded cache of device or pinned memory, so that steady work makes no allocating call.
+//!
+//! A [`Claim`] is decided at once: it fails if the memory that its owners still hold leaves no room
+//! for it. Otherwise all that can be in its way is memory that was dropped earlier and that the
+//! device is still using, so it waits for that and nothing else. The work on such memory was
+//! queued before the claim, which is why the wait cannot be part of a deadlock.
+
+mod claim;
+mod keeper;
+mod ledger;
+mod supply;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+pub(crate) use claim::{Claim, Owner};
+use keeper::Keeper;
+use ledger::Ledger;
+pub(crate) use supply::Kind;
+use supply::Supply;
+
+use crate::error::{Error, Result};
+use crate::os::{self, Workers};
+use crate::queue::Engine;
+
+/// How much of one kind of memory an open device holds, in bytes.
+///
+/// Sizes are rounded up, by an eighth at most, so that memory can be reused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolUsage {
+    /// In buffers, dropped ones too while the device still uses them.
+    pub in_use: usize,
+    /// Kept for reuse.
+    pub cached: usize,
+    /// The most that the two may come to.
+    pub limit: usize,
+}
+
+/// Dropping it frees the cache. Claims that outlive it are freed as they are released.
+pub(crate) struct Pool(Arc<Shared>);
+
+struct Shared {
+    supply: Supply,
+    limit: usize,
+    trim_after: Duration,
+    ledger: Mutex<Ledger>,
+    keeper: Workers,
+    keeper_bell: Condvar,
+}
+
+impl Pool {
+    pub(crate) fn new(engine: Arc<Engine>, kind: Kind, limit: usize, trim_after: Duration) -> Self {
+        Self(Arc::new(Shared {
+            supply: Supply { engine, kind },
+            limit,
+            trim_after,
+            ledger: Mutex::default(),
+            keeper: Workers::on_demand("hip-memory", 1),
+            keeper_bell: Condvar::new(),
+        }))
+    }
+
+    /// Claims at least `bytes`, which is not zero. The memory may come later.
+    pub(crate) fn claim(&self, bytes: usize) -> Result<Owner> {
+        let pool = &self.0;
+        let size = size_class(bytes);
+        let mut ledger = pool.ledger.lock();
+        if size > pool.limit - ledger.owned {
+            let (owned, limit) = (ledger.owned, pool.limit);
+            return Err(Error::OutOfMemory {
+                memory: pool.supply.kind.name(),
+                requested: bytes,
+                reason: format!("buffers already hold {owned} of the limit of {limit}"),
+            });
+        }
+        if let Some(owner) = pool.claim_cached(&mut ledger, size) {
+            return Ok(owner);
+        }
+        let owner = Owner::new(Claim::pending(pool.clone(), size, ledger.commit(size)));
+        ledger.push_waiting(owner.claim().clone());
+        pool.call_keeper(ledger);
+        Ok(owner)
+    }
+
+    /// Claims `bytes` if the cache has them. If not, it is stocked for next time.
+    pub(crate) fn claim_if_cached(&self, bytes: usize) -> Option<Owner> {
+        let pool = &self.0;
+        let size = size_class(bytes);
+        let mut ledger = pool.ledger.lock();
+        let owner = pool.claim_cached(&mut ledger, size);
+        if owner.is_none() && ledger.has_room(size, pool.limit) {
+            ledger.wanted_spare = Some(size);
+            pool.call_keeper(ledger);
+        }
+        owner
+    }
+
+    pub(crate) fn usage(&self) -> PoolUsage {
+        let ledger = self.0.ledger.lock();
+        PoolUsage {
+            in_use: ledger.lent,
+            cached: ledger.cached,
+            limit: self.0.limit,
+        }
+    }
+}
+
+impl Shared {
+    fn claim_cached(self: &Arc<Self>, ledger: &mut Ledger, size: usize) -> Option<Owner> {
+        // Overtaking those who wait is harmless as long as it leaves room for them all.
+        let spoken_for = ledger.lent.saturating_add(ledger.waiting_bytes);
+        if spoken_for.saturating_add(size) > self.limit {
+            return None;
+        }
+        let address = ledger.lend_cached(size)?;
+        ledger.commit(size);
+        Some(Owner::new(Claim::backed(self.clone(), size, address)))
+    }
+
+    /// Has the keeper look at the ledger, starting it if need be.
+    fn call_keeper(self: &Arc<Self>, mut ledger: MutexGuard<'_, Ledger>) {
+        let is_running = std::mem::replace(&mut ledger.has_keeper, true);
+        drop(ledger);
+        if is_running {
+            self.keeper_bell.notify_one();
+        } else {
+            let keeper = Keeper::new(self.clone());
+            self.keeper.run(move || keeper.run());
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if os::is_forked() {
+            return;
+        }
+        let mut ledger = self.0.ledger.lock();
+        ledger.is_closed = true;
+        if ledger.cached > 0 {
+            self.0.call_keeper(ledger);
+        }
+    }
+}
+
+/// Rounds up by an eighth at most, and large sizes to the driver's own granule.
+fn size_class(bytes: usize) -> usize {
+    const FINEST_STEP: usize = 512;
+    const COARSEST_STEP: usize = 2 << 20;
+    let step = (1_usize << bytes.ilog2() >> 3).clamp(FINEST_STEP, COARSEST_STEP);
+    bytes.checked_next_multiple_of(step).unwrap_or(usize::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::size_class;
+
+    #[test]
+    fn sizes_are_rounded_up_a_little() {
+        let sizes = [1, 512, 513, 4097, 1 << 20, (1 << 20) + 1, (1 << 30) + 1];
+        let expected = [512, 512, 1024, 4608, 1 << 20, 9 << 17, 513 << 21];
+        assert_eq!(sizes.map(size_class), expected);
+        assert_eq!(size_class(usize::MAX - 1), usize::MAX);
+    }
+}

@@ -1,0 +1,58 @@
+//! The only way to a [`Driver`]'s calls: with its device bound to the thread.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use super::{DeviceInfo, Driver, PreviousBinding, Source};
+use crate::error::Result;
+use crate::os::DriverCall;
+
+pub(crate) struct Context(Box<dyn Driver>);
+
+impl Context {
+    pub(crate) fn new(driver: Box<dyn Driver>) -> Self {
+        Self(driver)
+    }
+
+    pub(crate) fn info(&self) -> &DeviceInfo {
+        self.0.info()
+    }
+
+    /// Slow.
+    pub(crate) fn compile(&self, source: &Source) -> Result<Vec<u8>> {
+        self.0.compile(source)
+    }
+
+    /// Binds the device until the result is dropped. Quick.
+    pub(crate) fn enter(&self) -> Result<Bound<'_>> {
+        let call = DriverCall::begin()?;
+        Ok(Bound {
+            driver: &*self.0,
+            previous: self.0.bind()?,
+            _call: call,
+            _stays_on_this_thread: PhantomData,
+        })
+    }
+}
+
+/// A driver whose device is current on this thread.
+pub(crate) struct Bound<'a> {
+    driver: &'a dyn Driver,
+    previous: PreviousBinding,
+    _call: DriverCall,
+    _stays_on_this_thread: PhantomData<*const ()>,
+}
+
+impl Deref for Bound<'_> {
+    type Target = dyn Driver;
+
+    fn deref(&self) -> &Self::Target {
+        self.driver
+    }
+}
+
+impl Drop for Bound<'_> {
+    fn drop(&mut self) {
+        self.driver.unbind(self.previous);
+    }
+}

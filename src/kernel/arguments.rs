@@ -1,0 +1,164 @@
+//! Arguments that are put together at run time.
+
+use std::fmt;
+
+use bytemuck::{NoUninit, Pod};
+use smallvec::SmallVec;
+
+use super::function::{Passed, Role};
+use super::signature::Packer;
+use super::{ArgumentBytes, Function};
+use crate::error::Result;
+use crate::memory::{DeviceSlice, Region};
+use crate::queue::{Mode, Request};
+
+/// The arguments of [`Stream::launch_untyped`](crate::Stream::launch_untyped).
+///
+/// Either list them one by one, or give them all [`packed`](Self::packed). The buffers that they
+/// name are ordered and kept alive as for any launch.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// # let gpu = async_hip::Device::best().await?;
+/// # let stream = gpu.stream();
+/// use async_hip::{Arguments, Shape};
+///
+/// let module = gpu.compile("__global__ void set(int* out, int value) { *out = value; }").await?;
+/// let set = module.untyped_kernel("set")?;
+/// let mut out = stream.zeros::<i32>(1).await?;
+///
+/// let arguments = Arguments::new().pointer_mut(&mut out).value(7_i32);
+/// // SAFETY: one thread writes one `int`, and `out` has one.
+/// unsafe { stream.launch_untyped(&set, Shape::new(1, 1), &arguments) }.await?;
+/// assert_eq!(stream.download(&out).await?, [7]);
+/// # Ok::<(), async_hip::Error>(()) }).unwrap();
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct Arguments<'a> {
+    /// One after the other, with no padding, unless they came packed.
+    bytes: ArgumentBytes,
+    passed: SmallVec<[Passed; 8]>,
+    is_packed: bool,
+    buffers: SmallVec<[(&'a Region, Mode); 4]>,
+}
+
+impl<'a> Arguments<'a> {
+    /// No arguments yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// All the arguments, laid out as a C struct with the kernel's parameters as its fields.
+    ///
+    /// Name each buffer whose [address](DeviceSlice::as_device_ptr) is among them with
+    /// [`reads`](Self::reads), [`writes`](Self::writes) or [`updates`](Self::updates).
+    pub fn packed(bytes: &[u8]) -> Self {
+        Self {
+            bytes: bytes.into(),
+            is_packed: true,
+            ..Self::default()
+        }
+    }
+
+    /// Adds a value.
+    pub fn value<T: NoUninit>(self, value: T) -> Self {
+        self.push(bytemuck::bytes_of(&value), Role::Value)
+    }
+
+    /// Adds a pointer, without a length, to elements that the kernel only reads.
+    pub fn pointer<T: Pod>(self, slice: &'a DeviceSlice<T>) -> Self {
+        self.push_address(slice).reads(slice)
+    }
+
+    /// Adds a pointer, without a length, to elements that the kernel writes, and may read.
+    pub fn pointer_mut<T: Pod>(self, slice: &'a mut DeviceSlice<T>) -> Self {
+        self.push_address(slice).writes(slice)
+    }
+
+    /// Adds a pointer, without a length, to elements that the kernel changes only with atomics.
+    pub fn pointer_atomic<T: Pod>(self, slice: &'a DeviceSlice<T>) -> Self {
+        self.push_address(slice).updates(slice)
+    }
+
+    /// Declares that the kernel reads `slice`, without adding an argument.
+    pub fn reads<T: Pod>(self, slice: &'a DeviceSlice<T>) -> Self {
+        self.uses(slice, Mode::Read)
+    }
+
+    /// Declares that the kernel writes `slice`, and may read it, without adding an argument.
+    pub fn writes<T: Pod>(self, slice: &'a mut DeviceSlice<T>) -> Self {
+        self.uses(slice, Mode::Modify)
+    }
+
+    /// Declares that the kernel changes `slice` with atomics, without adding an argument.
+    pub fn updates<T: Pod>(self, slice: &'a DeviceSlice<T>) -> Self {
+        self.uses(slice, Mode::Update)
+    }
+
+    fn uses<T>(mut self, slice: &'a DeviceSlice<T>, mode: Mode) -> Self {
+        self.buffers.push((slice.region(), mode));
+        self
+    }
+
+    fn push_address<T>(self, slice: &DeviceSlice<T>) -> Self {
+        self.push(&slice.region().address().to_ne_bytes(), Role::Pointer)
+    }
+
+    fn push(mut self, value: &[u8], role: Role) -> Self {
+        self.bytes.extend_from_slice(value);
+        let size = value.len();
+        self.passed.push(Passed { size, role });
+        self
+    }
+
+    pub(super) fn pack(&self, function: &'a Function) -> Result<(ArgumentBytes, Request<'a>)> {
+        let (bytes, mut request) = if self.is_packed {
+            (self.trim_packed(function)?, Request::default())
+        } else {
+            function.check_parameters(&self.passed)?;
+            let mut packer = Packer::new(function);
+            let mut rest = &self.bytes[..];
+            for passed in &self.passed {
+                let value;
+                (value, rest) = rest.split_at(passed.size);
+                packer.value(value);
+            }
+            packer.finish()
+        };
+        for (region, mode) in &self.buffers {
+            function.engine().check_owns("buffer", region.engine())?;
+            region.declare(*mode, &mut request)?;
+        }
+        Ok((bytes, request))
+    }
+
+    /// The packed bytes, without the padding that ends a C struct.
+    fn trim_packed(&self, function: &Function) -> Result<ArgumentBytes> {
+        if !self.passed.is_empty() {
+            let reason = "packed arguments cannot be followed by others".to_owned();
+            return Err(function.signature_error(reason));
+        }
+        let (given, needed) = (self.bytes.len(), function.zeroed_arguments().len());
+        // A struct is aligned as its strictest field, whose size is a multiple of that alignment.
+        let alignments = function
+            .parameters()
+            .iter()
+            .map(|p| 1 << p.size.max(1).trailing_zeros());
+        let padded = needed.next_multiple_of(alignments.max().unwrap_or(1));
+        if !(needed..=padded).contains(&given) {
+            let reason = format!("its parameters take {needed} bytes, but {given} are given");
+            return Err(function.signature_error(reason));
+        }
+        Ok(self.bytes[..needed].into())
+    }
+}
+
+impl fmt::Debug for Arguments<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Arguments")
+            .field("bytes", &self.bytes)
+            .field("is_packed", &self.is_packed)
+            .finish_non_exhaustive()
+    }
+}

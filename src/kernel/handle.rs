@@ -1,0 +1,193 @@
+//! The handles that kernels are launched through.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::signature::Packer;
+use super::{ArgumentBytes, Arguments, Dim3, Function, LaunchShape, Module, Shape, Signature};
+use crate::error::{Error, Result};
+use crate::queue::Request;
+
+/// A launch that has passed its checks.
+pub(crate) struct Prepared<'a> {
+    pub shape: Shape,
+    pub arguments: ArgumentBytes,
+    pub request: Request<'a>,
+}
+
+/// A kernel with no signature, for [`Stream::launch_untyped`](crate::Stream::launch_untyped).
+///
+/// It comes from [`Module::untyped_kernel`]. Clones are cheap, and keep the module loaded.
+#[derive(Clone)]
+pub struct UntypedKernel {
+    pub(crate) function: Arc<Function>,
+    _module: Module,
+}
+
+impl UntypedKernel {
+    pub(super) fn new(function: Arc<Function>, module: Module) -> Self {
+        Self {
+            function,
+            _module: module,
+        }
+    }
+
+    /// Its name in the source, with its namespaces.
+    pub fn name(&self) -> &str {
+        &self.function.name
+    }
+
+    /// The largest block that it can be launched with.
+    pub fn max_threads_per_block(&self) -> u32 {
+        self.function.max_threads_per_block()
+    }
+
+    pub(crate) fn prepare<'a>(
+        &'a self,
+        shape: impl LaunchShape,
+        arguments: &Arguments<'a>,
+    ) -> Result<Prepared<'a>> {
+        let shape = self.function.check_shape(shape, None)?;
+        let (arguments, request) = arguments.pack(&self.function)?;
+        Ok(Prepared {
+            shape,
+            arguments,
+            request,
+        })
+    }
+}
+
+impl fmt::Debug for UntypedKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("UntypedKernel").field(&self.name()).finish()
+    }
+}
+
+type Check<S> =
+    dyn for<'a> Fn(&Shape, &<S as Signature>::Args<'a>) -> Result<(), String> + Send + Sync;
+
+/// A kernel bound to a [`Signature`], for [`Stream::launch`](crate::Stream::launch).
+///
+/// It comes from [`Module::kernel`]. Clones are cheap, and keep the module loaded.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// # let gpu = async_hip::Device::best().await?;
+/// # let stream = gpu.stream();
+/// use async_hip::Out;
+///
+/// let module = gpu.compile(r#"
+///     __global__ void reverse(int* data, size_t len) {
+///         __shared__ int tile[64];
+///         int* mine = data + (size_t)blockIdx.x * 64;
+///         tile[threadIdx.x] = mine[threadIdx.x];
+///         __syncthreads();
+///         mine[threadIdx.x] = tile[63 - threadIdx.x];
+///     }"#).await?;
+///
+/// // SAFETY: with blocks of 64 in one row, one for each 64 elements, it stays within `data`.
+/// let reverse = unsafe { module.kernel::<(Out<[i32]>,)>("reverse")? }
+///     .with_block(64)
+///     .with_check(|shape, (data,)| {
+///         let grid = shape.grid();
+///         let fits = (grid.x as usize * 64, grid.y, grid.z) == (data.len(), 1, 1);
+///         if fits { Ok(()) } else { Err("needs one thread for each element".into()) }
+///     });
+///
+/// let mut data = stream.upload(Vec::from_iter(0..64)).await?;
+/// assert!(stream.launch(&reverse, 128, (&mut data,)).await.is_err());
+/// stream.launch(&reverse, 64, (&mut data,)).await?;
+/// assert_eq!(stream.download(&data).await?[0], 63);
+/// # Ok::<(), async_hip::Error>(()) }).unwrap();
+/// ```
+pub struct Kernel<S: Signature> {
+    pub(crate) untyped: UntypedKernel,
+    block: Option<Dim3>,
+    checks: Vec<Arc<Check<S>>>,
+}
+
+impl<S: Signature> Kernel<S> {
+    pub(super) fn bind(untyped: UntypedKernel) -> Result<Self> {
+        untyped.function.check_parameters(&S::passed())?;
+        Ok(Self {
+            untyped,
+            block: None,
+            checks: Vec::new(),
+        })
+    }
+
+    /// Its name in the source, with its namespaces.
+    pub fn name(&self) -> &str {
+        self.untyped.name()
+    }
+
+    /// The largest block that it can be launched with.
+    pub fn max_threads_per_block(&self) -> u32 {
+        self.untyped.max_threads_per_block()
+    }
+
+    /// Fixes the block. Launches by count use it, and shapes with another are refused with
+    /// [`Error::LaunchShape`].
+    ///
+    /// A handle can only be narrowed: given a second, different block, it refuses every launch.
+    #[must_use]
+    pub fn with_block(mut self, block: impl Into<Dim3>) -> Self {
+        let block = block.into();
+        match *self.block.get_or_insert(block) {
+            first if first == block => self,
+            first => self.with_check(move |_, _| {
+                Err(format!("it is bound to blocks of both {first} and {block}"))
+            }),
+        }
+    }
+
+    /// Adds a check that runs before each launch. Its error refuses the launch, as
+    /// [`Error::CheckFailed`]. Earlier checks stay.
+    #[must_use]
+    pub fn with_check(
+        mut self,
+        check: impl for<'a> Fn(&Shape, &S::Args<'a>) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.checks.push(Arc::new(check));
+        self
+    }
+
+    pub(crate) fn prepare<'a>(
+        &'a self,
+        shape: impl LaunchShape,
+        arguments: S::Args<'a>,
+    ) -> Result<Prepared<'a>> {
+        let function = &self.untyped.function;
+        let shape = function.check_shape(shape, self.block)?;
+        for check in &self.checks {
+            check(&shape, &arguments).map_err(|reason| Error::CheckFailed {
+                kernel: function.name.clone(),
+                reason,
+            })?;
+        }
+        let mut packer = Packer::new(function);
+        S::pack(arguments, &mut packer)?;
+        let (arguments, request) = packer.finish();
+        Ok(Prepared {
+            shape,
+            arguments,
+            request,
+        })
+    }
+}
+
+impl<S: Signature> Clone for Kernel<S> {
+    fn clone(&self) -> Self {
+        Self {
+            untyped: self.untyped.clone(),
+            block: self.block,
+            checks: self.checks.clone(),
+        }
+    }
+}
+
+impl<S: Signature> fmt::Debug for Kernel<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kernel").field(&self.name()).finish()
+    }
+}

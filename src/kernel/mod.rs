@@ -1,0 +1,20 @@
+//! Modules, and the kernels and globals in them.
+
+mod arguments;
+mod function;
+mod global;
+mod handle;
+mod loaded;
+mod module;
+mod names;
+mod shape;
+mod signature;
+
+pub use arguments::Arguments;
+pub(crate) use function::{ArgumentBytes, Function};
+pub use global::Global;
+pub(crate) use handle::Prepared;
+pub use handle::{Kernel, UntypedKernel};
+pub use module::Module;
+pub use shape::{Dim3, LaunchShape, Shape};
+pub use signature::{Atomic, In, Out, Param, Signature};

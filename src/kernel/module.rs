@@ -1,0 +1,274 @@
+//! Compiling, loading and unloading modules.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use bytemuck::Pod;
+
+use super::loaded::Loaded;
+use super::names::{self, Name};
+use super::{Function, Global, Kernel, Signature, UntypedKernel};
+use crate::device::Device;
+use crate::driver::{DeviceId, GlobalAccess, LoadedModule, Source};
+use crate::error::{Error, Result};
+use crate::memory::{Allocation, Backing, Region};
+use crate::os::{self, Workers};
+use crate::queue::{Engine, Mode};
+use crate::reactor::{Completion, Op, Promise};
+
+static COMPILERS: LazyLock<Workers> =
+    LazyLock::new(|| Workers::on_demand("hip-compile", MOST_COMPILERS));
+/// Fixed, since counting the cores reads files, and this is first used on a caller's thread.
+const MOST_COMPILERS: usize = 8;
+
+/// Kernels and globals, loaded on one device.
+///
+/// Clones are cheap. It is unloaded, in the background, once its handles, its kernels and its
+/// globals are dropped and its launches have finished.
+///
+/// Loading waits, on NVIDIA GPUs, until no kernel is running, and holds up new work meanwhile.
+/// No call blocks, but a service should load its modules before it takes requests.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// # let gpu = async_hip::Device::best().await?;
+/// let module = gpu.compile("__global__ void nothing() {}").await?;
+/// assert_eq!(module.kernel_names(), ["nothing"]);
+/// # Ok::<(), async_hip::Error>(()) }).unwrap();
+/// ```
+#[derive(Clone)]
+pub struct Module(Arc<Contents>);
+
+struct Contents {
+    device: DeviceId,
+    kernels: Vec<(Name, Arc<Function>)>,
+    globals: Vec<(Name, Region)>,
+    loaded: Arc<Loaded>,
+}
+
+impl Device {
+    /// Compiles HIP or CUDA C++ and loads it, on another thread.
+    ///
+    /// The source is trusted as the program's own code is. On the CPU it runs in this process.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Compile`] with the compiler's log, [`Error::CompilerMissing`], or the device's
+    /// error.
+    pub fn compile(&self, source: impl Into<Source>) -> Op<Module> {
+        let source = source.into();
+        // SAFETY: the image is this device's compiler's.
+        unsafe { self.load_from(move |engine| engine.context().compile(&source)) }
+    }
+
+    /// Compiles for this device's backend and architecture, to bytes that can be stored and
+    /// [loaded](Self::load) with no compiler. Those for the CPU suit only this version of the
+    /// library.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Compile`] with the compiler's log, or [`Error::CompilerMissing`].
+    pub fn precompile(&self, source: impl Into<Source>) -> Op<Vec<u8>> {
+        let (engine, source) = (self.engine().clone(), source.into());
+        Op::run_on(&COMPILERS, move || engine.context().compile(&source))
+    }
+
+    /// Loads a precompiled module: what [`precompile`](Self::precompile) gave, an AMD code object
+    /// or offload bundle, a cubin, or PTX.
+    ///
+    /// # Safety
+    ///
+    /// The code must be trusted. Files that are cut off or made for another device are refused,
+    /// but no driver defends itself against damaged or hostile code.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidModule`], or the device's error.
+    pub unsafe fn load(&self, image: impl Into<Vec<u8>>) -> Op<Module> {
+        let image = image.into();
+        // SAFETY: the caller's promise.
+        unsafe { self.load_from(|_| Ok(image)) }
+    }
+
+    /// Reads a file, on another thread, and [loads](Self::load) it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`load`](Self::load).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`], [`Error::InvalidModule`], or the device's error.
+    pub unsafe fn load_file(&self, path: impl Into<PathBuf>) -> Op<Module> {
+        let path = path.into();
+        // SAFETY: the caller's promise.
+        unsafe { self.load_from(|_| std::fs::read(&path).map_err(|cause| Error::io(path, cause))) }
+    }
+
+    /// # Safety
+    ///
+    /// What `make_image` returns is trusted.
+    unsafe fn load_from(
+        &self,
+        make_image: impl FnOnce(&Engine) -> Result<Vec<u8>> + Send + 'static,
+    ) -> Op<Module> {
+        Op::attempt(|| {
+            self.0.group.check_open()?;
+            let (promise, op) = Promise::new();
+            let engine = self.engine().clone();
+            COMPILERS.run(move || {
+                let image = match make_image(&engine) {
+                    Ok(image) => image,
+                    Err(error) => return promise.keep(|| Err(error)),
+                };
+                // A load can wait for this device's kernels, so it gives up the compiler's thread.
+                engine.clone().loader.run(move || {
+                    promise.keep(|| {
+                        // SAFETY: the caller's promise.
+                        let loaded = engine.stalling_call(|driver| unsafe { driver.load(&image) });
+                        Ok(Module::new(engine, loaded?))
+                    });
+                });
+            });
+            Ok(op)
+        })
+    }
+}
+
+impl Module {
+    fn new(engine: Arc<Engine>, module: LoadedModule) -> Self {
+        let loaded = Arc::new(Loaded {
+            engine: engine.clone(),
+            handle: module.handle,
+            unloaded: Arc::new(Completion::new(None)),
+        });
+        let device = engine.info().id;
+        let backing = Backing::Module {
+            _module: loaded.clone(),
+        };
+        let memory = Allocation::whole(engine, backing, usize::MAX);
+
+        // Nothing tells which globals a kernel uses, so each launch counts as using them all.
+        let mut accesses = module.globals.iter().map(|global| global.access);
+        let use_of_globals = if accesses.any(|access| access == GlobalAccess::HostAndKernels) {
+            Some(Mode::Touch)
+        } else {
+            (!module.globals.is_empty()).then_some(Mode::Read)
+        };
+
+        let kernels = module.kernels.into_iter().map(|symbol| {
+            let name = Name::of(&symbol.symbol);
+            let function =
+                Function::new(name.plain.clone(), symbol, memory.clone(), use_of_globals);
+            (name, Arc::new(function))
+        });
+        let globals = module.globals.iter().map(|global| {
+            let region = memory.part(global.address..global.address + global.bytes);
+            (Name::of(&global.symbol), region)
+        });
+        Self(Arc::new(Contents {
+            device,
+            kernels: kernels.collect(),
+            globals: globals.collect(),
+            loaded,
+        }))
+    }
+
+    /// The device that it is loaded on.
+    pub fn device(&self) -> DeviceId {
+        self.0.device
+    }
+
+    /// The names of its kernels, sorted.
+    pub fn kernel_names(&self) -> Vec<String> {
+        names::unambiguous(&self.0.kernels)
+    }
+
+    /// The names of its `__device__` and `__constant__` variables, sorted.
+    pub fn global_names(&self) -> Vec<String> {
+        names::unambiguous(&self.0.globals)
+    }
+
+    /// Binds a kernel to a [`Signature`], after which launching it is safe.
+    ///
+    /// `name` is the name in the source, with or without its namespaces, or the mangled symbol.
+    /// The number and sizes of the parameters are checked against the module.
+    ///
+    /// # Safety
+    ///
+    /// For **every** argument and shape that the handle is launched with, the kernel must:
+    ///
+    /// - touch no memory but the slices that it is given and its own (shared, private and the
+    ///   module's globals), and stay within their bounds;
+    /// - only read an [`In`](crate::In), and change an [`Atomic`](crate::Atomic) only with atomics;
+    /// - be free of other undefined behaviour, such as data races.
+    ///
+    /// Where that holds only for some, narrow the handle with [`Kernel::with_block`] and
+    /// [`Kernel::with_check`] before other code gets it. For kernels that take bare pointers there
+    /// is [`untyped_kernel`](Self::untyped_kernel).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownKernel`] or [`Error::Signature`].
+    pub unsafe fn kernel<S: Signature>(&self, name: &str) -> Result<Kernel<S>> {
+        Kernel::bind(self.untyped_kernel(name)?)
+    }
+
+    /// Looks up a kernel for [`Stream::launch_untyped`](crate::Stream::launch_untyped).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownKernel`].
+    pub fn untyped_kernel(&self, name: &str) -> Result<UntypedKernel> {
+        match names::find(&self.0.kernels, name) {
+            Ok(function) => Ok(UntypedKernel::new(function.clone(), self.clone())),
+            Err(known) => Err(Error::UnknownKernel {
+                name: name.to_owned(),
+                known,
+            }),
+        }
+    }
+
+    /// Looks up a `__device__` or `__constant__` variable, as one or more `T`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownGlobal`], or [`Error::Signature`] if its size or alignment does not suit
+    /// `T`.
+    pub fn global<T: Pod>(&self, name: &str) -> Result<Global<T>> {
+        match names::find(&self.0.globals, name) {
+            Ok(region) => Global::new(name, region.clone(), self.clone()),
+            Err(known) => Err(Error::UnknownGlobal {
+                name: name.to_owned(),
+                known,
+            }),
+        }
+    }
+
+    /// Drops this handle, and resolves when the module's pending work has finished and the driver
+    /// has unloaded it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ModuleInUse`] if clones, kernels or globals of it remain: they go on working.
+    pub fn unload(self) -> Op<()> {
+        let unloaded = os::check_not_forked().and_then(|()| match Arc::try_unwrap(self.0) {
+            Ok(contents) => Ok(contents.loaded.unloaded.clone()),
+            Err(shared) => Err(Error::ModuleInUse {
+                handles: Arc::strong_count(&shared) - 1,
+            }),
+        });
+        Op::new(unloaded, ())
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module")
+            .field("device", &self.device())
+            .field("kernels", &self.kernel_names())
+            .field("globals", &self.global_names())
+            .finish()
+    }
+}

@@ -1,0 +1,129 @@
+//! How many threads a launch has, and how they are grouped.
+
+use std::fmt;
+
+/// Extents along x, y and z. A number, a pair or a triple converts into it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dim3 {
+    /// The extent along x.
+    pub x: u32,
+    /// The extent along y.
+    pub y: u32,
+    /// The extent along z.
+    pub z: u32,
+}
+
+impl Dim3 {
+    pub(super) fn to_array(self) -> [u32; 3] {
+        [self.x, self.y, self.z]
+    }
+
+    pub(super) fn volume(self) -> u128 {
+        self.to_array().into_iter().map(u128::from).product()
+    }
+}
+
+impl From<u32> for Dim3 {
+    fn from(x: u32) -> Self {
+        (x, 1, 1).into()
+    }
+}
+
+impl From<(u32, u32)> for Dim3 {
+    fn from((x, y): (u32, u32)) -> Self {
+        (x, y, 1).into()
+    }
+}
+
+impl From<(u32, u32, u32)> for Dim3 {
+    fn from((x, y, z): (u32, u32, u32)) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl fmt::Display for Dim3 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} x {} x {}", self.x, self.y, self.z)
+    }
+}
+
+/// A grid of blocks of threads, with each block's dynamic shared memory.
+///
+/// A grid with no blocks is valid, and runs nothing.
+///
+/// ```
+/// let tiles = async_hip::Shape::new((120, 68), (16, 16)).with_shared_bytes(1024);
+/// assert_eq!(tiles.block().y, 16);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    grid: Dim3,
+    block: Dim3,
+    shared_bytes: usize,
+}
+
+impl Shape {
+    /// `grid` blocks of `block` threads each, with no dynamic shared memory.
+    pub fn new(grid: impl Into<Dim3>, block: impl Into<Dim3>) -> Self {
+        Self {
+            grid: grid.into(),
+            block: block.into(),
+            shared_bytes: 0,
+        }
+    }
+
+    /// Sets the size of each block's `extern __shared__` array.
+    #[must_use]
+    pub fn with_shared_bytes(mut self, bytes: usize) -> Self {
+        self.shared_bytes = bytes;
+        self
+    }
+
+    /// The number of blocks.
+    pub fn grid(&self) -> Dim3 {
+        self.grid
+    }
+
+    /// The number of threads in each block.
+    pub fn block(&self) -> Dim3 {
+        self.block
+    }
+
+    /// The size of each block's dynamic shared memory.
+    pub fn shared_bytes(&self) -> usize {
+        self.shared_bytes
+    }
+}
+
+/// What a launch takes as its shape: a [`Shape`], or a `usize` for at least that many threads
+/// along x, in blocks of the library's choice. The trait is sealed.
+pub trait LaunchShape: sealed::Resolve {}
+
+impl LaunchShape for Shape {}
+impl LaunchShape for usize {}
+
+mod sealed {
+    use super::{Dim3, Shape};
+
+    pub trait Resolve {
+        /// The shape, with `block` where none is stated, or the reason why there is none.
+        fn resolve(self, block: Dim3) -> Result<Shape, String>;
+    }
+
+    impl Resolve for Shape {
+        fn resolve(self, _: Dim3) -> Result<Shape, String> {
+            Ok(self)
+        }
+    }
+
+    impl Resolve for usize {
+        fn resolve(self, block: Dim3) -> Result<Shape, String> {
+            // A block of no threads is reported later, like any other bad block.
+            let blocks = self.div_ceil(block.x.max(1) as usize);
+            match u32::try_from(blocks) {
+                Ok(grid) => Ok(Shape::new(grid, block)),
+                Err(_) => Err(format!("{self} threads need more than {} blocks", u32::MAX)),
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Kernel signatures as Rust types.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::{NoUninit, Pod};
+
+use super::function::{Passed, Role};
+use super::{ArgumentBytes, Function};
+use crate::driver::Parameter;
+use crate::error::Result;
+use crate::memory::DeviceSlice;
+use crate::queue::{Mode, Request};
+
+/// One argument in a [`Signature`]. The trait is sealed.
+///
+/// | In the signature | In a launch | In the kernel |
+/// |---|---|---|
+/// | [`In<[T]>`](In) | `&DeviceSlice<T>` | `const T* data, size_t len` |
+/// | [`Out<[T]>`](Out) | `&mut DeviceSlice<T>` | `T* data, size_t len` |
+/// | [`Atomic<[T]>`](Atomic) | `&DeviceSlice<T>` | `T* data, size_t len` |
+/// | any [`NoUninit`] type | the value | the same type, by value |
+pub trait Param: 'static {
+    /// What a launch takes for it.
+    type Arg<'a>;
+
+    #[doc(hidden)]
+    const PASSED: &'static [Passed];
+
+    #[doc(hidden)]
+    fn pack<'a>(argument: Self::Arg<'a>, packer: &mut Packer<'a>) -> Result<()>;
+}
+
+/// A tuple of up to 16 [`Param`]s, such as `(In<[f32]>, Out<[f32]>, f32)`. The trait is sealed.
+pub trait Signature: 'static {
+    /// The tuple that a launch takes.
+    type Args<'a>;
+
+    #[doc(hidden)]
+    fn passed() -> Vec<Passed>;
+
+    #[doc(hidden)]
+    fn pack<'a>(arguments: Self::Args<'a>, packer: &mut Packer<'a>) -> Result<()>;
+}
+
+/// Lays out a launch's arguments and declares its buffers. Other crates cannot name it, and so
+/// cannot implement the traits above.
+pub struct Packer<'a> {
+    function: &'a Function,
+    remaining: std::slice::Iter<'a, Parameter>,
+    bytes: ArgumentBytes,
+    request: Request<'a>,
+}
+
+impl<'a> Packer<'a> {
+    /// The arguments must match the function's parameters.
+    pub(super) fn new(function: &'a Function) -> Self {
+        Self {
+            function,
+            remaining: function.parameters().iter(),
+            bytes: function.zeroed_arguments(),
+            request: Request::default(),
+        }
+    }
+
+    pub(super) fn value(&mut self, value: &[u8]) {
+        let parameter = self.remaining.next().expect("the count was checked");
+        self.bytes[parameter.offset..][..parameter.size].copy_from_slice(value);
+    }
+
+    fn slice<T: Pod>(&mut self, slice: &'a DeviceSlice<T>, mode: Mode) -> Result<()> {
+        let region = slice.region();
+        self.function
+            .engine()
+            .check_owns("buffer", region.engine())?;
+        self.value(&region.address().to_ne_bytes());
+        self.value(&slice.len().to_ne_bytes());
+        region.declare(mode, &mut self.request)
+    }
+
+    pub(super) fn finish(self) -> (ArgumentBytes, Request<'a>) {
+        (self.bytes, self.request)
+    }
+}
+
+impl fmt::Debug for Packer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Packer").finish_non_exhaustive()
+    }
+}
+
+impl<T: NoUninit> Param for T {
+    type Arg<'a> = T;
+
+    const PASSED: &'static [Passed] = &[Passed {
+        size: size_of::<T>(),
+        role: Role::Value,
+    }];
+
+    fn pack<'a>(argument: T, packer: &mut Packer<'a>) -> Result<()> {
+        packer.value(bytemuck::bytes_of(&argument));
+        Ok(())
+    }
+}
+
+const POINTER_AND_LENGTH: &[Passed] = &[
+    Passed {
+        size: size_of::<usize>(),
+        role: Role::Pointer,
+    },
+    Passed {
+        size: size_of::<usize>(),
+        role: Role::Length,
+    },
+];
+
+macro_rules! slice_param {
+    ($(#[$doc:meta])* $name:ident, $mode:ident, $($mutability:ident)?) => {
+        $(#[$doc])*
+        #[derive(Debug)]
+        pub struct $name<T: ?Sized>(Infallible, PhantomData<T>);
+
+        impl<T: Pod> Param for $name<[T]> {
+            type Arg<'a> = &'a $($mutability)? DeviceSlice<T>;
+
+            const PASSED: &'static [Passed] = POINTER_AND_LENGTH;
+
+            fn pack<'a>(argument: Self::Arg<'a>, packer: &mut Packer<'a>) -> Result<()> {
+                packer.slice(argument, Mode::$mode)
+            }
+        }
+    };
+}
+
+slice_param!(
+    /// In a [`Signature`], a slice that the kernel only reads.
+    In, Read,
+);
+slice_param!(
+    /// In a [`Signature`], a slice that the kernel writes, and may read.
+    Out, Modify, mut
+);
+slice_param!(
+    /// In a [`Signature`], a slice that the kernel changes only with atomics. Such launches may
+    /// run side by side, but are ordered against reads and writes.
+    Atomic, Update,
+);
+
+macro_rules! signatures {
+    () => {
+        signatures!(@one);
+    };
+    ($first:ident $first_value:ident $($param:ident $value:ident)*) => {
+        signatures!(@one $first $first_value $($param $value)*);
+        signatures!($($param $value)*);
+    };
+    (@one $($param:ident $value:ident)*) => {
+        impl<$($param: Param),*> Signature for ($($param,)*) {
+            type Args<'a> = ($($param::Arg<'a>,)*);
+
+            fn passed() -> Vec<Passed> {
+                <[&[Passed]]>::concat(&[$($param::PASSED),*])
+            }
+
+            fn pack<'a>(($($value,)*): Self::Args<'a>, _packer: &mut Packer<'a>) -> Result<()> {
+                $($param::pack($value, _packer)?;)*
+                Ok(())
+            }
+        }
+    };
+}
+
+signatures!(A a B b C c D d E e F f G g H h I i J j K k L l M m N n O o P p);

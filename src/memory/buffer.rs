@@ -1,0 +1,80 @@
+//! Owned device memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+
+use super::{Allocation, Backing, DeviceSlice, Region, byte_len};
+use crate::device::{Device, Owner};
+use crate::error::Result;
+
+/// Elements in device memory, owned. It dereferences to [`DeviceSlice`].
+///
+/// It comes from [`Stream::zeros`](crate::Stream::zeros) or
+/// [`Stream::upload`](crate::Stream::upload), and works on every stream of its device. Dropping it
+/// never waits: the memory goes back to the pool when the last operation on it has finished.
+pub struct Buffer<T> {
+    region: Region,
+    /// Empty buffers have no memory.
+    owner: Option<Owner>,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    /// A buffer of somebody else's old bytes, whose memory may not have come yet. It may reach the
+    /// user only through an operation that has overwritten it.
+    pub(crate) fn unwritten(device: &Device, len: usize) -> Result<Self> {
+        device.0.group.check_open()?;
+        let bytes = byte_len::<T>(len)?;
+        let owner = (bytes > 0).then(|| device.0.device_memory.claim(bytes));
+        let owner = owner.transpose()?;
+        let backing = match &owner {
+            Some(owner) => Backing::Pool(owner.claim().clone()),
+            None => Backing::Empty,
+        };
+        Ok(Self {
+            region: Allocation::whole(device.engine().clone(), backing, bytes),
+            owner,
+            element: PhantomData,
+        })
+    }
+
+    /// Moves the elements from `at` on into a buffer of their own, without copying them.
+    ///
+    /// The memory is freed when both parts are gone.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfRange`](crate::Error::OutOfRange), with the buffer unchanged.
+    pub fn split_off(&mut self, at: usize) -> Result<Self> {
+        let (front, back) = (self.part(..at)?, self.part(at..)?);
+        self.region = front;
+        Ok(Self {
+            region: back,
+            owner: self.owner.clone(),
+            element: PhantomData,
+        })
+    }
+}
+
+impl<T> Deref for Buffer<T> {
+    type Target = DeviceSlice<T>;
+
+    fn deref(&self) -> &DeviceSlice<T> {
+        DeviceSlice::of(&self.region)
+    }
+}
+
+impl<T> DerefMut for Buffer<T> {
+    fn deref_mut(&mut self) -> &mut DeviceSlice<T> {
+        DeviceSlice::of_mut(&mut self.region)
+    }
+}
+
+impl<T: Pod> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Buffer").field(&&**self).finish()
+    }
+}

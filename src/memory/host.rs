@@ -1,0 +1,92 @@
+//! The kinds of host memory that a copy can own.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::PinnedBuffer;
+use crate::driver::Backend;
+use crate::queue::Hold;
+
+/// Host memory that an upload can own: `Vec<T>`, `Box<[T]>`, `[T; N]`, `Arc<[T]>`, `Arc<Vec<T>>`,
+/// `&'static [T]`, [`PinnedBuffer<T>`] and `Arc<PinnedBuffer<T>>`.
+///
+/// The trait is sealed. For other memory there is
+/// [`upload_borrowed`](crate::Stream::upload_borrowed).
+pub trait HostBuffer<T>: sealed::Readable<T> {}
+
+/// Host memory that a download can own: `Vec<T>`, `Box<[T]>`, `[T; N]` and [`PinnedBuffer<T>`].
+///
+/// The trait is sealed. For other memory there is
+/// [`download_borrowed`](crate::Stream::download_borrowed).
+pub trait HostBufferMut<T>: HostBuffer<T> + sealed::Writable<T> {}
+
+mod sealed {
+    use super::{Backend, Hold};
+
+    pub trait Readable<T>: Send + Sized + 'static {
+        fn elements(&self) -> &[T];
+
+        /// If a device of `backend` can reach the elements: what keeps them in place, and others
+        /// from writing them, should `self` be dropped.
+        fn pinned_for(&self, _backend: Backend) -> Option<Hold> {
+            None
+        }
+    }
+
+    pub trait Writable<T> {
+        fn elements_mut(&mut self) -> &mut [T];
+    }
+}
+
+macro_rules! pageable {
+    ($([$($generics:tt)*] $host:ty),* $(,)?) => {$(
+        impl<T: Pod + Send + Sync, $($generics)*> HostBuffer<T> for $host {}
+
+        impl<T: Pod + Send + Sync, $($generics)*> sealed::Readable<T> for $host {
+            fn elements(&self) -> &[T] {
+                self
+            }
+        }
+    )*};
+}
+
+macro_rules! writable {
+    ($([$($generics:tt)*] $host:ty),* $(,)?) => {$(
+        impl<T: Pod + Send + Sync, $($generics)*> HostBufferMut<T> for $host {}
+
+        impl<T: Pod + Send + Sync, $($generics)*> sealed::Writable<T> for $host {
+            fn elements_mut(&mut self) -> &mut [T] {
+                self
+            }
+        }
+    )*};
+}
+
+pageable!([] Vec<T>, [] Box<[T]>, [const N: usize] [T; N], [] Arc<[T]>, [] Arc<Vec<T>>, [] &'static [T]);
+writable!([] Vec<T>, [] Box<[T]>, [const N: usize] [T; N], [] PinnedBuffer<T>);
+
+impl<T: Pod + Send + Sync> HostBuffer<T> for PinnedBuffer<T> {}
+
+impl<T: Pod + Send + Sync> sealed::Readable<T> for PinnedBuffer<T> {
+    fn elements(&self) -> &[T] {
+        self
+    }
+
+    fn pinned_for(&self, backend: Backend) -> Option<Hold> {
+        self.hold_for(backend)
+    }
+}
+
+impl<T: Pod + Send + Sync> HostBuffer<T> for Arc<PinnedBuffer<T>> {}
+
+impl<T: Pod + Send + Sync> sealed::Readable<T> for Arc<PinnedBuffer<T>> {
+    fn elements(&self) -> &[T] {
+        self
+    }
+
+    fn pinned_for(&self, backend: Backend) -> Option<Hold> {
+        // The `Arc` itself, or another clone could become unique and be written in flight.
+        self.hold_for(backend).map(|_| self.clone() as Hold)
+    }
+}

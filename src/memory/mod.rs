@@ -1,0 +1,13 @@
+//! Typed device and pinned memory.
+
+mod buffer;
+mod host;
+mod pinned;
+mod region;
+mod slice;
+
+pub use buffer::Buffer;
+pub use host::{HostBuffer, HostBufferMut};
+pub use pinned::PinnedBuffer;
+pub(crate) use region::{Allocation, Backing, Region, byte_len};
+pub use slice::{DeviceSlice, View, ViewMut};

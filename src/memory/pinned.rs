@@ -1,0 +1,163 @@
+//! Host memory that a device can copy to and from directly.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::{byte_len, slice};
+use crate::device::{Device, Owner, SMALL_BLOCK};
+use crate::driver::Backend;
+use crate::error::Result;
+use crate::queue::Hold;
+use crate::reactor::{self, Op, Promise};
+
+/// Page-locked host memory, which is copied at the full speed of the bus. It dereferences to `[T]`.
+///
+/// It moves into a copy and comes back from it, so it cannot be touched in flight. It is pinned
+/// for every device of the backend that it came from; other devices treat it as ordinary memory.
+/// Dropping it never waits.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// # let gpu = async_hip::Device::best().await?;
+/// # let stream = gpu.stream();
+/// let mut buffer = stream.zeros::<u8>(3).await?;
+/// let mut host = gpu.pinned::<u8>(3).await?;
+/// host.copy_from_slice(b"abc");
+/// let mut host = stream.upload_into(&mut buffer, host).await?;
+/// host.fill(0);
+/// assert_eq!(*stream.download_into(&buffer, host).await?, *b"abc");
+/// # Ok::<(), async_hip::Error>(()) }).unwrap();
+/// ```
+pub struct PinnedBuffer<T> {
+    elements: NonNull<[T]>,
+    /// Empty buffers have no memory.
+    owner: Option<Owner>,
+    backend: Backend,
+}
+
+// SAFETY: it owns its elements as a `Box<[T]>` does.
+unsafe impl<T: Send> Send for PinnedBuffer<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for PinnedBuffer<T> {}
+
+impl Device {
+    /// Allocates `len` zeroed elements of pinned memory.
+    ///
+    /// While the driver pins new memory, about half a second for each GiB, no work can be
+    /// submitted to the device. Calls still return at once. Dropped buffers are kept for reuse.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory),
+    /// [`Error::SizeOverflow`](crate::Error::SizeOverflow), or the device's error.
+    pub fn pinned<T: Pod + Send>(&self, len: usize) -> Op<PinnedBuffer<T>> {
+        Op::attempt(|| {
+            self.0.group.check_open()?;
+            let bytes = byte_len::<T>(len)?;
+            let owner = (bytes > 0).then(|| self.0.pinned_memory.claim(bytes));
+            let owner = owner.transpose()?;
+            let arrival = owner.as_ref().and_then(|o| o.claim().arrival().cloned());
+
+            let (promise, op) = Promise::new();
+            let (device, awaited) = (self.clone(), arrival.clone());
+            let deliver = move || {
+                promise.keep(|| {
+                    arrival.map_or(Ok(()), |arrival| arrival.result())?;
+                    // SAFETY: the claim is for `len` elements, and its memory has come.
+                    Ok(unsafe { PinnedBuffer::zeroed(owner, len, device.id().backend()) })
+                });
+            };
+            if awaited.is_none() && bytes <= SMALL_BLOCK {
+                deliver();
+            } else {
+                let device = self.clone();
+                reactor::when_all_done(awaited, move || device.0.staging.workers.run(deliver));
+            }
+            Ok(op)
+        })
+    }
+}
+
+impl<T: Pod> PinnedBuffer<T> {
+    /// # Safety
+    ///
+    /// `owner` has pinned memory for `len` elements, or `len` is zero.
+    unsafe fn zeroed(owner: Option<Owner>, len: usize, backend: Backend) -> Self {
+        let address = owner.as_ref().map_or(0, |owner| owner.claim().address());
+        let start = NonNull::<T>::new(ptr::with_exposed_provenance_mut(address));
+        let start = start.unwrap_or(NonNull::dangling());
+        // SAFETY: the memory is large enough, aligned for any element, and this buffer's alone.
+        unsafe { start.write_bytes(0, len) };
+        Self {
+            elements: NonNull::slice_from_raw_parts(start, len),
+            owner,
+            backend,
+        }
+    }
+
+    /// Moves the elements from `at` on into a buffer of their own, without copying them. This is
+    /// how to copy a part, or to work on one part while another is in flight.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfRange`](crate::Error::OutOfRange), with the buffer unchanged.
+    pub fn split_off(&mut self, at: usize) -> Result<Self> {
+        let back = slice::resolve(at.., self.len())?;
+        let start = self.elements.cast::<T>();
+        self.elements = NonNull::slice_from_raw_parts(start, at);
+        Ok(Self {
+            // SAFETY: `at` is at most the old length.
+            elements: NonNull::slice_from_raw_parts(unsafe { start.add(at) }, back.len()),
+            owner: self.owner.clone(),
+            backend: self.backend,
+        })
+    }
+
+    /// Undoes [`split_off`](Self::split_off).
+    ///
+    /// # Errors
+    ///
+    /// Gives `back` back, unless it is the part that follows this one.
+    pub fn unsplit(&mut self, back: Self) -> Result<(), Self> {
+        let claim = |buffer: &Self| buffer.owner.as_ref().map(|o| Arc::as_ptr(o.claim()));
+        if claim(self) != claim(&back) || self.as_ptr_range().end != back.as_ptr() {
+            return Err(back);
+        }
+        self.elements =
+            NonNull::slice_from_raw_parts(self.elements.cast(), self.len() + back.len());
+        Ok(())
+    }
+
+    /// What keeps the memory alive during a copy, if a device of `backend` can reach it.
+    pub(super) fn hold_for(&self, backend: Backend) -> Option<Hold> {
+        let owner = self.owner.as_ref()?;
+        (backend == self.backend || backend == Backend::Cpu).then(|| owner.claim().clone() as Hold)
+    }
+}
+
+impl<T> Deref for PinnedBuffer<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: the elements are initialised, and a copy that writes them owns the buffer.
+        unsafe { self.elements.as_ref() }
+    }
+}
+
+impl<T> DerefMut for PinnedBuffer<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as above, and no other buffer has these elements.
+        unsafe { self.elements.as_mut() }
+    }
+}
+
+impl<T> fmt::Debug for PinnedBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let element = std::any::type_name::<T>();
+        write!(f, "PinnedBuffer([{element}; {}])", self.len())
+    }
+}

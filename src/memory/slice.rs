@@ -1,0 +1,173 @@
+//! Borrowed ranges of device memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
+
+use bytemuck::Pod;
+
+use super::Region;
+use crate::driver::DeviceId;
+use crate::error::{Error, Result};
+
+/// Elements in device memory. It is to [`Buffer`](crate::Buffer) what `[T]` is to `Vec<T>`.
+///
+/// Operations borrow a slice only for the length of the call: `&` to read it, `&mut` to write it.
+/// From then on the library orders each operation after the earlier ones whose bytes it conflicts
+/// with, on any stream. Operations on disjoint ranges do not wait for each other.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// # let stream = async_hip::Device::best().await?.stream();
+/// let mut buffer = stream.upload(vec![1, 2, 3, 4]).await?;
+/// let (front, mut back) = buffer.split_at_mut(2)?;
+/// stream.copy(&mut back, &front).await?;
+/// assert_eq!(stream.download(&buffer.slice(1..)?).await?, [2, 1, 2]);
+/// # Ok::<(), async_hip::Error>(()) }).unwrap();
+/// ```
+#[repr(transparent)]
+pub struct DeviceSlice<T> {
+    element: PhantomData<T>,
+    /// Always one. Being unsized keeps `mem::swap` from moving a region out of its borrow.
+    region: [Region],
+}
+
+impl<T> DeviceSlice<T> {
+    pub(crate) fn of(region: &Region) -> &Self {
+        let one: *const [Region] = std::slice::from_ref(region);
+        // SAFETY: `Self` is a transparent wrapper around `[Region]`.
+        unsafe { &*(one as *const Self) }
+    }
+
+    pub(crate) fn of_mut(region: &mut Region) -> &mut Self {
+        let one: *mut [Region] = std::slice::from_mut(region);
+        // SAFETY: as above.
+        unsafe { &mut *(one as *mut Self) }
+    }
+
+    pub(crate) fn region(&self) -> &Region {
+        &self.region[0]
+    }
+}
+
+impl<T: Pod> DeviceSlice<T> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.size_in_bytes() / size_of::<T>()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.size_in_bytes() == 0
+    }
+
+    /// The size of all the elements.
+    pub fn size_in_bytes(&self) -> usize {
+        self.region().bytes()
+    }
+
+    /// The device that holds the elements.
+    pub fn device(&self) -> DeviceId {
+        self.region().engine().info().id
+    }
+
+    /// Borrows a range for reading.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfRange`].
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<'_, T>> {
+        Ok(View(self.part(range)?, PhantomData))
+    }
+
+    /// Borrows a range for writing.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfRange`].
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
+        Ok(ViewMut(self.part(range)?, PhantomData))
+    }
+
+    /// Borrows the elements before `mid`, and those from `mid` on, for writing.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfRange`].
+    pub fn split_at_mut(&mut self, mid: usize) -> Result<(ViewMut<'_, T>, ViewMut<'_, T>)> {
+        let (front, back) = (self.part(..mid)?, self.part(mid..)?);
+        Ok((ViewMut(front, PhantomData), ViewMut(back, PhantomData)))
+    }
+
+    pub(super) fn part(&self, range: impl RangeBounds<usize>) -> Result<Region> {
+        let Range { start, end } = resolve(range, self.len())?;
+        let size = size_of::<T>();
+        Ok(self.region().part(start * size..end * size))
+    }
+}
+
+pub(super) fn resolve(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+    // No buffer is `usize::MAX` long, so saturating cannot turn a bad range into a good one.
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start,
+        Bound::Excluded(&start) => start.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&end) => end.saturating_add(1),
+        Bound::Excluded(&end) => end,
+        Bound::Unbounded => len,
+    };
+    if start > end || end > len {
+        return Err(Error::OutOfRange { start, end, len });
+    }
+    Ok(start..end)
+}
+
+impl<T: Pod> fmt::Debug for DeviceSlice<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let element = std::any::type_name::<T>();
+        write!(f, "[{element}; {}] on {}", self.len(), self.device())
+    }
+}
+
+/// A range of a [`DeviceSlice`], borrowed for reading.
+#[derive(Clone)]
+pub struct View<'a, T>(Region, PhantomData<&'a [T]>);
+
+/// A range of a [`DeviceSlice`], borrowed for writing.
+pub struct ViewMut<'a, T>(Region, PhantomData<&'a mut [T]>);
+
+impl<T> Deref for View<'_, T> {
+    type Target = DeviceSlice<T>;
+
+    fn deref(&self) -> &DeviceSlice<T> {
+        DeviceSlice::of(&self.0)
+    }
+}
+
+impl<T> Deref for ViewMut<'_, T> {
+    type Target = DeviceSlice<T>;
+
+    fn deref(&self) -> &DeviceSlice<T> {
+        DeviceSlice::of(&self.0)
+    }
+}
+
+impl<T> DerefMut for ViewMut<'_, T> {
+    fn deref_mut(&mut self) -> &mut DeviceSlice<T> {
+        DeviceSlice::of_mut(&mut self.0)
+    }
+}
+
+impl<T: Pod> fmt::Debug for View<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("View").field(&&**self).finish()
+    }
+}
+
+impl<T: Pod> fmt::Debug for ViewMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ViewMut").field(&&**self).finish()
+    }
+}

@@ -1,0 +1,80 @@
+//! A stream's jobs that have yet to reach the driver, and the right to submit them.
+//!
+//! That right, the *turn*, has at most one holder, who calls the driver with no lock held. It
+//! passes from a caller to the submitter, to a waker or to a staging thread. While any job waits,
+//! somebody holds it.
+
+use std::collections::VecDeque;
+
+use crate::sync::Mutex;
+
+/// After a burst, a backlog keeps no more room than this.
+const RESTING_CAPACITY: usize = 1024;
+
+/// Jobs of type `J`, with a `Tail` that changes under the same lock.
+pub(crate) struct Backlog<J, Tail> {
+    state: Mutex<State<J, Tail>>,
+}
+
+struct State<J, Tail> {
+    jobs: VecDeque<J>,
+    is_turn_taken: bool,
+    tail: Tail,
+}
+
+impl<J, Tail> Backlog<J, Tail> {
+    pub(crate) fn new(tail: Tail) -> Self {
+        Self {
+            state: Mutex::new(State {
+                jobs: VecDeque::new(),
+                is_turn_taken: false,
+                tail,
+            }),
+        }
+    }
+
+    /// Adds the job that `make` builds from the tail and the number of jobs waiting. If the turn
+    /// was free, the caller now holds it and gets the job instead.
+    pub(crate) fn join<E>(
+        &self,
+        make: impl FnOnce(&mut Tail, usize) -> Result<J, E>,
+    ) -> Result<Option<J>, E> {
+        let state = &mut *self.state.lock();
+        let job = make(&mut state.tail, state.jobs.len())?;
+        if std::mem::replace(&mut state.is_turn_taken, true) {
+            state.jobs.push_back(job);
+            return Ok(None);
+        }
+        Ok(Some(job))
+    }
+
+    /// For the turn's holder: the oldest job and, up to `most` in all, those that `may_follow` it.
+    pub(crate) fn take(&self, most: usize, may_follow: impl Fn(&J) -> bool) -> VecDeque<J> {
+        let jobs = &mut self.state.lock().jobs;
+        let followers = jobs.iter().take(most).skip(1);
+        let count = 1 + followers.take_while(|job| may_follow(job)).count();
+        jobs.drain(..count.min(jobs.len())).collect()
+    }
+
+    /// For the turn's holder: returns jobs that it could not submit, the oldest first.
+    pub(crate) fn put_back(&self, jobs: impl DoubleEndedIterator<Item = J>) {
+        let mut state = self.state.lock();
+        jobs.rev().for_each(|job| state.jobs.push_front(job));
+    }
+
+    /// Gives up the turn, unless jobs are waiting. Returns whether it did.
+    #[must_use]
+    pub(crate) fn try_end_turn(&self) -> bool {
+        let mut state = self.state.lock();
+        state.is_turn_taken = !state.jobs.is_empty();
+        if !state.is_turn_taken {
+            state.jobs.shrink_to(RESTING_CAPACITY);
+        }
+        !state.is_turn_taken
+    }
+
+    pub(crate) fn inspect<R>(&self, look: impl FnOnce(&VecDeque<J>, &Tail) -> R) -> R {
+        let state = self.state.lock();
+        look(&state.jobs, &state.tail)
+    }
+}

@@ -1,0 +1,118 @@
+//! What all users of one physical device share.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Weak};
+
+use parking_lot::{Mutex, RwLock};
+use slab::Slab;
+
+use super::StreamQueue;
+use crate::driver::{Bound, Context, DeviceId, DeviceInfo, Driver};
+use crate::error::{Error, Result};
+use crate::os::Workers;
+use crate::reactor::{Health, Reactor};
+
+pub(crate) struct Engine {
+    pub(super) reactor: Arc<Reactor>,
+    /// Stalling calls hold the write side. Quick calls hold the read side, which callers only
+    /// try for, so none of them is ever in the driver when it stalls.
+    pub(super) stall_guard: RwLock<()>,
+    pub(super) submitter: Workers,
+    pub(super) queues: Mutex<Slab<Weak<StreamQueue>>>,
+    /// The devices that this one can copy to and from directly.
+    peers: Mutex<BTreeSet<DeviceId>>,
+    pub loader: Workers,
+    /// Apart from the loader, since an unload can wait for any kernel on the device.
+    pub unloader: Workers,
+}
+
+impl Engine {
+    pub(crate) fn start(driver: Box<dyn Driver>) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            submitter: Workers::resident("hip-submitter")?,
+            reactor: Reactor::start(Arc::new(Context::new(driver)))?,
+            stall_guard: RwLock::new(()),
+            queues: Mutex::default(),
+            peers: Mutex::default(),
+            loader: Workers::on_demand("hip-load", 1),
+            unloader: Workers::on_demand("hip-unload", 1),
+        }))
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.reactor.context
+    }
+
+    pub(crate) fn info(&self) -> &DeviceInfo {
+        self.context().info()
+    }
+
+    pub(crate) fn health(&self) -> &Health {
+        &self.reactor.health
+    }
+
+    /// Whether none of this library's work is in the driver's hands.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.reactor.load() == 0
+    }
+
+    /// Makes slow driver calls, unless the device has failed. Only for the library's own threads.
+    pub(crate) fn slow_call<T>(&self, call: impl FnOnce(&Bound<'_>) -> Result<T>) -> Result<T> {
+        self.health().check()?;
+        let result = call(&self.context().enter()?);
+        if let Err(fault @ Error::DeviceFault { .. }) = result {
+            self.reactor.report_failure(fault);
+            // Everybody gets the same error, and the reactor is about to publish it.
+            self.health().failure().block_until(None);
+            return Err(self.health().check().err().unwrap_or(Error::ThreadLost));
+        }
+        result
+    }
+
+    /// Like [`slow_call`](Self::slow_call), for calls that would stall other threads' launches.
+    pub(crate) fn stalling_call<T>(&self, call: impl FnOnce(&Bound<'_>) -> Result<T>) -> Result<T> {
+        let _exclusive = self.stall_guard.write();
+        self.slow_call(call)
+    }
+
+    /// Lets two devices of one backend copy directly, where they can. Stalling.
+    pub(crate) fn connect(&self, other: &Self) {
+        let share = |owner: &Self, peer: &Self| {
+            let index = peer.info().id.index();
+            let shared = owner.stalling_call(|driver| Ok(driver.share_memory_with(index)));
+            shared.unwrap_or(false)
+        };
+        if share(self, other) && share(other, self) {
+            self.peers.lock().insert(other.info().id);
+            other.peers.lock().insert(self.info().id);
+        }
+    }
+
+    pub(crate) fn is_peer_of(&self, other: &Self) -> bool {
+        self.peers.lock().contains(&other.info().id) && other.peers.lock().contains(&self.info().id)
+    }
+
+    /// Every stream that is open or has work pending.
+    pub(crate) fn queues(&self) -> Vec<Arc<StreamQueue>> {
+        let queues = self.queues.lock();
+        queues.iter().filter_map(|(_, q)| q.upgrade()).collect()
+    }
+
+    /// Refuses a `what` that is on `owner`, unless that is this device.
+    pub(crate) fn check_owns(&self, what: &'static str, owner: &Self) -> Result<()> {
+        if std::ptr::eq(self, owner) {
+            return Ok(());
+        }
+        Err(Error::WrongDevice {
+            what,
+            found: owner.info().id.to_string(),
+            expected: self.info().id.to_string(),
+        })
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.reactor.stop();
+    }
+}

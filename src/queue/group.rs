@@ -1,0 +1,72 @@
+//! The streams of one opening of a device, which share their settings and shut down together.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use super::{Engine, StreamQueue};
+use crate::error::{Error, Result};
+use crate::reactor::{Completion, Polling};
+
+#[derive(Clone, Debug)]
+pub(crate) struct QueueSettings {
+    pub polling: Polling,
+    pub backlog_limit: usize,
+    pub callers_submit: bool,
+    pub warn_after: Duration,
+}
+
+pub(crate) struct Group {
+    pub engine: Arc<Engine>,
+    pub(super) settings: QueueSettings,
+    /// Finishes, with an error, when new work starts to be refused.
+    closed: Arc<Completion>,
+    is_withdrawn: AtomicBool,
+}
+
+impl Group {
+    pub(crate) fn new(engine: Arc<Engine>, settings: QueueSettings) -> Arc<Self> {
+        Arc::new(Self {
+            engine,
+            settings,
+            closed: Arc::new(Completion::new(None)),
+            is_withdrawn: AtomicBool::new(false),
+        })
+    }
+
+    /// Whether new work is accepted.
+    pub(crate) fn check_open(&self) -> Result<()> {
+        crate::os::check_not_forked()?;
+        self.engine.health().check()?;
+        self.closed.result()
+    }
+
+    /// Whether work that was accepted may still reach the driver.
+    pub(super) fn check_running(&self) -> Result<()> {
+        self.engine.health().check()?;
+        if self.is_withdrawn.load(SeqCst) {
+            return Err(Error::ShutDown);
+        }
+        Ok(())
+    }
+
+    pub(super) fn closing(&self) -> &Arc<Completion> {
+        &self.closed
+    }
+
+    pub(crate) fn close(&self) {
+        self.closed.finish(Err(Error::ShutDown));
+    }
+
+    /// Fails everything that has yet to reach the driver, as its turn comes.
+    pub(crate) fn withdraw(&self) {
+        self.is_withdrawn.store(true, SeqCst);
+    }
+
+    pub(crate) fn queues(&self) -> Vec<Arc<StreamQueue>> {
+        let mut queues = self.engine.queues();
+        queues.retain(|queue| std::ptr::eq(&*queue.group, self));
+        queues
+    }
+}

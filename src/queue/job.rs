@@ -1,0 +1,110 @@
+//! The record of one operation, which owns its resources from the call until the device is done.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use smallvec::SmallVec;
+
+use super::dependency::Dependency;
+use super::host_turn::HostWork;
+use super::{Hold, StreamQueue};
+use crate::driver::{Bound, RawStream};
+use crate::error::Result;
+use crate::reactor::{Completion, Retire};
+
+/// The driver calls of one kind of operation.
+pub(crate) trait Work: Send + 'static {
+    /// Puts the work on the stream with quick calls.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is `driver`'s, and `self` and its request's holds live until the work is done.
+    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()>;
+
+    /// How many entries of the driver's queue it takes up.
+    fn weight(&self) -> usize {
+        1
+    }
+
+    /// Whether `submit` may be a stalling call this time. Once false, it stays false.
+    fn may_stall(&self) -> bool {
+        false
+    }
+
+    fn kernel_name(&self) -> Option<&str> {
+        None
+    }
+
+    /// Runs after the device has finished without failure, before anybody is woken. Must be quick.
+    fn on_success(&mut self) {}
+}
+
+/// No work: only a place in the order.
+pub(crate) struct Marker;
+
+impl Work for Marker {
+    unsafe fn submit(&mut self, _: &Bound<'_>, _: RawStream) -> Result<()> {
+        Ok(())
+    }
+
+    fn weight(&self) -> usize {
+        0
+    }
+}
+
+/// The part of a job that is the same for every kind of work.
+pub(super) struct Header {
+    pub completion: Arc<Completion>,
+    pub dependencies: SmallVec<[Dependency; 2]>,
+    pub host_work: Option<HostWork>,
+    pub queued_at: Instant,
+    pub _holds: SmallVec<[Hold; 4]>,
+    /// Keeps the stream and its device open while anything is pending.
+    pub _queue: Arc<StreamQueue>,
+}
+
+pub(super) trait Job: Retire {
+    fn header(&self) -> &Header;
+    fn work(&self) -> &dyn Work;
+    fn parts(&mut self) -> (&mut Header, &mut dyn Work);
+}
+
+/// One allocation for both parts.
+pub(super) fn boxed(header: Header, work: impl Work) -> Box<dyn Job> {
+    Box::new(Record { work, header })
+}
+
+struct Record<W> {
+    work: W,
+    header: Header,
+}
+
+impl<W: Work> Job for Record<W> {
+    fn header(&self) -> &Header {
+        &self.header
+    }
+
+    fn work(&self) -> &dyn Work {
+        &self.work
+    }
+
+    fn parts(&mut self) -> (&mut Header, &mut dyn Work) {
+        (&mut self.header, &mut self.work)
+    }
+}
+
+impl<W: Work> Retire for Record<W> {
+    fn queued_at(&self) -> Instant {
+        self.header.queued_at
+    }
+
+    fn kernel_name(&self) -> Option<&str> {
+        self.work.kernel_name()
+    }
+
+    fn retire(mut self: Box<Self>, has_succeeded: bool) {
+        if has_succeeded {
+            self.work.on_success();
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Gives operations their place in the order, and hands them to the driver without ever making
+//! the caller wait.
+//!
+//! A [`Request`] enters a [`StreamQueue`], which learns from the [`Tracker`]s of its memory what it
+//! must come after. If nothing can block, the caller submits it on the spot. Otherwise it joins
+//! the backlog, which the [`Engine`]'s submitter drains. Either way it then belongs to the
+//! stream's lane in the reactor.
+
+mod admission;
+mod backlog;
+mod dependency;
+mod engine;
+mod group;
+mod host_turn;
+mod job;
+mod request;
+mod stream_queue;
+mod submit;
+mod tracker;
+
+pub use admission::{Admission, Permit};
+pub(crate) use dependency::Need;
+pub(crate) use engine::Engine;
+pub(crate) use group::{Group, QueueSettings};
+pub(crate) use host_turn::{BlockingStream, HostTurn};
+pub(crate) use job::{Marker, Work};
+pub(crate) use request::{Hold, Request};
+pub(crate) use stream_queue::StreamQueue;
+pub(crate) use tracker::{Access, Mode, Tracker};

@@ -1,0 +1,53 @@
+//! What an operation uses and waits for, gathered before it takes its place.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::host_turn::HostWork;
+use super::{Access, HostTurn, Need};
+use crate::error::{Error, Result};
+use crate::reactor::Completion;
+
+/// Anything that must live until the device is done. Dropping it must be quick.
+pub(crate) type Hold = Arc<dyn Any + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Request<'a> {
+    pub(super) accesses: SmallVec<[Access<'a>; 4]>,
+    pub(super) after: Option<(&'a Arc<Completion>, Need)>,
+    pub(super) holds: SmallVec<[Hold; 4]>,
+    pub(super) host_work: Option<HostWork>,
+}
+
+impl<'a> Request<'a> {
+    /// Declares the use of an argument, which may not alias another that changes.
+    pub(crate) fn argument(&mut self, access: Access<'a>) -> Result<()> {
+        if self.accesses.iter().any(|a| a.clashes_with(&access)) {
+            return Err(Error::Overlap);
+        }
+        self.accesses.push(access);
+        Ok(())
+    }
+
+    /// Declares a use that comes with the operation and may overlap its arguments. Call it last.
+    pub(crate) fn implicit(&mut self, access: Access<'a>) {
+        self.accesses.push(access);
+    }
+
+    pub(crate) fn after(&mut self, operation: &'a Arc<Completion>, need: Need) {
+        debug_assert!(self.after.is_none());
+        self.after = Some((operation, need));
+    }
+
+    pub(crate) fn hold(&mut self, resource: Hold) {
+        self.holds.push(resource);
+    }
+
+    /// Makes this an operation of the host's. `start`, which must be quick, is called once
+    /// everything before it has finished, and the stream stands still until the turn is over.
+    pub(crate) fn on_host(&mut self, start: impl FnOnce(HostTurn) + Send + 'static) {
+        self.host_work = Some(Box::new(start));
+    }
+}

@@ -1,0 +1,151 @@
+//! Where an operation takes its place on a stream.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::backlog::Backlog;
+use super::dependency::Dependencies;
+use super::job::{self, Header, Job};
+use super::{Engine, Group, Request, Work, tracker};
+use crate::error::{Error, Result};
+use crate::os;
+use crate::reactor::{self, Completion, Lane, Place, Stage, Wait};
+
+/// `ready` waits until the backlog is shorter than this, or than half its limit.
+const COMFORTABLE_BACKLOG: usize = 4096;
+
+pub(crate) struct StreamQueue {
+    pub(super) group: Arc<Group>,
+    pub(super) lane: Arc<Lane>,
+    /// Its tail is the newest operation.
+    pub(super) backlog: Backlog<Box<dyn Job>, Option<Arc<Completion>>>,
+    /// When the operation that the host is now running was queued.
+    pub(super) host_work_queued_at: Mutex<Option<Instant>>,
+    key_in_engine: Option<usize>,
+}
+
+impl StreamQueue {
+    pub(crate) fn new(group: Arc<Group>) -> Arc<Self> {
+        let (reactor, settings) = (group.engine.reactor.clone(), &group.settings);
+        let lane = Lane::new(reactor, settings.polling, settings.warn_after);
+        Arc::new_cyclic(|queue| Self {
+            key_in_engine: (!os::is_forked())
+                .then(|| group.engine.queues.lock().insert(queue.clone())),
+            group,
+            lane,
+            backlog: Backlog::new(None),
+            host_work_queued_at: Mutex::new(None),
+        })
+    }
+
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.group.engine
+    }
+
+    /// Queues `work`. After an error nothing has been touched.
+    pub(crate) fn enqueue(
+        self: &Arc<Self>,
+        request: Request<'_>,
+        work: impl Work,
+    ) -> Result<Arc<Completion>> {
+        os::check_not_forked()?;
+        let queued_at = Instant::now();
+        let (accesses, after) = (request.accesses, request.after);
+        // What is not queued is dropped after the lock is released.
+        let mut unqueued = Some((work, request.holds, request.host_work));
+        let mut queued = None;
+
+        let turn = self.backlog.join(|tail, waiting| {
+            self.check_accepts(waiting)?;
+            let previous = tail.as_ref().and_then(|tail| tail.place.as_ref());
+            let place = Place::new(&self.lane, previous.map_or(1, |place| place.number + 1));
+            self.lane.note_queued(place.number);
+            let mut dependencies = Dependencies::for_lane(place.lane_id());
+            let completion = Arc::new(Completion::new(Some(place)));
+
+            tracker::link(&accesses, &completion, &mut dependencies);
+            if let Some((operation, need)) = after {
+                dependencies.add(operation, need);
+            }
+            *tail = Some(completion.clone());
+            queued = Some(completion.clone());
+
+            let (work, holds, host_work) = unqueued.take().expect("joining runs this once");
+            let header = Header {
+                completion,
+                dependencies: dependencies.into_sorted(),
+                host_work,
+                queued_at,
+                _holds: holds,
+                _queue: self.clone(),
+            };
+            Ok::<_, Error>(job::boxed(header, work))
+        })?;
+
+        if let Some(job) = turn {
+            self.submit_or_hand_over(job, queued_at);
+        }
+        reactor::note_submission(queued_at);
+        Ok(queued.expect("joining succeeded"))
+    }
+
+    /// Runs under the backlog's lock, so a shutdown that has seen the tail has seen everything.
+    fn check_accepts(&self, waiting: usize) -> Result<()> {
+        self.group.check_open()?;
+        let limit = self.group.settings.backlog_limit;
+        if waiting >= limit {
+            return Err(Error::Overloaded {
+                what: "operations in a stream's backlog (`backlog_limit`)",
+                limit,
+            });
+        }
+        Ok(())
+    }
+
+    /// Waits until the backlog is short.
+    pub(crate) async fn ready(&self) -> Result<()> {
+        let room = COMFORTABLE_BACKLOG.min(self.group.settings.backlog_limit.div_ceil(2));
+        loop {
+            self.group.check_open()?;
+            let in_the_way = self.backlog.inspect(|jobs, _| {
+                let job = &jobs[jobs.len().checked_sub(room)?];
+                Some(job.header().completion.clone())
+            });
+            let Some(operation) = in_the_way else {
+                return Ok(());
+            };
+            // That operation's own failure is no concern here.
+            drop(Wait::new(operation, Stage::Submitted).await);
+        }
+    }
+
+    /// The operation that was queued last.
+    pub(crate) fn tail(&self) -> Option<Arc<Completion>> {
+        self.backlog.inspect(|_, tail| tail.clone())
+    }
+
+    pub(crate) fn pending(&self) -> u64 {
+        self.lane.pending()
+    }
+
+    pub(crate) fn oldest_queued_at(&self) -> Option<Instant> {
+        // In the order in which operations move, so that none slips past unseen.
+        let waiting = self
+            .backlog
+            .inspect(|jobs, _| Some(jobs.front()?.header().queued_at));
+        let on_host = *self.host_work_queued_at.lock();
+        self.lane.oldest_queued_at().or(on_host).or(waiting)
+    }
+}
+
+impl Drop for StreamQueue {
+    fn drop(&mut self) {
+        if let Some(key) = self.key_in_engine
+            && !os::is_forked()
+        {
+            self.group.engine.queues.lock().remove(key);
+        }
+    }
+}

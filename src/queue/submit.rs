@@ -1,0 +1,258 @@
+//! What the holder of a stream's turn does: it hands jobs to the driver, in order.
+
+use std::iter::once;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::time::Instant;
+
+use super::job::Job;
+use super::{HostTurn, StreamQueue};
+use crate::driver::{Bound, RawStream};
+use crate::error::{Error, Result};
+use crate::reactor::{self, Completion, InFlight, Signal, Stage, Wakeups};
+
+/// The most weight that one stream has in flight. A launch blocks once the driver's queue is
+/// full, which on CUDA is at about 1,020 entries.
+const WINDOW: usize = 512;
+/// Streams share hardware queues, so above this weight on the whole device, only the submitter
+/// takes the risk of finding one full.
+const CALLERS_DEVICE_LOAD: usize = 768;
+/// How many jobs of one stream the submitter sends before it serves the next stream.
+const BATCH: usize = 64;
+
+/// Where jobs go, or why they cannot.
+type Target<'a> = Result<(Bound<'a>, RawStream)>;
+
+/// What must happen before a job can be submitted.
+struct Blocker {
+    operation: Arc<Completion>,
+    stage: Stage,
+}
+
+enum Outcome {
+    Submitted,
+    /// The turn has gone with the job.
+    RunningOnHost,
+    Blocked(Box<dyn Job>, Blocker),
+}
+
+impl StreamQueue {
+    /// Submits `job` from the caller's thread if nothing can block, and passes the turn on.
+    pub(super) fn submit_or_hand_over(self: &Arc<Self>, job: Box<dyn Job>, now: Instant) {
+        let engine = self.engine();
+        let weight = job.work().weight() + job.header().dependencies.len();
+        if self.group.settings.callers_submit
+            && reactor::may_submit_here(now)
+            && !job.work().may_stall()
+            && weight < BATCH
+            && engine.reactor.load() < CALLERS_DEVICE_LOAD
+            && let Some(stream) = self.lane.existing_stream()
+            && let Some(guard) = engine.stall_guard.try_read()
+        {
+            let mut wakeups = Wakeups::default();
+            let target = engine.context().enter().map(|driver| (driver, stream));
+            let outcome = self.submit(job, &target, &mut wakeups);
+            drop((target, guard));
+            self.pass_turn(outcome);
+        } else {
+            self.backlog.put_back(once(job));
+            self.wake_by_ref();
+        }
+    }
+
+    /// The submitter's share of the work: one batch.
+    fn drain(self: &Arc<Self>) {
+        let engine = self.engine();
+        let mut wakeups = Wakeups::default();
+        let may_stall = |job: &dyn Job| job.work().may_stall();
+        let stalls = self
+            .backlog
+            .inspect(|jobs, _| jobs.front().is_some_and(|job| may_stall(&**job)));
+        let guard = (
+            stalls.then(|| engine.stall_guard.write()),
+            (!stalls).then(|| engine.stall_guard.read()),
+        );
+        let target = engine.context().enter().and_then(|driver| {
+            let stream = self.lane.stream(&driver)?;
+            Ok((driver, stream))
+        });
+
+        let most = if stalls { 1 } else { BATCH };
+        let mut batch = self.backlog.take(most, |job| !may_stall(&**job));
+        let mut outcome = Outcome::Submitted;
+        while matches!(outcome, Outcome::Submitted)
+            && let Some(job) = batch.pop_front()
+        {
+            if job.header().host_work.is_some() {
+                // The turn may be gone when `submit` returns.
+                self.backlog.put_back(batch.drain(..));
+            }
+            outcome = self.submit(job, &target, &mut wakeups);
+        }
+        if !batch.is_empty() {
+            self.backlog.put_back(batch.into_iter());
+        }
+        drop((target, guard));
+        self.pass_turn(outcome);
+    }
+
+    fn pass_turn(self: &Arc<Self>, outcome: Outcome) {
+        match outcome {
+            Outcome::Submitted => self.end_turn(),
+            Outcome::RunningOnHost => {}
+            Outcome::Blocked(job, Blocker { operation, stage }) => {
+                self.backlog.put_back(once(job));
+                // The waker fires exactly once, so it can hold the turn.
+                if !operation.wake_at(stage, &mut None, &Waker::from(self.clone())) {
+                    self.wake_by_ref();
+                }
+            }
+        }
+    }
+
+    pub(super) fn end_turn(self: &Arc<Self>) {
+        if !self.backlog.try_end_turn() {
+            self.wake_by_ref();
+        }
+    }
+
+    fn submit(
+        self: &Arc<Self>,
+        mut job: Box<dyn Job>,
+        target: &Target<'_>,
+        wakeups: &mut Wakeups,
+    ) -> Outcome {
+        let (header, work) = job.parts();
+        // Besides the work there is its event, and at most one wait for each dependency.
+        let weight = work.weight() + 1 + header.dependencies.len();
+        let is_on_device = header.host_work.is_none() && weight <= WINDOW;
+        let cleared = match target {
+            Ok((driver, stream)) if is_on_device => self
+                .check_window(weight)
+                .and_then(|()| self.order_on_device(&*job, driver, *stream)),
+            _ => self.order_on_host(&*job),
+        };
+        if let Err(blocker) = cleared {
+            return Outcome::Blocked(job, blocker);
+        }
+
+        // A job that fails from here on has still made its waits, and still records its event:
+        // later jobs count on it to stand for everything that came before.
+        let (header, work) = job.parts();
+        let completion = header.completion.clone();
+        let dependencies = std::mem::take(&mut header.dependencies);
+        let verdict = (self.group.check_running())
+            .and_then(|()| completion.begin())
+            .and_then(|()| dependencies.iter().try_for_each(|d| d.verdict()));
+        let fail = |error: Error| completion.fail(error);
+
+        let signal = match target {
+            Err(error) => {
+                fail(error.clone());
+                Signal::Finished
+            }
+            Ok((driver, stream)) => {
+                if verdict.is_ok()
+                    && let Some(start) = header.host_work.take()
+                {
+                    start(HostTurn::begin(self.clone(), job, *stream));
+                    return Outcome::RunningOnHost;
+                }
+                // SAFETY: the stream is this driver's, and the lane keeps the job until the
+                // signal says that the device is done.
+                let result = verdict.and_then(|()| unsafe { work.submit(driver, *stream) });
+                let event = self.lane.record(driver, *stream);
+                if let Some(error) = result.as_ref().err().or(event.as_ref().err()) {
+                    fail(error.clone());
+                }
+                event.map_or(Signal::StreamIdle, Signal::Event)
+            }
+        };
+        self.lane.push(InFlight {
+            completion: completion.clone(),
+            signal,
+            weight,
+            resources: job,
+        });
+        completion.advance(Stage::Submitted, wakeups);
+        Outcome::Submitted
+    }
+
+    fn check_window(&self, weight: usize) -> Result<(), Blocker> {
+        if self.lane.load() + weight <= WINDOW {
+            return Ok(());
+        }
+        self.lane.halfway().map_or(Ok(()), |o| await_done(&o))
+    }
+
+    /// Makes the stream wait for what the job needs from other streams of this device.
+    ///
+    /// Work on another device is awaited by the host. A wait in the device would never end, or
+    /// end with wrong data and no error, if that other device failed.
+    fn order_on_device(
+        &self,
+        job: &dyn Job,
+        driver: &Bound<'_>,
+        stream: RawStream,
+    ) -> Result<(), Blocker> {
+        let own_lane = Some(Arc::as_ptr(&self.lane).addr());
+        let mut last_lane = None;
+        for dependency in &job.header().dependencies {
+            let (operation, lane_id) = (&dependency.on, dependency.lane_id());
+            // The newest operation of a lane comes first, and stands for the others.
+            let is_covered = lane_id.is_some() && (lane_id == own_lane || lane_id == last_lane);
+            last_lane = lane_id;
+            if is_covered || operation.has_reached(Stage::Done) {
+                continue;
+            }
+            let sibling = operation.place.as_ref().and_then(|place| {
+                let lane = place.lane()?;
+                Arc::ptr_eq(lane.reactor(), self.lane.reactor()).then_some((lane, place.number))
+            });
+            let Some((lane, number)) = sibling else {
+                await_done(operation)?;
+                continue;
+            };
+            await_stage(operation, Stage::Submitted)?;
+            let is_waiting = lane.event_of(number).is_some_and(|event| {
+                // SAFETY: `lane` owns the event and this lane the stream, both from this driver.
+                unsafe { driver.wait_event(stream, *event) }.is_ok()
+            });
+            if !is_waiting {
+                await_done(operation)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Requires that everything before the job has finished.
+    fn order_on_host(&self, job: &dyn Job) -> Result<(), Blocker> {
+        let newest = self.lane.newest();
+        let dependencies = job.header().dependencies.iter().map(|d| &d.on);
+        newest.iter().chain(dependencies).try_for_each(await_done)
+    }
+}
+
+fn await_stage(operation: &Arc<Completion>, stage: Stage) -> Result<(), Blocker> {
+    if operation.has_reached(stage) {
+        return Ok(());
+    }
+    let operation = operation.clone();
+    Err(Blocker { operation, stage })
+}
+
+fn await_done(operation: &Arc<Completion>) -> Result<(), Blocker> {
+    await_stage(operation, Stage::Done)
+}
+
+/// Waking a queue gives its turn to the submitter.
+impl Wake for StreamQueue {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        let queue = self.clone();
+        self.engine().submitter.run(move || queue.drain());
+    }
+}

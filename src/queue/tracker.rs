@@ -1,0 +1,295 @@
+//! Infers the order between streams from the byte ranges that operations use.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+use super::dependency::{Dependencies, Need};
+use crate::reactor::{Completion, Stage};
+
+const FIRST_SWEEP_AT: usize = 32;
+
+/// How an operation uses a range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Read,
+    /// Reads and writes.
+    Modify,
+    /// Replaces every byte, and so clears poison.
+    Overwrite,
+    /// Changes it with atomics, possibly beside other updates.
+    Update,
+    /// May or may not change it, as with a launch and its module's globals. It is ordered like
+    /// `Modify`, and its failure poisons reads but not the next `Touch`: otherwise one cancelled
+    /// launch would fail every later launch from that module.
+    Touch,
+}
+
+pub(crate) struct Access<'a> {
+    pub tracker: &'a Tracker,
+    /// Never empty.
+    pub range: Range<usize>,
+    pub mode: Mode,
+}
+
+impl Access<'_> {
+    /// Whether one operation would see its own changes through the other access.
+    pub(crate) fn clashes_with(&self, other: &Self) -> bool {
+        let may_share = self.mode == other.mode && matches!(self.mode, Mode::Read | Mode::Update);
+        std::ptr::eq(self.tracker, other.tracker)
+            && self.range.start < other.range.end
+            && other.range.start < self.range.end
+            && !may_share
+    }
+}
+
+/// The uses of one allocation that later ones may have to wait for.
+pub(crate) struct Tracker(Mutex<Segments>);
+
+/// Adds what `operation` must come after to `dependencies`, and records its own uses.
+pub(super) fn link(
+    accesses: &[Access<'_>],
+    operation: &Arc<Completion>,
+    dependencies: &mut Dependencies,
+) {
+    // With all trackers locked at once, any two operations see each other in one order only, so
+    // no cycle can form. Locking by address rules out deadlock.
+    let mut trackers: SmallVec<[&Tracker; 4]> = accesses.iter().map(|a| a.tracker).collect();
+    trackers.sort_unstable_by_key(|tracker| std::ptr::from_ref(*tracker));
+    trackers.dedup_by_key(|tracker| std::ptr::from_ref(*tracker));
+    let mut locked: SmallVec<[MutexGuard<'_, Segments>; 4]> =
+        trackers.iter().map(|tracker| tracker.0.lock()).collect();
+
+    for (tracker, segments) in trackers.iter().zip(&mut locked) {
+        let own = || {
+            accesses
+                .iter()
+                .filter(|a| std::ptr::eq(a.tracker, *tracker))
+        };
+        // All look-ups come before any record, or the operation could depend on itself.
+        for access in own() {
+            segments.conflicts(access, operation, dependencies);
+        }
+        for access in own() {
+            segments.record(access, operation);
+        }
+        segments.sweep_if_fragmented();
+    }
+}
+
+impl Tracker {
+    pub(crate) fn new(len: usize) -> Self {
+        Self(Mutex::new(Segments {
+            len,
+            first: Uses::default(),
+            rest: BTreeMap::new(),
+            sweep_at: FIRST_SWEEP_AT,
+        }))
+    }
+}
+
+/// Cuts `0..len` into pieces whose bytes have all been used alike.
+struct Segments {
+    len: usize,
+    /// The piece at 0. Most allocations have no other, and never touch the map.
+    first: Uses,
+    /// The other pieces, by where they start.
+    rest: BTreeMap<usize, Uses>,
+    sweep_at: usize,
+}
+
+impl Segments {
+    fn conflicts(&mut self, access: &Access<'_>, by: &Completion, found: &mut Dependencies) {
+        self.cut_at(access.range.start);
+        self.cut_at(access.range.end);
+        for uses in self.within(access.range.clone()) {
+            uses.conflicts(access.mode, by, found);
+        }
+    }
+
+    fn record(&mut self, access: &Access<'_>, by: &Arc<Completion>) {
+        // An earlier access of this operation may have merged the pieces again.
+        self.cut_at(access.range.start);
+        self.cut_at(access.range.end);
+        if matches!(access.mode, Mode::Modify | Mode::Overwrite) {
+            let inside = access.range.start + 1..access.range.end;
+            self.rest.extract_if(inside, |_, _| true).for_each(drop);
+        }
+        for uses in self.within(access.range.clone()) {
+            uses.record(access.mode, by);
+        }
+    }
+
+    fn cut_at(&mut self, offset: usize) {
+        if offset == 0 || offset >= self.len {
+            return;
+        }
+        let uses = match self.rest.range(..=offset).next_back() {
+            Some((&start, _)) if start == offset => return,
+            Some((_, uses)) => uses,
+            None => &self.first,
+        };
+        self.rest.insert(offset, uses.clone());
+    }
+
+    fn within(&mut self, range: Range<usize>) -> impl Iterator<Item = &mut Uses> {
+        let first = (range.start == 0).then_some(&mut self.first);
+        let rest = self.rest.range_mut(range).map(|(_, uses)| uses);
+        first.into_iter().chain(rest)
+    }
+
+    /// Merges neighbours whose uses are all over. Runs each time their number has doubled, so it
+    /// costs a constant for each operation.
+    fn sweep_if_fragmented(&mut self) {
+        if self.rest.len() < self.sweep_at {
+            return;
+        }
+        let mut follows_clean = self.first.forget_finished();
+        self.rest.retain(|_, uses| {
+            let is_clean = uses.forget_finished();
+            !(std::mem::replace(&mut follows_clean, is_clean) && is_clean)
+        });
+        self.sweep_at = (self.rest.len() * 2).max(FIRST_SWEEP_AT);
+    }
+}
+
+/// A failed operation stays here after it is done: that is what poison is.
+#[derive(Clone, Default)]
+struct Uses {
+    write: Option<Arc<Completion>>,
+    // The other three are all later than `write`.
+    touch: Option<Arc<Completion>>,
+    reads: LastOnEachLane,
+    updates: LastOnEachLane,
+}
+
+impl Uses {
+    fn conflicts(&self, mode: Mode, by: &Completion, found: &mut Dependencies) {
+        let changes = match mode {
+            Mode::Overwrite => Need::Order,
+            _ => Need::Data,
+        };
+        if let Some(write) = &self.write {
+            found.add(write, changes);
+        }
+        if let Some(touch) = &self.touch {
+            let is_touch = mode == Mode::Touch;
+            found.add(touch, if is_touch { Need::Order } else { changes });
+        }
+        if mode != Mode::Read {
+            for read in &self.reads.0 {
+                found.add(read, Need::Order);
+            }
+        }
+        // An update replaces the last one on its own lane, so it must carry on that one's poison.
+        let updates = match mode {
+            Mode::Update => self.updates.on_lane_of(by),
+            _ => &self.updates.0,
+        };
+        for update in updates {
+            found.add(update, changes);
+        }
+    }
+
+    fn record(&mut self, mode: Mode, by: &Arc<Completion>) {
+        match mode {
+            Mode::Read => self.reads.set(by, |read| read.has_reached(Stage::Done)),
+            Mode::Update => self.updates.set(by, |old| old.has_passed(Stage::Done)),
+            Mode::Touch => {
+                self.touch = Some(by.clone());
+                self.reads.0.clear();
+            }
+            Mode::Modify | Mode::Overwrite => {
+                self.write = Some(by.clone());
+                self.touch = None;
+                self.reads.0.clear();
+                self.updates.0.clear();
+            }
+        }
+    }
+
+    /// Returns whether nothing is left.
+    fn forget_finished(&mut self) -> bool {
+        self.write.take_if(|write| write.has_passed(Stage::Done));
+        self.touch.take_if(|touch| touch.has_passed(Stage::Done));
+        self.reads.0.retain(|read| !read.has_reached(Stage::Done));
+        self.updates.0.retain(|old| !old.has_passed(Stage::Done));
+        self.write.is_none()
+            && self.touch.is_none()
+            && self.reads.0.is_empty()
+            && self.updates.0.is_empty()
+    }
+}
+
+/// At most one operation of each lane, sorted by lane.
+#[derive(Clone, Default)]
+struct LastOnEachLane(SmallVec<[Arc<Completion>; 2]>);
+
+impl LastOnEachLane {
+    fn find(&self, operation: &Completion) -> Result<usize, usize> {
+        let lane = |operation: &Completion| operation.place.as_ref().map(|place| place.lane_id());
+        self.0.binary_search_by_key(&lane(operation), |o| lane(o))
+    }
+
+    fn on_lane_of(&self, operation: &Completion) -> &[Arc<Completion>] {
+        self.find(operation).map_or(&[], |at| &self.0[at..=at])
+    }
+
+    fn set(&mut self, operation: &Arc<Completion>, is_stale: impl Fn(&Completion) -> bool) {
+        if self.0.len() == self.0.capacity() && self.find(operation).is_err() {
+            self.0.retain(|old| !is_stale(old));
+        }
+        match self.find(operation) {
+            Ok(at) => self.0[at] = operation.clone(),
+            Err(at) => self.0.insert(at, operation.clone()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+
+    fn read(tracker: &Tracker, range: Range<usize>) -> (Arc<Completion>, usize) {
+        apply(tracker, range, Mode::Read)
+    }
+
+    /// The new operation, and how many dependencies it has.
+    fn apply(tracker: &Tracker, range: Range<usize>, mode: Mode) -> (Arc<Completion>, usize) {
+        let operation = Arc::new(Completion::new(None));
+        let mut found = Dependencies::for_lane(0);
+        let access = Access {
+            tracker,
+            range,
+            mode,
+        };
+        link(&[access], &operation, &mut found);
+        (operation, found.into_sorted().len())
+    }
+
+    #[test]
+    fn only_overlapping_ranges_conflict() {
+        let tracker = Tracker::new(100);
+        assert_eq!(apply(&tracker, 0..50, Mode::Modify).1, 0);
+        assert_eq!(apply(&tracker, 50..100, Mode::Modify).1, 0);
+        assert_eq!(read(&tracker, 0..50).1, 1);
+        assert_eq!(read(&tracker, 49..51).1, 2);
+    }
+
+    #[test]
+    fn finished_reads_of_many_ranges_leave_few_pieces_and_keep_poison() {
+        let tracker = Tracker::new(100_000);
+        let (failed, _) = apply(&tracker, 10..11, Mode::Modify);
+        failed.finish(Err(Error::Cancelled));
+        for start in 20..50_000 {
+            read(&tracker, start..start + 1).0.finish(Ok(()));
+        }
+        assert!(tracker.0.lock().rest.len() <= FIRST_SWEEP_AT);
+        assert_eq!(read(&tracker, 0..10).1, 0);
+        assert_eq!(read(&tracker, 10..11).1, 1);
+    }
+}

@@ -1,0 +1,208 @@
+//! How far one operation has come, and who waits for it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::task::Waker;
+
+use slab::Slab;
+use smallvec::SmallVec;
+
+use super::Place;
+use crate::error::{Error, Result};
+use crate::sync::{AtomicU8, Mutex};
+
+const BEGUN: u8 = 1;
+const ABORTED: u8 = 1 << 1;
+const FAILED: u8 = 1 << 2;
+const SUBMITTED: u8 = 1 << 3;
+const DONE: u8 = 1 << 4;
+// These two let the thread that advances an operation skip the lock when nobody waits.
+const WATCHED_UNTIL_SUBMITTED: u8 = 1 << 5;
+const WATCHED_UNTIL_DONE: u8 = 1 << 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// In the driver's hands. From here on, only a device fault can make the operation fail.
+    Submitted,
+    /// Finished, with its resources released.
+    Done,
+}
+
+impl Stage {
+    /// The bit that says the stage is reached, and the one that says somebody waits for it.
+    fn bits(self) -> (u8, u8) {
+        match self {
+            Self::Submitted => (SUBMITTED, WATCHED_UNTIL_SUBMITTED),
+            Self::Done => (DONE, WATCHED_UNTIL_DONE),
+        }
+    }
+}
+
+pub(crate) struct Completion {
+    state: AtomicU8,
+    waiters: Mutex<Waiters>,
+    /// Work that runs on no stream has no place.
+    pub place: Option<Place>,
+}
+
+#[derive(Default)]
+struct Waiters {
+    /// The waker of the operation's own future, which is all that most operations have.
+    owner: Option<Waker>,
+    rare: Option<Box<Rare>>,
+}
+
+#[derive(Default)]
+struct Rare {
+    by_stage: [Slab<Waker>; 2],
+    error: Option<Error>,
+}
+
+impl Completion {
+    pub(crate) fn new(place: Option<Place>) -> Self {
+        Self {
+            state: AtomicU8::new(0),
+            waiters: Mutex::default(),
+            place,
+        }
+    }
+
+    pub(crate) fn has_reached(&self, stage: Stage) -> bool {
+        self.state.load(Acquire) & stage.bits().0 != 0
+    }
+
+    /// Whether it has reached `stage` with no failure so far.
+    pub(crate) fn has_passed(&self, stage: Stage) -> bool {
+        let reached = stage.bits().0;
+        self.state.load(Acquire) & (reached | FAILED) == reached
+    }
+
+    /// The failure so far, if any.
+    pub(crate) fn result(&self) -> Result<()> {
+        if self.state.load(Acquire) & FAILED == 0 {
+            return Ok(());
+        }
+        let waiters = self.waiters.lock();
+        let error = waiters.rare.as_ref().and_then(|rare| rare.error.clone());
+        error.map_or(Ok(()), Err)
+    }
+
+    /// Asks that the work be skipped. Returns false if it has begun.
+    pub(crate) fn abort(&self) -> bool {
+        let request = |state: u8| (state & (BEGUN | SUBMITTED) == 0).then_some(state | ABORTED);
+        self.state.fetch_update(AcqRel, Acquire, request).is_ok()
+    }
+
+    /// Ends the time in which the work can be aborted.
+    pub(crate) fn begin(&self) -> Result<()> {
+        if self.state.fetch_or(BEGUN, AcqRel) & ABORTED == 0 {
+            Ok(())
+        } else {
+            Err(Error::Cancelled)
+        }
+    }
+
+    /// Records a failure, replacing any earlier one.
+    pub(crate) fn fail(&self, error: Error) {
+        self.waiters.lock().rare.get_or_insert_default().error = Some(error);
+        self.state.fetch_or(FAILED, Release);
+    }
+
+    /// Moves on to `stage`. The waiters are woken when `wakeups` is dropped.
+    pub(crate) fn advance(&self, stage: Stage, wakeups: &mut Wakeups) {
+        let (reached, watched) = stage.bits();
+        let before = self.state.fetch_or(reached | SUBMITTED, AcqRel);
+        let skips_submission = before & (SUBMITTED | WATCHED_UNTIL_SUBMITTED);
+        if before & watched == 0 && skips_submission != WATCHED_UNTIL_SUBMITTED {
+            return;
+        }
+        let mut waiters = self.waiters.lock();
+        if stage == Stage::Done {
+            wakeups.0.extend(waiters.owner.take());
+        }
+        if let Some(rare) = &mut waiters.rare {
+            for wakers in &mut rare.by_stage[..=stage as usize] {
+                wakeups.0.extend(wakers.drain());
+            }
+        }
+    }
+
+    /// Ends the operation and wakes its waiters.
+    pub(crate) fn finish(&self, result: Result<()>) {
+        if let Err(error) = result {
+            self.fail(error);
+        }
+        self.advance(Stage::Done, &mut Wakeups::default());
+    }
+
+    /// Sets the waker of the operation's own future. Returns false, instead, if it is done.
+    pub(crate) fn watch_as_owner(&self, waker: &Waker) -> bool {
+        self.watch_with(Stage::Done, waker, |waiters, waker| {
+            waiters.owner.replace(waker)
+        })
+    }
+
+    /// Adds a waker that fires once, or replaces the one under `key`. Returns false, instead, if
+    /// the stage is reached.
+    pub(crate) fn watch(&self, stage: Stage, key: &mut Option<usize>, waker: &Waker) -> bool {
+        self.watch_with(stage, waker, |waiters, waker| {
+            let wakers = &mut waiters.rare.get_or_insert_default().by_stage[stage as usize];
+            match *key {
+                Some(key) => Some(std::mem::replace(&mut wakers[key], waker)),
+                None => {
+                    *key = Some(wakers.insert(waker));
+                    None
+                }
+            }
+        })
+    }
+
+    fn watch_with(
+        &self,
+        stage: Stage,
+        waker: &Waker,
+        store: impl FnOnce(&mut Waiters, Waker) -> Option<Waker>,
+    ) -> bool {
+        // Cloning and dropping a waker runs foreign code, so neither happens under the lock.
+        let waker = waker.clone();
+        let (reached, watched) = stage.bits();
+        let mut waiters = self.waiters.lock();
+        // Whoever sees the watched bit takes the lock, and so finds the waker.
+        let is_pending = self.state.fetch_or(watched, AcqRel) & reached == 0;
+        let unused = if is_pending {
+            store(&mut waiters, waker)
+        } else {
+            Some(waker)
+        };
+        drop(waiters);
+        drop(unused);
+        is_pending
+    }
+
+    pub(crate) fn unwatch_as_owner(&self) {
+        let waker = self.waiters.lock().owner.take();
+        drop(waker);
+    }
+
+    pub(crate) fn unwatch(&self, stage: Stage, key: usize) {
+        let mut waiters = self.waiters.lock();
+        let rare = waiters.rare.as_mut();
+        let waker = rare.and_then(|rare| rare.by_stage[stage as usize].try_remove(key));
+        drop(waiters);
+        drop(waker);
+    }
+}
+
+/// Wakers that fire when this is dropped. Declare it before any guard: a waker may launch work,
+/// drop a buffer or panic.
+#[derive(Default)]
+pub(crate) struct Wakeups(SmallVec<[Waker; 2]>);
+
+impl Drop for Wakeups {
+    fn drop(&mut self) {
+        for waker in self.0.drain(..) {
+            // The panic hook has reported a panic. The other waiters are owed their wake-up.
+            drop(catch_unwind(AssertUnwindSafe(|| waker.wake())));
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Turns finished device work into woken tasks.
+//!
+//! Each stream's submitted operations wait in a [`Lane`]. Whoever polls the lane, the device's
+//! [`Reactor`] thread or a future that checks for itself, retires those that have finished: first
+//! their resources are released, then their [`Completion`]s wake the [`Op`]s and [`Event`]s.
+
+mod completion;
+mod event;
+mod health;
+mod inbox;
+mod lane;
+mod op;
+mod pacing;
+mod place;
+mod polling;
+mod promise;
+mod self_check;
+mod thread;
+mod wait;
+
+pub(crate) use completion::{Completion, Stage, Wakeups};
+pub use event::Event;
+pub(crate) use health::Health;
+pub(crate) use lane::{InFlight, Lane, Retire, Signal};
+pub use op::Op;
+pub(crate) use op::{Slot, Value};
+pub(crate) use pacing::{may_submit_here, note_submission};
+pub(crate) use place::Place;
+pub use polling::Polling;
+pub(crate) use promise::Promise;
+pub(crate) use thread::Reactor;
+pub(crate) use wait::{Wait, when_all_done};

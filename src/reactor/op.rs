@@ -1,0 +1,204 @@
+//! The future of an operation.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use parking_lot::Mutex;
+
+use super::self_check::SelfCheck;
+use super::{Completion, Event, Stage};
+use crate::error::{Error, Result};
+use crate::os;
+
+/// Where running work keeps, or will put, an operation's value.
+pub(crate) type Slot<T> = Mutex<Option<T>>;
+
+/// What an [`Op`] hands out when it is done.
+pub(crate) enum Value<T> {
+    /// The work does not need it, or keeps its memory alive by other means.
+    Held(Option<T>),
+    Shared(Arc<Slot<T>>),
+}
+
+impl<T> From<T> for Value<T> {
+    fn from(value: T) -> Self {
+        Self::Held(Some(value))
+    }
+}
+
+/// Work that is already queued. Awaiting it gives the result.
+///
+/// It is `Send + 'static`, borrows nothing, and works under any executor.
+///
+/// # Cancelling
+///
+/// Dropping or forgetting it detaches the work, which still runs and keeps its memory alive until
+/// then. If detached work fails, whatever next reads its output fails with
+/// [`Error::Poisoned`]. A call that is refused outright queues nothing, and reports that only
+/// here: so await every `Op`, or call [`detach`](Self::detach) and check the result.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// # let stream = async_hip::Device::best().await?.stream();
+/// let mut buffer = stream.zeros::<u32>(4).await?;
+/// stream.fill(&mut buffer, 7).detach()?;
+/// assert_eq!(stream.download(&buffer).await?, [7; 4]);
+/// # Ok::<(), async_hip::Error>(()) }).unwrap();
+/// ```
+#[must_use = "the work runs anyway, but a refused call reports its error only here: await it or call `detach`"]
+pub struct Op<T> {
+    completion: Arc<Completion>,
+    value: Value<T>,
+    phase: Phase,
+}
+
+enum Phase {
+    /// Nothing was queued, and nobody has seen the error yet.
+    Refused,
+    Unpolled,
+    Checking(SelfCheck),
+    /// The completion holds this future's waker.
+    Watching,
+    Over,
+}
+
+// The value is only ever moved, never pinned.
+impl<T> Unpin for Op<T> {}
+
+impl<T> Op<T> {
+    /// The future of work that was queued, or of a call that was refused.
+    pub(crate) fn new(queued: Result<Arc<Completion>>, value: impl Into<Value<T>>) -> Self {
+        let (completion, phase) = match queued {
+            Ok(completion) => (completion, Phase::Unpolled),
+            Err(error) => {
+                let completion = Arc::new(Completion::new(None));
+                completion.finish(Err(error));
+                (completion, Phase::Refused)
+            }
+        };
+        Self {
+            completion,
+            value: value.into(),
+            phase,
+        }
+    }
+
+    /// The future of what `queue` queues, or of its refusal.
+    pub(crate) fn attempt(queue: impl FnOnce() -> Result<Self>) -> Self {
+        os::check_not_forked()
+            .and_then(|()| queue())
+            .unwrap_or_else(|error| Self::new(Err(error), Value::Held(None)))
+    }
+
+    /// The same operation, which has not been polled, with another value.
+    pub(crate) fn with_value<U>(mut self, value: U) -> Op<U> {
+        Op {
+            completion: self.completion.clone(),
+            value: value.into(),
+            phase: std::mem::replace(&mut self.phase, Phase::Over),
+        }
+    }
+
+    /// A token with which other tasks and streams can wait for this operation.
+    pub fn event(&self) -> Event {
+        Event::new(self.completion.clone())
+    }
+
+    /// Whether awaiting it would return at once. While nobody awaits an operation, its end is
+    /// noticed a few milliseconds late.
+    pub fn is_finished(&self) -> bool {
+        self.completion.has_reached(Stage::Done)
+    }
+
+    /// Lets the work run with nobody waiting.
+    ///
+    /// # Errors
+    ///
+    /// The reason, if the call was refused and so nothing was queued.
+    pub fn detach(mut self) -> Result<()> {
+        if matches!(self.phase, Phase::Refused) {
+            self.phase = Phase::Over;
+            return self.completion.result();
+        }
+        Ok(())
+    }
+
+    /// Withdraws the work, unless it has been given to the driver. Returns whether it was in time.
+    ///
+    /// A withdrawn operation keeps its place in the order. When its turn comes, it fails with
+    /// [`Error::Cancelled`] and poisons what it would have written.
+    pub fn abort(&self) -> bool {
+        self.completion.abort()
+    }
+
+    /// Resolves to the outcome and, where there is one even after a failure, the value.
+    pub(crate) fn poll_parts(&mut self, cx: &mut Context<'_>) -> Poll<(Result<()>, Option<T>)> {
+        let outcome = match os::check_not_forked() {
+            Ok(()) => {
+                ready!(self.poll_done(cx));
+                self.completion.result()
+            }
+            forked => forked,
+        };
+        self.phase = Phase::Over;
+        let value = match &mut self.value {
+            Value::Held(value) => value.take(),
+            Value::Shared(slot) => slot.lock().take(),
+        };
+        Poll::Ready((outcome, value))
+    }
+
+    fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        match &mut self.phase {
+            Phase::Over => panic!("an operation was polled after it had resolved"),
+            Phase::Unpolled => {
+                if let Some(check) = SelfCheck::begin(&self.completion, cx) {
+                    self.phase = Phase::Checking(check);
+                    return Poll::Pending;
+                }
+            }
+            Phase::Checking(check) => ready!(check.resume(&self.completion, cx)),
+            Phase::Refused | Phase::Watching => {}
+        }
+        if self.is_finished() || !self.completion.watch_as_owner(cx.waker()) {
+            return Poll::Ready(());
+        }
+        self.phase = Phase::Watching;
+        self.completion.demand();
+        Poll::Pending
+    }
+}
+
+impl<T> Future for Op<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T>> {
+        let (outcome, value) = ready!(self.poll_parts(cx));
+        Poll::Ready(outcome.and_then(|()| value.ok_or(Error::ThreadLost)))
+    }
+}
+
+impl<T> Drop for Op<T> {
+    fn drop(&mut self) {
+        match self.phase {
+            // A waker left behind would keep its task's memory alive.
+            Phase::Watching if !os::is_forked() => self.completion.unwatch_as_owner(),
+            Phase::Refused => {
+                if let Err(error) = self.completion.result() {
+                    tracing::warn!(%error, "a refused operation was dropped unread");
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl<T> fmt::Debug for Op<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Op")
+            .field("is_finished", &self.is_finished())
+            .finish_non_exhaustive()
+    }
+}

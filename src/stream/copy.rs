@@ -1,0 +1,177 @@
+//! Copies that the driver makes by itself: within and between devices, and of pinned memory.
+
+use std::ptr;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::Stream;
+use crate::driver::{Bound, Direction, RawCopy, RawStream};
+use crate::error::{Error, Result};
+use crate::memory::{DeviceSlice, Region};
+use crate::queue::{Engine, Marker, Mode, Request, Work};
+use crate::reactor::{Completion, Op};
+
+impl Stream {
+    /// Copies `from` into `into`. At least one of them is on this stream's device.
+    ///
+    /// The other may be on any device of any backend. Where the two cannot reach each other, the
+    /// bytes pass through the host.
+    ///
+    /// # Errors
+    ///
+    /// [`LengthMismatch`](Error::LengthMismatch), [`Overlap`](Error::Overlap), and
+    /// [those of every operation](Self#errors).
+    pub fn copy<T: Pod>(&self, into: &mut DeviceSlice<T>, from: &DeviceSlice<T>) -> Op<()> {
+        let lengths = check_lengths(from.len(), into.len());
+        let queued = lengths.and_then(|()| self.copy_regions(into.region(), from.region()));
+        Op::new(queued, ())
+    }
+
+    fn copy_regions(&self, into: &Region, from: &Region) -> Result<Arc<Completion>> {
+        let (source, target) = (from.engine(), into.engine());
+        let own = self.queue.engine();
+        own.check_owns("buffer", source)
+            .or_else(|_| own.check_owns("buffer", target))?;
+        let mut request = Request::default();
+        from.declare(Mode::Read, &mut request)?;
+        into.declare(Mode::Overwrite, &mut request)?;
+
+        let route = Route {
+            from: Side::Device(from.clone()),
+            into: Side::Device(into.clone()),
+            bytes: from.bytes(),
+        };
+        if route.bytes == 0 {
+            self.enqueue(request, Marker)
+        } else if Arc::ptr_eq(source, target) || source.is_peer_of(target) {
+            self.enqueue(request, DirectCopy::new(route))
+        } else {
+            self.enqueue_staged(request, || Ok((route, Arc::new(()))))
+        }
+    }
+}
+
+pub(super) fn check_lengths(from: usize, into: usize) -> Result<()> {
+    if from == into {
+        Ok(())
+    } else {
+        Err(Error::LengthMismatch { from, into })
+    }
+}
+
+/// One end of a copy.
+pub(super) enum Side {
+    /// An address with exposed provenance.
+    Host(usize),
+    Device(Region),
+}
+
+impl Side {
+    pub(super) fn address(&self) -> usize {
+        match self {
+            Self::Host(address) => *address,
+            Self::Device(region) => region.address(),
+        }
+    }
+
+    pub(super) fn engine(&self) -> Option<&Arc<Engine>> {
+        match self {
+            Self::Host(_) => None,
+            Self::Device(region) => Some(region.engine()),
+        }
+    }
+}
+
+pub(super) struct Route {
+    pub from: Side,
+    pub into: Side,
+    pub bytes: usize,
+}
+
+impl Route {
+    pub(super) fn up(host: usize, region: &Region) -> Self {
+        Self {
+            from: Side::Host(host),
+            into: Side::Device(region.clone()),
+            bytes: region.bytes(),
+        }
+    }
+
+    pub(super) fn down(region: &Region, host: usize) -> Self {
+        Self {
+            from: Side::Device(region.clone()),
+            into: Side::Host(host),
+            bytes: region.bytes(),
+        }
+    }
+}
+
+/// A copy of at least one byte, whose host side, if any, is pinned and held by the request.
+pub(super) struct DirectCopy {
+    route: Route,
+    /// Where the bytes go on to, once they are in the host's pinned memory.
+    forward_to: Option<usize>,
+}
+
+impl DirectCopy {
+    pub(super) fn new(route: Route) -> Self {
+        Self {
+            route,
+            forward_to: None,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `route` leads to the host, and the request holds as many bytes at `address`, which nothing
+    /// else uses until the operation is done.
+    pub(super) unsafe fn forwarding(route: Route, address: usize) -> Self {
+        Self {
+            route,
+            forward_to: Some(address),
+        }
+    }
+}
+
+impl Work for DirectCopy {
+    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
+        let Route { from, into, bytes } = &self.route;
+        let direction = match (from.engine(), into.engine()) {
+            (None, _) => Direction::HostToDevice,
+            (_, None) => Direction::DeviceToHost,
+            (Some(source), Some(target)) if Arc::ptr_eq(source, target) => Direction::WithinDevice,
+            (Some(source), Some(target)) => {
+                source.health().check().and(target.health().check())?;
+                Direction::Peer {
+                    from: source.info().id.index(),
+                    to: target.info().id.index(),
+                }
+            }
+        };
+        let copy = RawCopy {
+            direction,
+            from: from.address(),
+            to: into.address(),
+            bytes: *bytes,
+        };
+        // SAFETY: the job keeps both sides, and overlapping ones were refused.
+        unsafe { driver.copy(stream, copy) }
+    }
+
+    fn on_success(&mut self) {
+        if let Some(address) = self.forward_to {
+            // SAFETY: the device has written the pinned bytes, and `forwarding` was promised the rest.
+            unsafe { copy_on_host(self.route.into.address(), address, self.route.bytes) };
+        }
+    }
+}
+
+/// # Safety
+///
+/// Both addresses have exposed provenance for `bytes`, and nothing else uses them in conflict.
+pub(super) unsafe fn copy_on_host(from: usize, into: usize, bytes: usize) {
+    let from = ptr::with_exposed_provenance::<u8>(from);
+    // SAFETY: the caller's promise.
+    unsafe { from.copy_to_nonoverlapping(ptr::with_exposed_provenance_mut(into), bytes) };
+}

@@ -1,0 +1,103 @@
+//! Copies from the device into owned host memory.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::copy::{DirectCopy, Route, check_lengths};
+use super::{Stream, Transfer};
+use crate::device::SMALL_BLOCK;
+use crate::error::Error;
+use crate::memory::{DeviceSlice, HostBufferMut, Region};
+use crate::queue::{Marker, Mode, Request};
+use crate::reactor::{Op, Slot, Value};
+
+impl Stream {
+    /// Copies `slice` into a new vector. [`download_into`](Self::download_into) is faster for
+    /// large copies that recur, since fresh memory must first be mapped.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](Error::OutOfMemory), and [those of every operation](Self#errors).
+    pub fn download<T: Pod + Send + Sync>(&self, slice: &DeviceSlice<T>) -> Op<Vec<T>> {
+        let len = slice.len();
+        if slice.size_in_bytes() <= SMALL_BLOCK {
+            return self.download_into(slice, bytemuck::zeroed_vec(len)).0;
+        }
+        Op::attempt(|| {
+            let request = self.request_for(slice.region(), Mode::Read)?;
+            let slot: Arc<Slot<Vec<T>>> = Arc::default();
+            let (held, region) = (slot.clone(), slice.region().clone());
+            // Zeroing that much memory is no work for the caller's thread.
+            let queued = self.enqueue_staged(request, move || {
+                let vector = bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory {
+                    memory: "host",
+                    requested: region.bytes(),
+                    reason: "the system refused".to_owned(),
+                })?;
+                let address = address_of(held.lock().insert(vector));
+                Ok((Route::down(&region, address), held))
+            });
+            Ok(Op::new(queued, Value::Shared(slot)))
+        })
+    }
+
+    /// Copies `slice` into `host`, and gives that back.
+    ///
+    /// # Errors
+    ///
+    /// [`LengthMismatch`](Error::LengthMismatch), and [those of every operation](Self#errors).
+    pub fn download_into<T: Pod, H: HostBufferMut<T>>(
+        &self,
+        slice: &DeviceSlice<T>,
+        host: H,
+    ) -> Transfer<H> {
+        let region = slice.region();
+        let request = check_lengths(slice.len(), host.elements().len())
+            .and_then(|()| self.request_for(region, Mode::Read));
+        Transfer(match request {
+            Ok(request) => self.enqueue_download(request, region, host),
+            Err(error) => Op::new(Err(error), host),
+        })
+    }
+
+    /// `host` is as long as `region`, which `request` declares.
+    fn enqueue_download<T: Pod, H: HostBufferMut<T>>(
+        &self,
+        mut request: Request<'_>,
+        region: &Region,
+        mut host: H,
+    ) -> Op<H> {
+        if region.bytes() == 0 {
+            return Op::new(self.enqueue(request, Marker), host);
+        }
+        if let Some(pinned) = host.pinned_for(self.device.id().backend()) {
+            request.hold(pinned);
+            let copy = DirectCopy::new(Route::down(region, address_of(&mut host)));
+            return Op::new(self.enqueue(request, copy), host);
+        }
+
+        // The future takes `host` out of the slot only when the operation is done.
+        let slot = Arc::new(Slot::new(None));
+        let address = address_of(slot.lock().insert(host));
+        let held = slot.clone();
+        let queued = match self.small_block(region.bytes()) {
+            Some(block) => {
+                let route = Route::down(region, block.address());
+                request.hold(block);
+                request.hold(held);
+                // SAFETY: the request holds the slot, and so the memory at `address`.
+                self.enqueue(request, unsafe { DirectCopy::forwarding(route, address) })
+            }
+            None => {
+                let route = Route::down(region, address);
+                self.enqueue_staged(request, move || Ok((route, held)))
+            }
+        };
+        Op::new(queued, Value::Shared(slot))
+    }
+}
+
+fn address_of<T>(host: &mut impl HostBufferMut<T>) -> usize {
+    host.elements_mut().as_mut_ptr().expose_provenance()
+}

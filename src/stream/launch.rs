@@ -1,0 +1,132 @@
+//! Kernel launches.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Stream;
+use crate::driver::{Bound, Geometry, RawStream};
+use crate::error::Result;
+use crate::kernel::{
+    ArgumentBytes, Arguments, Function, Kernel, LaunchShape, Prepared, Signature, UntypedKernel,
+};
+use crate::queue::{Marker, Request, Work};
+use crate::reactor::{Completion, Op};
+
+/// Arguments take up room in the driver's queue: about an entry for this many bytes.
+const ARGUMENT_BYTES_PER_ENTRY: usize = 256;
+
+impl Stream {
+    /// Queues a kernel. `shape` is a [`Shape`](crate::Shape), or the least number of threads.
+    ///
+    /// The buffers are borrowed for this call only. They may be used again, or dropped, at once.
+    ///
+    /// # Errors
+    ///
+    /// [`LaunchShape`](crate::Error::LaunchShape), [`CheckFailed`](crate::Error::CheckFailed),
+    /// [`Overlap`](crate::Error::Overlap), and [those of every operation](Self#errors).
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// # let stream = gpu.stream();
+    /// use async_hip::Out;
+    ///
+    /// let module = gpu.compile(r#"
+    ///     __global__ void scale(float* data, size_t len, float factor) {
+    ///         size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+    ///         if (i < len && blockIdx.y + blockIdx.z + threadIdx.y + threadIdx.z == 0)
+    ///             data[i] *= factor;
+    ///     }"#).await?;
+    /// // SAFETY: for any shape, at most one thread touches each element of `data`.
+    /// let scale = unsafe { module.kernel::<(Out<[f32]>, f32)>("scale")? };
+    ///
+    /// let mut data = stream.upload(vec![1.0, 2.0]).await?;
+    /// stream.launch(&scale, data.len(), (&mut data, 10.0)).await?;
+    /// assert_eq!(stream.download(&data).await?, [10.0, 20.0]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn launch<'a, S: Signature>(
+        &self,
+        kernel: &'a Kernel<S>,
+        shape: impl LaunchShape,
+        arguments: S::Args<'a>,
+    ) -> Op<()> {
+        let prepare = || kernel.prepare(shape, arguments);
+        Op::new(self.enqueue_launch(&kernel.untyped.function, prepare), ())
+    }
+
+    /// Queues a kernel that takes bare pointers, or whose arguments are known only at run time.
+    /// Their number and sizes are checked against the module. See [`Arguments`] for an example.
+    ///
+    /// # Safety
+    ///
+    /// With this shape and these arguments, the kernel must be free of undefined behaviour, and
+    /// use the library's buffers only within the slices, and in the ways, that `arguments`
+    /// declares. Any other memory that it uses must stay valid until it has finished, even if the
+    /// future is dropped.
+    ///
+    /// # Errors
+    ///
+    /// [`Signature`](crate::Error::Signature), and those of [`launch`](Self::launch).
+    pub unsafe fn launch_untyped<'a>(
+        &self,
+        kernel: &'a UntypedKernel,
+        shape: impl LaunchShape,
+        arguments: &Arguments<'a>,
+    ) -> Op<()> {
+        let prepare = || kernel.prepare(shape, arguments);
+        Op::new(self.enqueue_launch(&kernel.function, prepare), ())
+    }
+
+    fn enqueue_launch<'a>(
+        &self,
+        function: &'a Arc<Function>,
+        prepare: impl FnOnce() -> Result<Prepared<'a>>,
+    ) -> Result<Arc<Completion>> {
+        self.queue
+            .engine()
+            .check_owns("kernel", function.engine())?;
+        let mut prepared = prepare()?;
+        let Some(geometry) = prepared.shape.geometry() else {
+            return self.enqueue(Request::default(), Marker);
+        };
+        function.declare_globals(&mut prepared.request);
+        let launch = Launch {
+            function: function.clone(),
+            geometry,
+            arguments: prepared.arguments,
+        };
+        self.enqueue(prepared.request, launch)
+    }
+}
+
+struct Launch {
+    function: Arc<Function>,
+    geometry: Geometry,
+    arguments: ArgumentBytes,
+}
+
+impl Work for Launch {
+    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
+        // SAFETY: the job keeps the module and the buffers. The binding or the caller has vouched
+        // for the kernel, and the shape and arguments have passed their checks.
+        unsafe { driver.launch(stream, self.function.raw(), &self.geometry, &self.arguments) }?;
+        if self.may_stall() {
+            self.function.has_run.store(true, Relaxed);
+        }
+        Ok(())
+    }
+
+    fn weight(&self) -> usize {
+        1 + self.arguments.len() / ARGUMENT_BYTES_PER_ENTRY
+    }
+
+    /// A first launch may have to grow the threads' stacks, which waits for the whole device.
+    fn may_stall(&self) -> bool {
+        !self.function.has_run.load(Relaxed)
+    }
+
+    fn kernel_name(&self) -> Option<&str> {
+        Some(&self.function.name)
+    }
+}

@@ -1,0 +1,154 @@
+//! The operations that users call.
+
+mod borrowed;
+mod copy;
+mod download;
+mod fill;
+mod launch;
+mod probe;
+mod staged;
+mod transfer;
+mod upload;
+
+use std::fmt;
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+pub use transfer::{Transfer, TransferError};
+
+use crate::device::Device;
+use crate::error::Result;
+use crate::memory::Region;
+use crate::queue::{Hold, Marker, Mode, Need, Permit, Request, StreamQueue, Work};
+use crate::reactor::{Completion, Event, Op};
+
+/// A sequence of operations on one device, which run in the order of the calls.
+///
+/// No call blocks. Each queues its work at once and returns an [`Op`], so several can be queued
+/// before any is awaited. Different streams run side by side, except where they use the same
+/// bytes: that order is inferred.
+///
+/// Clones are cheap, and are the same stream. Dropping it lets its work finish.
+///
+/// # Errors
+///
+/// Besides its own errors, every operation can fail with:
+///
+/// - [`WrongDevice`](crate::Error::WrongDevice), for a buffer or kernel of another device;
+/// - [`Overloaded`](crate::Error::Overloaded), if the backlog is full (see [`ready`](Self::ready));
+/// - [`Poisoned`](crate::Error::Poisoned), if it reads what a failed operation should have written;
+/// - [`DeviceFault`](crate::Error::DeviceFault), [`ShutDown`](crate::Error::ShutDown) or
+///   [`Forked`](crate::Error::Forked).
+#[derive(Clone)]
+pub struct Stream {
+    device: Device,
+    queue: Arc<StreamQueue>,
+    /// Counts the staging memory that this stream may still take, in small blocks.
+    staging_quota: Arc<Semaphore>,
+    /// What every operation of this handle keeps until the device is done with it.
+    permits: Option<Hold>,
+}
+
+impl Device {
+    /// A new stream. This is cheap: one for each task or request is fine.
+    pub fn stream(&self) -> Stream {
+        Stream {
+            device: self.clone(),
+            queue: StreamQueue::new(self.0.group.clone()),
+            staging_quota: Arc::new(Semaphore::new(self.0.staging.stream_quota)),
+            permits: None,
+        }
+    }
+}
+
+impl Stream {
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Another handle to this stream, whose operations keep `permit` until the device is done with
+    /// them, whatever happens to their futures. See [`Admission`](crate::Admission).
+    #[must_use]
+    pub fn with_permit(&self, permit: Permit) -> Self {
+        let mut stream = self.clone();
+        stream.permits = Some(match stream.permits.take() {
+            Some(earlier) => Arc::new((earlier, permit)),
+            None => permit.into_hold(),
+        });
+        stream
+    }
+
+    /// Waits until the stream's backlog is short. A producer that awaits this before each
+    /// operation needs little memory and is never refused as overload.
+    ///
+    /// # Errors
+    ///
+    /// The device's error, if it has failed or is shut down.
+    pub async fn ready(&self) -> Result<()> {
+        self.queue.ready().await
+    }
+
+    /// Resolves when everything that is now queued on this stream has finished. Lesser errors stay
+    /// with their operations and data.
+    pub fn synchronize(&self) -> Op<()> {
+        Op::new(self.enqueue(Request::default(), Marker), ())
+    }
+
+    /// An event for everything that is now queued on this stream.
+    ///
+    /// # Errors
+    ///
+    /// As for any operation that is refused.
+    pub fn record(&self) -> Result<Event> {
+        self.enqueue(Request::default(), Marker).map(Event::new)
+    }
+
+    /// Makes later operations on this stream wait for `event`, which may be of any device. This is
+    /// needed only for an order that buffers do not show.
+    ///
+    /// # Errors
+    ///
+    /// The error of the event's operation. Later operations run all the same.
+    pub fn wait_for(&self, event: &Event) -> Op<()> {
+        let mut request = Request::default();
+        request.after(event.completion(), Need::Success);
+        Op::new(self.enqueue(request, Marker), ())
+    }
+
+    pub(crate) fn enqueue(
+        &self,
+        mut request: Request<'_>,
+        work: impl Work,
+    ) -> Result<Arc<Completion>> {
+        if let Some(permits) = &self.permits {
+            request.hold(permits.clone());
+        }
+        self.queue.enqueue(request, work)
+    }
+
+    /// A request that uses `region`, which must be on this stream's device.
+    fn request_for<'a>(&self, region: &'a Region, mode: Mode) -> Result<Request<'a>> {
+        self.queue.engine().check_owns("buffer", region.engine())?;
+        let mut request = Request::default();
+        region.declare(mode, &mut request)?;
+        Ok(request)
+    }
+
+    /// A request that overwrites a buffer that has only just been claimed.
+    fn request_for_new<'a>(&self, region: &'a Region) -> Result<Request<'a>> {
+        let mut request = self.request_for(region, Mode::Overwrite)?;
+        region.await_arrival(&mut request);
+        Ok(request)
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stream")
+            .field("device", &self.device.id())
+            .field("pending", &self.queue.pending())
+            .finish()
+    }
+}

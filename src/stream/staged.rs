@@ -1,0 +1,206 @@
+//! Copies that pass through pinned staging memory.
+//!
+//! A small one borrows a block for its whole life. Any other waits, holding nothing, until its
+//! stream has drained. Then several threads each move one chunk at a time, so a stream that is
+//! held up never keeps another from staging.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Stream;
+use super::copy::{Route, Side, copy_on_host};
+use crate::device::{CHUNK, Device, Owner, SMALL_BLOCK};
+use crate::driver::{Direction, RawCopy};
+use crate::error::{Error, Result};
+use crate::queue::{BlockingStream, Hold, HostTurn, Marker, Request};
+use crate::reactor::Completion;
+
+/// How many chunks a thread moves before it lets another copy have a go.
+const CHUNKS_PER_GO: usize = 8;
+
+/// Pinned staging memory. It goes back to its pool before the permits that count it do.
+pub(super) struct StagingBlock {
+    pub memory: Owner,
+    pub _stream_quota: OwnedSemaphorePermit,
+    pub _device_quota: Option<OwnedSemaphorePermit>,
+}
+
+impl StagingBlock {
+    pub(super) fn address(&self) -> usize {
+        self.memory.claim().address()
+    }
+}
+
+impl Stream {
+    /// A block for a copy of `bytes`, if that is small and one is to be had at once.
+    pub(super) fn small_block(&self, bytes: usize) -> Option<Arc<StagingBlock>> {
+        if bytes > SMALL_BLOCK {
+            return None;
+        }
+        Some(Arc::new(StagingBlock {
+            _stream_quota: self.staging_quota.clone().try_acquire_owned().ok()?,
+            _device_quota: None,
+            memory: self
+                .device
+                .0
+                .staging
+                .small_blocks
+                .claim_if_cached(SMALL_BLOCK)?,
+        }))
+    }
+
+    /// Queues a copy for the staging threads. `plan` runs on one of them when the copy's turn
+    /// comes, and gives the route and what keeps its host side alive and to itself.
+    pub(super) fn enqueue_staged(
+        &self,
+        mut request: Request<'_>,
+        plan: impl FnOnce() -> Result<(Route, Hold)> + Send + 'static,
+    ) -> Result<Arc<Completion>> {
+        let device = self.device.clone();
+        request.on_host(move |turn| {
+            device.clone().0.staging.workers.run(move || {
+                match plan().and_then(|plan| Ok((End::pair(&plan.0, &device, &turn)?, plan))) {
+                    Ok((ends, (route, host))) => StagedCopy::start(device, turn, ends, route, host),
+                    Err(error) => turn.finish(Err(error)),
+                }
+            });
+        });
+        self.enqueue(request, Marker)
+    }
+}
+
+/// One side of a staged copy.
+struct End {
+    address: usize,
+    /// Absent on the host.
+    stream: Option<BlockingStream>,
+}
+
+impl End {
+    fn pair(route: &Route, device: &Device, turn: &HostTurn) -> Result<[Self; 2]> {
+        let end = |side: &Side| -> Result<Self> {
+            let stream = match side.engine() {
+                None => None,
+                Some(engine) if Arc::ptr_eq(engine, device.engine()) => Some(turn.stream()),
+                Some(engine) => Some(BlockingStream::open(engine)?),
+            };
+            let address = side.address();
+            Ok(Self { address, stream })
+        };
+        Ok([end(&route.from)?, end(&route.into)?])
+    }
+
+    /// # Safety
+    ///
+    /// As for [`BlockingStream::copy`].
+    unsafe fn copy(&self, copy: RawCopy) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.stream {
+                Some(stream) => stream.copy(copy)?,
+                None => copy_on_host(copy.from, copy.to, copy.bytes),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The operation ends when the last thread lets go of this.
+struct StagedCopy {
+    device: Device,
+    ends: [End; 2],
+    bytes: usize,
+    handed_out: AtomicUsize,
+    copied: AtomicUsize,
+    error: Mutex<Option<Error>>,
+    turn: Mutex<Option<HostTurn>>,
+    /// Dropped after the turn has ended, since freeing a large vector takes milliseconds.
+    _host: Hold,
+}
+
+impl StagedCopy {
+    fn start(device: Device, turn: HostTurn, ends: [End; 2], route: Route, host: Hold) {
+        let threads = device.0.staging.threads.min(route.bytes.div_ceil(CHUNK));
+        let copy = Arc::new(Self {
+            device,
+            ends,
+            bytes: route.bytes,
+            handed_out: AtomicUsize::new(0),
+            copied: AtomicUsize::new(0),
+            error: Mutex::new(None),
+            turn: Mutex::new(Some(turn)),
+            _host: host,
+        });
+        // The job holds the device memory, and must be the last to.
+        drop(route);
+        for _ in 1..threads {
+            copy.clone().queue_go();
+        }
+        copy.go();
+    }
+
+    fn queue_go(self: Arc<Self>) {
+        let device = self.device.clone();
+        device.0.staging.workers.run(move || self.go());
+    }
+
+    fn go(self: Arc<Self>) {
+        if let Err(error) = self.move_some_chunks() {
+            self.handed_out.store(self.bytes, Relaxed);
+            self.error.lock().get_or_insert(error);
+        }
+        if self.handed_out.load(Relaxed) < self.bytes {
+            self.queue_go();
+        }
+    }
+
+    fn move_some_chunks(&self) -> Result<()> {
+        let memory = self.device.0.staging.chunks.claim(CHUNK)?;
+        if let Some(arrival) = memory.claim().arrival() {
+            arrival.block_until(None);
+            arrival.result()?;
+        }
+        let (chunk, [source, target]) = (memory.claim().address(), &self.ends);
+        for _ in 0..CHUNKS_PER_GO {
+            let offset = self.handed_out.fetch_add(CHUNK, Relaxed);
+            let bytes = CHUNK.min(self.bytes.saturating_sub(offset));
+            if bytes == 0 {
+                break;
+            }
+            // SAFETY: the chunk and this part of both sides are this thread's alone: everything
+            // earlier has finished, and everything later waits for the turn to end.
+            unsafe {
+                source.copy(RawCopy {
+                    direction: Direction::DeviceToHost,
+                    from: source.address + offset,
+                    to: chunk,
+                    bytes,
+                })?;
+                target.copy(RawCopy {
+                    direction: Direction::HostToDevice,
+                    from: chunk,
+                    to: target.address + offset,
+                    bytes,
+                })?;
+            }
+            self.copied.fetch_add(bytes, Relaxed);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for StagedCopy {
+    fn drop(&mut self) {
+        let result = match self.error.get_mut().take() {
+            _ if *self.copied.get_mut() == self.bytes => Ok(()),
+            error => Err(error.unwrap_or(Error::ThreadLost)),
+        };
+        if let Some(turn) = self.turn.get_mut().take() {
+            turn.finish(result);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The future of a copy that owns its host memory.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use crate::error::Error;
+use crate::reactor::{Event, Op};
+
+/// A queued copy that gives its host memory `H` back, in the error too.
+///
+/// In all else it is like an [`Op`]. If it is dropped, the copy goes on and `H` is dropped after.
+#[must_use = "the copy runs anyway, but a refused call reports its error only here: await it or call `detach`"]
+pub struct Transfer<H>(pub(super) Op<H>);
+
+impl<H> Transfer<H> {
+    /// See [`Op::event`].
+    pub fn event(&self) -> Event {
+        self.0.event()
+    }
+
+    /// See [`Op::is_finished`].
+    pub fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    /// See [`Op::detach`].
+    ///
+    /// # Errors
+    ///
+    /// The reason, if the call was refused.
+    pub fn detach(self) -> Result<(), Error> {
+        self.0.detach()
+    }
+
+    /// See [`Op::abort`].
+    pub fn abort(&self) -> bool {
+        self.0.abort()
+    }
+}
+
+impl<H> Future for Transfer<H> {
+    type Output = Result<H, TransferError<H>>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let (outcome, host) = ready!(self.0.poll_parts(cx));
+        let host = host.expect("a transfer has its host memory until it resolves");
+        Poll::Ready(match outcome {
+            Ok(()) => Ok(host),
+            Err(error) => Err(TransferError { error, host }),
+        })
+    }
+}
+
+impl<H> fmt::Debug for Transfer<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Transfer").field(&self.0).finish()
+    }
+}
+
+/// A failed [`Transfer`], with its host memory. `?` turns it into an [`Error`].
+///
+/// After a failed download, that memory holds a mix of its old and its new bytes.
+#[derive(thiserror::Error)]
+#[error("{error}")]
+pub struct TransferError<H> {
+    error: Error,
+    host: H,
+}
+
+impl<H> TransferError<H> {
+    /// What went wrong.
+    pub fn error(&self) -> &Error {
+        &self.error
+    }
+
+    /// The error and the host memory.
+    pub fn into_parts(self) -> (Error, H) {
+        (self.error, self.host)
+    }
+}
+
+impl<H> From<TransferError<H>> for Error {
+    fn from(failed: TransferError<H>) -> Self {
+        failed.error
+    }
+}
+
+impl<H> fmt::Debug for TransferError<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TransferError")
+            .field("error", &self.error)
+            .finish_non_exhaustive()
+    }
+}

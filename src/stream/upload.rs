@@ -1,0 +1,79 @@
+//! Copies of owned host memory to the device.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::copy::{DirectCopy, Route, check_lengths, copy_on_host};
+use super::{Stream, Transfer};
+use crate::memory::{Buffer, DeviceSlice, HostBuffer, Region};
+use crate::queue::{Marker, Mode, Request};
+use crate::reactor::{Op, Slot, Value};
+
+impl Stream {
+    /// Allocates a buffer and copies `host` into it. `host` is dropped when that is done.
+    ///
+    /// # Errors
+    ///
+    /// As for [`zeros`](Self::zeros).
+    pub fn upload<T: Pod, H: HostBuffer<T>>(&self, host: H) -> Op<Buffer<T>> {
+        Op::attempt(|| {
+            let buffer = Buffer::unwritten(&self.device, host.elements().len())?;
+            let region = buffer.region();
+            let upload = self.enqueue_upload(self.request_for_new(region)?, region, host);
+            Ok(upload.with_value(buffer))
+        })
+    }
+
+    /// Copies `host` into `slice`, and gives it back.
+    ///
+    /// # Errors
+    ///
+    /// [`LengthMismatch`](crate::Error::LengthMismatch), and
+    /// [those of every operation](Self#errors).
+    pub fn upload_into<T: Pod, H: HostBuffer<T>>(
+        &self,
+        slice: &mut DeviceSlice<T>,
+        host: H,
+    ) -> Transfer<H> {
+        let region = slice.region();
+        let request = check_lengths(host.elements().len(), slice.len())
+            .and_then(|()| self.request_for(region, Mode::Overwrite));
+        Transfer(match request {
+            Ok(request) => self.enqueue_upload(request, region, host),
+            Err(error) => Op::new(Err(error), host),
+        })
+    }
+
+    /// `host` is as long as `region`, which `request` declares.
+    fn enqueue_upload<T: Pod, H: HostBuffer<T>>(
+        &self,
+        mut request: Request<'_>,
+        region: &Region,
+        host: H,
+    ) -> Op<H> {
+        let address = |host: &H| host.elements().as_ptr().expose_provenance();
+        if region.bytes() == 0 {
+            return Op::new(self.enqueue(request, Marker), host);
+        }
+        if let Some(pinned) = host.pinned_for(self.device.id().backend()) {
+            request.hold(pinned);
+            let copy = DirectCopy::new(Route::up(address(&host), region));
+            return Op::new(self.enqueue(request, copy), host);
+        }
+        if let Some(block) = self.small_block(region.bytes()) {
+            // SAFETY: `host` has that many bytes, and the block, which is ours, at least as many.
+            unsafe { copy_on_host(address(&host), block.address(), region.bytes()) };
+            let copy = DirectCopy::new(Route::up(block.address(), region));
+            request.hold(block);
+            return Op::new(self.enqueue(request, copy), host);
+        }
+
+        // The future takes `host` out of the slot only when the operation is done.
+        let slot = Arc::new(Slot::new(Some(host)));
+        let route = Route::up(slot.lock().as_ref().map_or(0, address), region);
+        let held = slot.clone();
+        let queued = self.enqueue_staged(request, move || Ok((route, held)));
+        Op::new(queued, Value::Shared(slot))
+    }
+}
