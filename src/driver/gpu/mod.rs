@@ -1,12 +1,51 @@
-//! The HIP and CUDA backends.
+//! The HIP and CUDA backends: one driver on one table of functions.
+//!
+//! HIP's module API mirrors CUDA's driver API almost call for call, so the same code runs on
+//! both. What differs is behind [`runtime::Vendor`].
+
+mod abi;
 mod compiler;
+mod context;
+mod describe;
+mod device;
 mod image;
+mod kernel;
 mod library;
+mod memory;
+mod module;
+mod ptx;
+mod runtime;
+mod status;
+
+use self::device::GpuDevice;
+use self::runtime::Runtime;
 use super::{Backend, DeviceId, DeviceInfo, Driver};
-use crate::error::Result;
-pub(crate) fn discover(_backend: Backend) -> Result<Vec<DeviceInfo>> {
-    Ok(Vec::new())
+use crate::error::{Error, Result};
+use crate::os::DriverCall;
+
+/// Describes the backend's devices without creating a context on any.
+pub(crate) fn discover(backend: Backend) -> Result<Vec<DeviceInfo>> {
+    let _call = DriverCall::begin()?;
+    let Some(runtime) = Runtime::get(backend)? else {
+        return Ok(Vec::new());
+    };
+    (0..runtime.device_count())
+        .map(|index| describe::describe(runtime, index))
+        .collect()
 }
-pub(crate) fn open(_id: DeviceId) -> Result<Box<dyn Driver>> {
-    unimplemented!()
+
+pub(crate) fn open(id: DeviceId) -> Result<Box<dyn Driver>> {
+    let _call = DriverCall::begin()?;
+    match Runtime::get(id.backend())? {
+        Some(runtime) if id.index() < runtime.device_count() => {
+            Ok(Box::new(GpuDevice::open(runtime, id.index())?))
+        }
+        _ => Err(Error::NoDevice {
+            wanted: id.to_string(),
+            found: discover(id.backend())?
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+        }),
+    }
 }

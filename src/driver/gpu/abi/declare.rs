@@ -1,0 +1,110 @@
+//! The macros that declare function tables and constants.
+
+use super::types::Code;
+use crate::driver::Backend;
+
+/// What a vendor's function returned.
+pub(in crate::driver::gpu) type Status = Result<(), Failure>;
+
+/// A call that did not return success.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::driver::gpu) struct Failure {
+    pub call: &'static str,
+    pub code: Code,
+}
+
+/// A constant to which the vendors give different values.
+#[derive(Clone, Copy)]
+pub(in crate::driver::gpu) struct ByVendor<T> {
+    pub hip: T,
+    pub cuda: T,
+}
+
+impl<T> ByVendor<T> {
+    pub fn of(self, backend: Backend) -> T {
+        if backend == Backend::Hip {
+            self.hip
+        } else {
+            self.cuda
+        }
+    }
+}
+
+/// Declares tables of functions, with one column of symbols for each backend after `for`.
+///
+/// Each row becomes a method that is as unsafe as the vendor's function.
+macro_rules! tables {
+    ($(
+        $(#[$attribute:meta])*
+        struct $table:ident for $($backend:ident)|+ {
+            $(fn $name:ident($($argument:ident: $type:ty),* $(,)?) = $($symbol:ident)|+;)+
+        }
+    )+) => {$(
+        $(#[$attribute])*
+        pub(in crate::driver::gpu) struct $table {
+            $($name: (unsafe extern "C" fn($($type),*) -> Code, &'static str),)+
+        }
+
+        #[allow(clippy::too_many_arguments, reason = "the vendors chose them")]
+        impl $table {
+            /// Looks up every function, or names the first one that is missing.
+            pub fn resolve(
+                library: &'static libloading::os::unix::Library,
+                backend: Backend,
+            ) -> Result<Self, &'static str> {
+                let column = [$(Backend::$backend),+]
+                    .iter()
+                    .position(|&column| column == backend)
+                    .expect("a table is resolved only for its own backends");
+                Ok(Self {$(
+                    $name: {
+                        let symbol = [$(stringify!($symbol)),+][column];
+                        // SAFETY: the type is the header's, and the library is never unloaded.
+                        let function = unsafe { library.get(symbol) };
+                        (*function.map_err(|_| symbol)?, symbol)
+                    },
+                )+})
+            }
+
+            $(
+                #[inline]
+                pub unsafe fn $name(&self, $($argument: $type),*) -> Status {
+                    // SAFETY: the caller meets the vendor's conditions.
+                    match unsafe { (self.$name.0)($($argument),*) } {
+                        SUCCESS => Ok(()),
+                        code => Err(Failure { call: self.$name.1, code }),
+                    }
+                }
+            )+
+        }
+    )+};
+}
+
+/// Declares constants, each with the names that the vendors' headers give it.
+macro_rules! constants {
+    (
+        single {$(
+            $(#[$single_doc:meta])*
+            $single:ident: $single_type:ty = $value:literal as $($name:ident)|+;
+        )+}
+        by_vendor {$(
+            $(#[$pair_doc:meta])*
+            $pair:ident: $pair_type:ty =
+                $hip:literal as $hip_name:ident | $cuda:literal as $cuda_name:ident;
+        )+}
+        code_sets {$(
+            $(#[$set_doc:meta])*
+            $set:ident = [$($code:literal as $($code_name:ident)|+,)+];
+        )+}
+    ) => {
+        $($(#[$single_doc])* pub const $single: $single_type = $value;)+
+        $(
+            $(#[$pair_doc])*
+            pub(in crate::driver::gpu) const $pair: ByVendor<$pair_type> =
+                ByVendor { hip: $hip, cuda: $cuda };
+        )+
+        $($(#[$set_doc])* pub const $set: &[Code] = &[$($code),+];)+
+    };
+}
+
+pub(super) use {constants, tables};

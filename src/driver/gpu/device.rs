@@ -1,0 +1,231 @@
+//! The [`Driver`] of one AMD or NVIDIA device.
+
+use std::ffi::c_int;
+use std::ptr::{self, NonNull};
+
+use super::abi::constants::{EVENT_DISABLE_TIMING, PRIORITY_NORMAL, STREAM_NON_BLOCKING};
+use super::abi::{Common, Status};
+use super::context::Context;
+use super::memory::{self, Pool};
+use super::runtime::{Runtime, Vendor};
+use super::{compiler, describe, kernel, module};
+use crate::driver::{
+    DeviceInfo, Direction, Driver, Geometry, LoadedModule, Pattern, PreviousBinding, RawCopy,
+    RawEvent, RawFunction, RawModule, RawStream, Source,
+};
+use crate::error::Result;
+
+/// It owns nothing of the driver's, so it can be dropped on any thread and at any time.
+pub(super) struct GpuDevice {
+    info: DeviceInfo,
+    runtime: &'static Runtime,
+    context: Context,
+    pool: Pool,
+}
+
+impl GpuDevice {
+    pub(super) fn open(runtime: &'static Runtime, index: usize) -> Result<Self> {
+        let info = describe::describe(runtime, index)?;
+        let context = Context::of(runtime, index)?;
+        let previous = context.bind()?;
+        let pool = Pool::of(runtime, &info);
+        context.unbind(previous);
+        // HIP sets a device up when its first stream is made.
+        crate::os::watch_exit_and_fork();
+        Ok(Self {
+            info,
+            runtime,
+            context,
+            pool: pool?,
+        })
+    }
+
+    #[inline]
+    fn api(&self) -> &Common {
+        &self.runtime.api
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Driver::copy`].
+    unsafe fn copy_peer(
+        &self,
+        stream: RawStream,
+        copy: RawCopy,
+        from_index: usize,
+        to_index: usize,
+    ) -> Result<Status> {
+        let RawCopy {
+            from, to, bytes, ..
+        } = copy;
+        let source = Context::of(self.runtime, from_index)?.handle;
+        let target = Context::of(self.runtime, to_index)?.handle;
+        // SAFETY: each address is paired with its own device. The caller answers for the rest.
+        Ok(unsafe {
+            match &self.runtime.vendor {
+                Vendor::Hip(hip) => {
+                    hip.copy_peer(to, target as c_int, from, source as c_int, bytes, stream.0)
+                }
+                Vendor::Cuda(cuda, _) => cuda.copy_peer(to, target, from, source, bytes, stream.0),
+            }
+        })
+    }
+}
+
+impl Driver for GpuDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn bind(&self) -> Result<PreviousBinding> {
+        self.context.bind()
+    }
+
+    fn unbind(&self, previous: PreviousBinding) {
+        self.context.unbind(previous);
+    }
+
+    fn create_stream(&self) -> Result<RawStream> {
+        let (mut stream, flags) = (0, STREAM_NON_BLOCKING);
+        // SAFETY: the pointer is to a local.
+        let status = unsafe {
+            self.api()
+                .stream_create(&mut stream, flags, PRIORITY_NORMAL)
+        };
+        self.runtime.check(status).map(|()| RawStream(stream))
+    }
+
+    unsafe fn destroy_stream(&self, stream: RawStream) {
+        // SAFETY: the trait's contract.
+        let status = unsafe { self.api().stream_destroy(stream.0) };
+        self.runtime.log_failure(status);
+    }
+
+    unsafe fn query_stream(&self, stream: RawStream) -> Result<bool> {
+        // SAFETY: the trait's contract.
+        let status = unsafe { self.api().stream_query(stream.0) };
+        self.runtime.check_query(status)
+    }
+
+    fn create_event(&self) -> Result<RawEvent> {
+        let mut event = 0;
+        // SAFETY: the pointer is to a local.
+        let status = unsafe { self.api().event_create(&mut event, EVENT_DISABLE_TIMING) };
+        self.runtime.check(status).map(|()| RawEvent(event))
+    }
+
+    unsafe fn destroy_event(&self, event: RawEvent) {
+        // SAFETY: the trait's contract.
+        let status = unsafe { self.api().event_destroy(event.0) };
+        self.runtime.log_failure(status);
+    }
+
+    unsafe fn record_event(&self, event: RawEvent, stream: RawStream) -> Result<()> {
+        // SAFETY: the trait's contract.
+        let status = unsafe { self.api().event_record(event.0, stream.0) };
+        self.runtime.check(status)
+    }
+
+    unsafe fn query_event(&self, event: RawEvent) -> Result<bool> {
+        // SAFETY: the trait's contract.
+        let status = unsafe { self.api().event_query(event.0) };
+        self.runtime.check_query(status)
+    }
+
+    unsafe fn wait_event(&self, stream: RawStream, event: RawEvent) -> Result<()> {
+        // SAFETY: the trait's contract.
+        let status = unsafe { self.api().stream_wait_event(stream.0, event.0, 0) };
+        self.runtime.check(status)
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        self.pool.free_bytes()
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<usize> {
+        self.pool.allocate(bytes)
+    }
+
+    unsafe fn free(&self, address: usize, _bytes: usize) {
+        // SAFETY: the trait's contract.
+        unsafe { self.pool.free(address) }
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<NonNull<u8>> {
+        memory::allocate_pinned(self.runtime, bytes)
+    }
+
+    unsafe fn free_pinned(&self, memory: NonNull<u8>, _bytes: usize) {
+        // SAFETY: the trait's contract.
+        let status = unsafe { self.api().pinned_free(memory.as_ptr().cast()) };
+        self.runtime.log_failure(status);
+    }
+
+    fn share_memory_with(&self, peer_index: usize) -> bool {
+        // With the peer's context made here, a peer copy never has to make it.
+        self.pool.share_with(peer_index) && Context::of(self.runtime, peer_index).is_ok()
+    }
+
+    unsafe fn copy(&self, stream: RawStream, copy: RawCopy) -> Result<()> {
+        let RawCopy {
+            from, to, bytes, ..
+        } = copy;
+        let api = self.api();
+        // SAFETY: the trait's contract.
+        self.runtime.check(unsafe {
+            match copy.direction {
+                Direction::HostToDevice => {
+                    api.copy_to_device(to, ptr::with_exposed_provenance(from), bytes, stream.0)
+                }
+                Direction::DeviceToHost => {
+                    api.copy_to_host(ptr::with_exposed_provenance_mut(to), from, bytes, stream.0)
+                }
+                Direction::WithinDevice => api.copy_within(to, from, bytes, stream.0),
+                Direction::Peer { from, to } => self.copy_peer(stream, copy, from, to)?,
+            }
+        })
+    }
+
+    unsafe fn fill(
+        &self,
+        stream: RawStream,
+        address: usize,
+        pattern: Pattern,
+        count: usize,
+    ) -> Result<()> {
+        // SAFETY: the trait's contract.
+        self.runtime.check(unsafe {
+            match pattern {
+                Pattern::U8(value) => self.api().fill_8(address, value, count, stream.0),
+                Pattern::U16(value) => self.api().fill_16(address, value, count, stream.0),
+                Pattern::U32(value) => self.api().fill_32(address, value, count, stream.0),
+            }
+        })
+    }
+
+    fn compile(&self, source: &Source) -> Result<Vec<u8>> {
+        compiler::compile(self.runtime.backend, &self.info.architecture, source)
+    }
+
+    unsafe fn load(&self, image: &[u8]) -> Result<LoadedModule> {
+        // SAFETY: the trait's contract.
+        unsafe { module::load(self.runtime, &self.info, image) }
+    }
+
+    unsafe fn unload(&self, module: RawModule) {
+        // SAFETY: the trait's contract.
+        unsafe { module::unload(module) }
+    }
+
+    unsafe fn launch(
+        &self,
+        stream: RawStream,
+        function: RawFunction,
+        geometry: &Geometry,
+        arguments: &[u8],
+    ) -> Result<()> {
+        // SAFETY: the trait's contract.
+        let status = unsafe { kernel::launch(self.runtime, stream, function, geometry, arguments) };
+        self.runtime.check(status)
+    }
+}
