@@ -1,6 +1,21 @@
 //! Reads precompiled modules, so that a driver never sees a damaged or foreign one.
+
+mod amd;
+mod elf;
+mod format;
+mod nvidia;
+#[cfg(test)]
+mod tests;
+
+pub(super) use amd::TargetId;
+pub(super) use nvidia::ComputeCapability;
+
+use self::format::Format;
 use crate::driver::{Backend, GlobalAccess, Parameter};
-use crate::error::Result;
+use crate::error::{Error, Result};
+
+/// Far beyond what any device takes. It bounds the buffer that a launch packs arguments into.
+const MAX_ARGUMENT_BYTES: usize = 1 << 20;
 
 /// What a precompiled module turned out to be.
 pub(super) enum Image<'a> {
@@ -28,9 +43,84 @@ pub(super) struct GlobalEntry {
 
 /// Checks that `bytes` is whole and made for `architecture`, and lists what it holds.
 pub(super) fn inspect<'a>(
-    _backend: Backend,
-    _architecture: &str,
-    _bytes: &'a [u8],
+    backend: Backend,
+    architecture: &str,
+    bytes: &'a [u8],
 ) -> Result<Image<'a>> {
-    unimplemented!()
+    let (image, needed) = match backend {
+        Backend::Hip => (
+            amd::read(&TargetId::of_device(architecture)?, bytes),
+            "an AMD code object or uncompressed offload bundle",
+        ),
+        Backend::Cuda => (
+            nvidia::read(ComputeCapability::of_device(architecture)?, bytes),
+            "a cubin or PTX",
+        ),
+        Backend::Cpu => unreachable!("the CPU backend reads its own modules"),
+    };
+    image.map_err(|Refusal(found)| {
+        Error::invalid_module(format!(
+            "found {found}; the device needs {needed} for {architecture}"
+        ))
+    })
+}
+
+/// What the bytes are instead of a module for the device, as a noun phrase.
+struct Refusal(String);
+
+impl Refusal {
+    fn damaged(format: Format, flaw: impl std::fmt::Display) -> Self {
+        Self(format!("{format} that is cut off or damaged ({flaw})"))
+    }
+
+    fn made_for(format: Format, architecture: impl std::fmt::Display) -> Self {
+        Self(format!("{format} for {architecture}"))
+    }
+}
+
+impl From<Format> for Refusal {
+    fn from(format: Format) -> Self {
+        Self(format.to_string())
+    }
+}
+
+impl KernelEntry {
+    /// Fails unless the parameters follow one another in a buffer of a plausible size.
+    fn new(symbol: &str, parameters: Vec<Parameter>) -> Result<Self, String> {
+        if symbol.is_empty() || symbol.contains('\0') {
+            return Err("a kernel has no usable name".to_owned());
+        }
+        let mut end = 0;
+        for parameter in &parameters {
+            let follows = parameter.offset >= end;
+            end = parameter.offset.saturating_add(parameter.size);
+            if !follows || end > MAX_ARGUMENT_BYTES {
+                return Err(format!(
+                    "the parameters of `{symbol}` overlap or are too large"
+                ));
+            }
+        }
+        Ok(Self {
+            symbol: symbol.to_owned(),
+            parameters,
+        })
+    }
+}
+
+/// Whether a data symbol is a variable that the source declares outside any function.
+///
+/// Compilers add strings, tables and descriptors under names that C++ reserves or cannot spell.
+fn is_source_variable(symbol: &str) -> bool {
+    // The mangled prefixes are for statics in functions, virtual tables and initialisation guards.
+    const PREFIXES: [&str; 4] = ["__", "_ZZ", "_ZT", "_ZG"];
+    // NVRTC puts its headers' constants in a namespace whose name starts like this.
+    let is_internal = symbol.strip_prefix("_ZN").is_some_and(|nested| {
+        nested
+            .trim_start_matches(|c: char| c.is_ascii_digit())
+            .starts_with("_INTERNAL_")
+    });
+    !(symbol.is_empty()
+        || is_internal
+        || symbol.contains(['$', '.'])
+        || PREFIXES.iter().any(|prefix| symbol.starts_with(prefix)))
 }

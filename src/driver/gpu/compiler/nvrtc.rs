@@ -1,0 +1,168 @@
+//! NVIDIA's compiler: finding it, and choosing between a cubin and PTX.
+
+use std::ffi::{CString, c_int};
+use std::sync::LazyLock;
+
+use libloading::os::unix::Library;
+
+use super::api::{Api, Function, GetBytes, GetSize, Status, Vendor};
+use super::neighbour;
+use super::program::Program;
+use crate::driver::Source;
+use crate::driver::gpu::image::ComputeCapability;
+use crate::driver::gpu::library::Search;
+use crate::error::{Error, Result};
+
+const NVRTC: Search = Search {
+    names: &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"],
+    root_variables: &["CUDA_HOME", "CUDA_PATH"],
+    default_root: "/usr/local/cuda",
+};
+
+const ADVICE: &str = "install the CUDA toolkit's NVRTC (12.0 or later, and no newer in major \
+    version than the driver), and set CUDA_HOME or ASYNC_HIP_LIBRARY_PATH if it is in an unusual \
+    place";
+
+type GetInts = unsafe extern "C" fn(*mut c_int) -> Status;
+type GetVersion = unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status;
+
+struct Nvrtc {
+    api: Api,
+    ptx_size: Function<GetSize>,
+    ptx: Function<GetBytes>,
+    /// The architectures that it compiles for: 90 stands for `sm_90`.
+    known: Vec<u32>,
+}
+
+pub(super) fn compile(architecture: &str, source: &Source) -> Result<Vec<u8>> {
+    static LOADED: LazyLock<Result<Nvrtc>> = LazyLock::new(Nvrtc::load);
+
+    let device = ComputeCapability::of_device(architecture)?;
+    let nvrtc = LOADED.as_ref().map_err(Error::clone)?;
+    let target = Target::choose(&nvrtc.known, device)?;
+    let mut program = Program::new(&nvrtc.api, source)?;
+    program.compile(&target.option())?;
+    match target {
+        Target::Cubin(_) => program.binary(),
+        Target::Ptx(_) => program.output(nvrtc.ptx_size, nvrtc.ptx),
+    }
+}
+
+impl Nvrtc {
+    fn load() -> Result<Self> {
+        let library = NVRTC.load().map_err(|tried| Error::CompilerMissing {
+            compiler: Vendor::Nvidia.compiler(),
+            tried,
+            advice: ADVICE,
+        })?;
+        let api = Api::resolve(Vendor::Nvidia, library)?;
+        load_builtins(&api, library)?;
+        Ok(Self {
+            // SAFETY: nvrtc.h declares the function with this signature.
+            ptx_size: unsafe { Function::resolve(api.vendor, library, "nvrtcGetPTXSize") }?,
+            // SAFETY: nvrtc.h declares the function with this signature.
+            ptx: unsafe { Function::resolve(api.vendor, library, "nvrtcGetPTX") }?,
+            known: known_architectures(&api, library)?,
+            api,
+        })
+    }
+}
+
+/// NVRTC opens its builtins by bare name, and some releases do not look in their own folder.
+fn load_builtins(api: &Api, library: &'static Library) -> Result<()> {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: nvrtc.h declares the function with this signature. It writes one number to each.
+    unsafe {
+        let version = Function::<GetVersion>::resolve(api.vendor, library, "nvrtcVersion")?;
+        api.check(version.name, (version.call)(&mut major, &mut minor))?;
+    }
+    // If it is not there, NVRTC may still find it elsewhere, and otherwise names it in its log.
+    neighbour::load(api, &format!("libnvrtc-builtins.so.{major}.{minor}"));
+    Ok(())
+}
+
+fn known_architectures(api: &Api, library: &'static Library) -> Result<Vec<u32>> {
+    let mut len = 0;
+    // SAFETY: nvrtc.h declares the function with this signature. It writes one number.
+    unsafe {
+        let count = Function::<GetInts>::resolve(api.vendor, library, "nvrtcGetNumSupportedArchs")?;
+        api.check(count.name, (count.call)(&mut len))?;
+    }
+    let mut known = vec![0; len.unsigned_abs() as usize];
+    // SAFETY: nvrtc.h declares the function with this signature. It writes `len` numbers.
+    unsafe {
+        let list = Function::<GetInts>::resolve(api.vendor, library, "nvrtcGetSupportedArchs")?;
+        api.check(list.name, (list.call)(known.as_mut_ptr()))?;
+    }
+    Ok(known.into_iter().map(c_int::unsigned_abs).collect())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Target {
+    Cubin(ComputeCapability),
+    /// For an older architecture than the device's. The driver finishes the job.
+    Ptx(u32),
+}
+
+impl Target {
+    fn choose(known: &[u32], device: ComputeCapability) -> Result<Self> {
+        match known
+            .iter()
+            .filter(|&&number| number <= device.number)
+            .max()
+        {
+            Some(&number) if number == device.number => Ok(Self::Cubin(device)),
+            Some(&number) => Ok(Self::Ptx(number)),
+            None => Err(Error::DriverUnsupported {
+                library: Vendor::Nvidia.compiler(),
+                reason: format!(
+                    "this release no longer compiles for {device}; install an older one, and name \
+                     its folder in ASYNC_HIP_LIBRARY_PATH"
+                ),
+            }),
+        }
+    }
+
+    fn option(self) -> CString {
+        let option = match self {
+            Self::Cubin(device) => format!("--gpu-architecture={device}"),
+            Self::Ptx(number) => format!("--gpu-architecture=compute_{number}"),
+        };
+        CString::new(option).expect("numbers hold no NUL")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn option_for(architecture: &str) -> Result<String> {
+        let device = ComputeCapability::of_device(architecture)?;
+        let target = Target::choose(&[75, 80, 86, 90, 120], device)?;
+        Ok(target.option().into_string().unwrap())
+    }
+
+    #[test]
+    fn a_known_architecture_gets_a_cubin() {
+        assert_eq!(option_for("sm_86").unwrap(), "--gpu-architecture=sm_86");
+        assert_eq!(option_for("sm_90a").unwrap(), "--gpu-architecture=sm_90a");
+    }
+
+    #[test]
+    fn an_unknown_architecture_gets_the_newest_ptx_that_it_runs() {
+        assert_eq!(
+            option_for("sm_103").unwrap(),
+            "--gpu-architecture=compute_90"
+        );
+        assert_eq!(
+            option_for("sm_130").unwrap(),
+            "--gpu-architecture=compute_120"
+        );
+    }
+
+    #[test]
+    fn a_retired_architecture_is_an_error() {
+        let error = option_for("sm_70").unwrap_err().to_string();
+        assert!(error.contains("no longer compiles for sm_70"), "{error}");
+    }
+}

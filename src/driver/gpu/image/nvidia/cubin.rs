@@ -1,0 +1,95 @@
+//! NVIDIA's ELF binaries.
+
+use std::collections::HashMap;
+
+use object::LittleEndian as LE;
+use object::elf::{SHT_SYMTAB, STT_FUNC, STT_OBJECT};
+use object::read::elf::{FileHeader, Sym};
+
+use super::attributes;
+use super::capability::{ComputeCapability, Reach};
+use crate::driver::GlobalAccess;
+use crate::driver::gpu::image::elf::{Allowance, Elf, Flaw, Symbol};
+use crate::driver::gpu::image::{
+    Binary, Format, GlobalEntry, KernelEntry, Refusal, is_source_variable,
+};
+
+/// Up to CUDA 12 for architectures before `sm_100`. Later versions lay out the flags differently.
+const OLD_ABI_VERSION: u8 = 7;
+const OLD_ABI_EXACT_FLAG: u32 = 0x800;
+const EXACT_FLAG: u32 = 0x8;
+/// In a symbol's `st_other`: the function is a kernel.
+const ENTRY_FLAG: u8 = 0x10;
+
+pub(super) fn read(device: ComputeCapability, bytes: &[u8]) -> Result<Binary<'_>, Refusal> {
+    let format = Format::Cubin;
+    let damaged = |flaw: Flaw| Refusal::damaged(format, flaw);
+
+    let elf = Elf::parse(bytes).map_err(damaged)?;
+    if elf.is_relocatable() {
+        return Err(Refusal(format!("{format} that is not linked")));
+    }
+    let architecture = architecture(&elf).map_err(damaged)?;
+    if !device.runs_cubin_for(architecture) {
+        return Err(Refusal::made_for(format, architecture));
+    }
+    let symbols = elf.symbols(SHT_SYMTAB).map_err(damaged)?;
+    Ok(Binary {
+        elf: bytes,
+        kernels: kernels(&elf, &symbols).map_err(damaged)?,
+        globals: symbols.iter().filter_map(global).collect(),
+    })
+}
+
+fn architecture(elf: &Elf) -> Result<ComputeCapability, Flaw> {
+    let flags = elf.header.e_flags(LE).0;
+    let (number, mut exact) = if elf.header.e_ident.abi_version <= OLD_ABI_VERSION {
+        (flags & 0xff, flags & OLD_ABI_EXACT_FLAG != 0)
+    } else {
+        ((flags >> 8) & 0xff, flags & EXACT_FLAG != 0)
+    };
+    // CUDA 13 leaves the flag clear, and writes an attribute instead.
+    if let Some(section) = elf
+        .sections
+        .iter()
+        .find(|section| section.name == b".nv.compat")
+    {
+        exact |= attributes::needs_exact_architecture(section.data)?;
+    }
+    let reach = if exact { Reach::Exact } else { Reach::All };
+    Ok(ComputeCapability { number, reach })
+}
+
+fn kernels(elf: &Elf, symbols: &[Symbol]) -> Result<Vec<KernelEntry>, Flaw> {
+    let attributes_by_function: HashMap<&[u8], &[u8]> = elf
+        .sections
+        .iter()
+        .filter_map(|section| Some((section.name.strip_prefix(b".nv.info.")?, section.data)))
+        .collect();
+    let mut allowance = Allowance::of(elf.bytes);
+    let mut kernels = Vec::new();
+    for Symbol { name, entry, .. } in symbols {
+        if entry.st_type() == STT_FUNC && entry.st_other().0 & ENTRY_FLAG != 0 {
+            let section = attributes_by_function
+                .get(name.as_bytes())
+                .ok_or_else(|| format!("the kernel `{name}` has no attributes"))?;
+            let parameters = attributes::parameters(allowance.take(section)?)?;
+            kernels.push(KernelEntry::new(name, parameters)?);
+        }
+    }
+    Ok(kernels)
+}
+
+fn global(symbol: &Symbol) -> Option<GlobalEntry> {
+    let access = match symbol.section.name {
+        b".nv.global" | b".nv.global.init" => GlobalAccess::HostAndKernels,
+        // The other banks hold arguments and the compiler's own constants.
+        b".nv.constant3" => GlobalAccess::HostOnly,
+        _ => return None,
+    };
+    let is_variable = symbol.entry.st_type() == STT_OBJECT && is_source_variable(symbol.name);
+    is_variable.then(|| GlobalEntry {
+        symbol: symbol.name.to_owned(),
+        access,
+    })
+}

@@ -1,0 +1,19 @@
+//! NVIDIA's module files.
+
+mod attributes;
+mod capability;
+mod cubin;
+mod ptx;
+
+pub(in crate::driver::gpu) use capability::ComputeCapability;
+pub(super) use ptx::starts_like_ptx;
+
+use super::{Format, Image, Refusal};
+
+pub(super) fn read(device: ComputeCapability, bytes: &[u8]) -> Result<Image<'_>, Refusal> {
+    match Format::of(bytes) {
+        Format::Cubin => cubin::read(device, bytes).map(Image::Binary),
+        Format::Ptx => ptx::read(device, bytes).map(Image::Ptx),
+        other => Err(other.into()),
+    }
+}
