@@ -1,0 +1,106 @@
+// Copies and fills.
+#include <algorithm>
+#include <cstring>
+
+#include "state.h"
+
+using namespace mock;
+
+namespace {
+
+uintptr_t address_of(const void* memory) { return reinterpret_cast<uintptr_t>(memory); }
+
+// The allocation that `memory` points into, and how many of its bytes lie from there on.
+std::pair<const Region*, size_t> locate(const void* memory) {
+  auto after = state().regions.upper_bound(memory);
+  if (after == state().regions.begin()) return {};
+  auto& [start, region] = *std::prev(after);
+  size_t offset = address_of(memory) - address_of(start);
+  if (offset >= region.bytes) return {};
+  return {&region, region.bytes - offset};
+}
+
+// Memory from a pool is usable only once its stream has reached the allocation.
+bool is_on_device(const void* memory, size_t bytes, int device) {
+  auto [region, room] = locate(memory);
+  return region && region->kind != Memory::Pinned && region->device == device && bytes <= room &&
+         region->allocated.is_reached();
+}
+
+// Memory that the mock does not know is pageable.
+bool is_on_host(const void* memory, size_t bytes) {
+  auto [region, room] = locate(memory);
+  return region ? region->kind == Memory::Pinned && bytes <= room : memory != nullptr;
+}
+
+hipError_t copy(void* to, const void* from, size_t bytes, hipStream_t handle) {
+  Stream* stream = bound_stream(handle);
+  REQUIRE(stream, hipErrorInvalidHandle);
+  auto [low, high] = std::minmax({address_of(to), address_of(from)});
+  REQUIRE(bytes > 0 && high - low >= bytes, hipErrorInvalidValue);
+  std::memcpy(to, from, bytes);
+  stream->submit();
+  return hipSuccess;
+}
+
+template <class T>
+hipError_t fill(void* to, T value, size_t count, hipStream_t handle) {
+  Stream* stream = bound_stream(handle);
+  REQUIRE(stream, hipErrorInvalidHandle);
+  REQUIRE(count > 0 && count <= SIZE_MAX / sizeof(T), hipErrorInvalidValue);
+  REQUIRE(address_of(to) % sizeof(T) == 0, hipErrorInvalidValue);
+  REQUIRE(is_on_device(to, count * sizeof(T), current_device), hipErrorInvalidValue);
+  std::fill_n(static_cast<T*>(to), count, value);
+  stream->submit();
+  return hipSuccess;
+}
+
+}  // namespace
+
+hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, void* from, size_t bytes, hipStream_t stream) {
+  ENTER();
+  REQUIRE(is_on_device(to, bytes, current_device), hipErrorInvalidValue);
+  REQUIRE(is_on_host(from, bytes), hipErrorInvalidValue);
+  return copy(to, from, bytes, stream);
+}
+
+hipError_t hipMemcpyDtoHAsync(void* to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
+  ENTER();
+  REQUIRE(is_on_host(to, bytes), hipErrorInvalidValue);
+  REQUIRE(is_on_device(from, bytes, current_device), hipErrorInvalidValue);
+  return copy(to, from, bytes, stream);
+}
+
+hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t bytes,
+                              hipStream_t stream) {
+  ENTER();
+  REQUIRE(is_on_device(to, bytes, current_device), hipErrorInvalidValue);
+  REQUIRE(is_on_device(from, bytes, current_device), hipErrorInvalidValue);
+  return copy(to, from, bytes, stream);
+}
+
+hipError_t hipMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
+                              size_t bytes, hipStream_t stream) {
+  ENTER();
+  REQUIRE(is_on_device(to, bytes, to_device), hipErrorInvalidValue);
+  REQUIRE(is_on_device(from, bytes, from_device), hipErrorInvalidValue);
+  REQUIRE(to_device == from_device || s.settings.peer_access, hipErrorPeerAccessUnsupported);
+  return copy(to, from, bytes, stream);
+}
+
+hipError_t hipMemsetD8Async(hipDeviceptr_t to, unsigned char value, size_t count,
+                            hipStream_t stream) {
+  ENTER();
+  return fill(to, value, count, stream);
+}
+
+hipError_t hipMemsetD16Async(hipDeviceptr_t to, unsigned short value, size_t count,
+                             hipStream_t stream) {
+  ENTER();
+  return fill(to, value, count, stream);
+}
+
+hipError_t hipMemsetD32Async(hipDeviceptr_t to, int value, size_t count, hipStream_t stream) {
+  ENTER();
+  return fill(to, value, count, stream);
+}

@@ -1,0 +1,63 @@
+// A libamdhip64.so.6 for tests: HIP's interface and quirks, with no GPU behind them.
+//
+// .ci/build-mock compiles it against AMD's headers. To use it, put its folder first in
+// ASYNC_HIP_LIBRARY_PATH, and a real ROCm's lib folder after it for hiprtc. The subfolder
+// without-pools holds a build that lacks hipMemPoolCreate. All state is process-wide.
+//
+// Its devices are gfx90a and load real code objects. Copies and fills take effect at once, on host
+// memory, so a test can read a device address. Kernels do not run: launches are only recorded,
+// and every kernel allows 1,024 threads.
+//
+// A call that the real runtime would refuse, or that breaks a rule of the backend's, is a
+// *violation*: it fails, is printed to standard error, and is counted.
+//
+// Environment variables, read at the first call:
+//
+//   MOCK_HIP_DEVICES          how many devices there are (2)
+//   MOCK_HIP_VERSION          the runtime's version (60342134). Below 60100000, running out of
+//                             device memory is success with a null pointer.
+//   MOCK_HIP_INIT_ERROR       the code that initialisation fails with (0)
+//   MOCK_HIP_PEER_ACCESS      whether devices can reach each other (1)
+//   MOCK_HIP_POOLS            whether devices have memory pools (1)
+//   MOCK_HIP_MEMORY           bytes of memory on each device, and of pinned memory (1 GiB)
+//   MOCK_HIP_PENDING_QUERIES  how many queries find new work not ready (3)
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The pointers stay valid for the life of the process. `arguments` is null where there are none.
+struct MockHipLaunch {
+  const char* function;
+  const uint8_t* arguments;
+  size_t argument_bytes;
+  uint32_t grid[3];
+  uint32_t block[3];
+  uint32_t shared_bytes;
+  int32_t device;
+};
+
+extern "C" {
+
+size_t mock_hip_violation_count();
+// Null past the last one.
+const char* mock_hip_violation(size_t index);
+
+// Null before the first launch.
+const MockHipLaunch* mock_hip_last_launch();
+// How often the HIP function of this name has been called.
+size_t mock_hip_calls(const char* function);
+// How many "streams", "events", "pools", "allocations", "pinned" or "modules" exist. A device
+// that has been opened keeps one pool and one stream.
+size_t mock_hip_live(const char* kind);
+
+// Makes the next call of this function return `code`, which HIP need not know.
+void mock_hip_fail_next(const char* function, int code);
+// Makes every later call return `code`, as ROCm 7 does after a fault.
+void mock_hip_fault(int code);
+// While set, no unfinished work finishes, as behind a long kernel.
+void mock_hip_hold(bool is_held);
+// While set, a foreign graph capture is under way in global mode: to query, synchronise or pin
+// memory outside relaxed capture mode is a violation.
+void mock_hip_capture(bool is_capturing);
+}

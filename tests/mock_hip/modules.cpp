@@ -1,0 +1,165 @@
+// Code objects and launches.
+#include <elf.h>
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "state.h"
+
+using namespace mock;
+
+namespace {
+
+constexpr uint32_t kMachineMask = 0xff;
+constexpr uint32_t kMachineGfx90a = 0x3f;
+
+// The start of what a kernel's `.kd` symbol points to.
+struct KernelDescriptor {
+  uint32_t static_shared_bytes;
+  uint32_t private_bytes;
+  // Includes the arguments that the runtime adds.
+  uint32_t argument_bytes;
+};
+
+template <class T>
+std::span<const T> array_at(const uint8_t* image, size_t offset, size_t count) {
+  return {reinterpret_cast<const T*>(image + offset), count};
+}
+
+// `contents` is null for a variable that starts as zeros.
+void add_symbol(Module& module, std::string name, const uint8_t* contents, size_t bytes) {
+  if (name.ends_with(".kd")) {
+    name.resize(name.size() - 3);
+    KernelDescriptor kernel;
+    std::memcpy(&kernel, contents, sizeof kernel);
+    module.functions[name] = state().functions.add(
+        {current_device, name, kernel.static_shared_bytes, kernel.argument_bytes});
+  } else {
+    void* memory = module.globals[name] = allocate({Memory::Global, current_device, bytes});
+    contents ? std::memcpy(memory, contents, bytes) : std::memset(memory, 0, bytes);
+  }
+}
+
+Module read_module(const uint8_t* image, const Elf64_Ehdr& header) {
+  auto sections = array_at<Elf64_Shdr>(image, header.e_shoff, header.e_shnum);
+  Module module{image, {image, image + header.e_shoff + sections.size_bytes()}, {}, {}};
+  for (auto& table : sections) {
+    if (table.sh_type != SHT_DYNSYM) continue;
+    auto* names = reinterpret_cast<const char*>(image + sections[table.sh_link].sh_offset);
+    size_t count = table.sh_size / sizeof(Elf64_Sym);
+    for (auto& symbol : array_at<Elf64_Sym>(image, table.sh_offset, count)) {
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT) continue;
+      if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= sections.size()) continue;
+      auto& section = sections[symbol.st_shndx];
+      const uint8_t* contents = section.sh_type == SHT_NOBITS
+                                    ? nullptr
+                                    : image + section.sh_offset + symbol.st_value - section.sh_addr;
+      add_symbol(module, names + symbol.st_name, contents, symbol.st_size);
+    }
+  }
+  return module;
+}
+
+// HIP may read an image for as long as its module is loaded.
+bool image_is_intact(const Module& module) {
+  return std::equal(module.image_copy.begin(), module.image_copy.end(), module.image);
+}
+
+}  // namespace
+
+hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
+  ENTER();
+  REQUIRE(reinterpret_cast<uintptr_t>(image) % alignof(Elf64_Ehdr) == 0, hipErrorInvalidValue);
+  REQUIRE(std::memcmp(image, ELFMAG, SELFMAG) == 0, hipErrorInvalidImage);
+  auto& header = *static_cast<const Elf64_Ehdr*>(image);
+  REQUIRE(header.e_machine == EM_AMDGPU && header.e_type == ET_DYN, hipErrorInvalidImage);
+  REQUIRE((header.e_flags & kMachineMask) == kMachineGfx90a, hipErrorNoBinaryForGpu);
+  *module = s.modules.add(read_module(static_cast<const uint8_t*>(image), header));
+  return hipSuccess;
+}
+
+hipError_t hipModuleUnload(hipModule_t handle) {
+  ENTER();
+  Module* module = s.modules.find(handle);
+  REQUIRE(module, hipErrorInvalidHandle);
+  REQUIRE(image_is_intact(*module), hipErrorInvalidImage);
+  for (auto& [name, function] : module->functions) s.functions.remove(function);
+  for (auto& [name, memory] : module->globals) release(memory);
+  s.modules.remove(handle);
+  return hipSuccess;
+}
+
+hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t handle, const char* name) {
+  ENTER();
+  Module* module = s.modules.find(handle);
+  REQUIRE(module, hipErrorInvalidHandle);
+  if (!module->functions.contains(name)) return hipErrorNotFound;
+  *function = module->functions[name];
+  return hipSuccess;
+}
+
+hipError_t hipModuleGetGlobal(hipDeviceptr_t* memory, size_t* bytes, hipModule_t handle,
+                              const char* name) {
+  ENTER();
+  Module* module = s.modules.find(handle);
+  REQUIRE(module, hipErrorInvalidHandle);
+  if (!module->globals.contains(name)) return hipErrorNotFound;
+  *memory = module->globals[name];
+  *bytes = s.regions.at(*memory).bytes;
+  return hipSuccess;
+}
+
+hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute attribute, hipFunction_t handle) {
+  ENTER();
+  Function* function = s.functions.find(handle);
+  REQUIRE(function && function->device == current_device, hipErrorInvalidHandle);
+  bool wants_threads = attribute == HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+  REQUIRE(wants_threads || attribute == HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, hipErrorInvalidValue);
+  *value = wants_threads ? kMaxThreads : function->static_shared_bytes;
+  return hipSuccess;
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t function_handle, unsigned grid_x, unsigned grid_y,
+                                 unsigned grid_z, unsigned block_x, unsigned block_y,
+                                 unsigned block_z, unsigned shared_bytes, hipStream_t stream_handle,
+                                 void** parameters, void** extra) {
+  ENTER();
+  Function* function = s.functions.find(function_handle);
+  Stream* stream = s.streams.find(stream_handle);
+  REQUIRE(function && stream, hipErrorInvalidHandle);
+  REQUIRE(function->device == current_device, hipErrorInvalidDevice);
+  REQUIRE(stream->device == current_device, hipErrorInvalidDevice);
+
+  MockHipLaunch view = {
+      nullptr,      nullptr,        0, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
+      shared_bytes, current_device,
+  };
+  for (int axis = 0; axis < 3; axis++) {
+    uint64_t blocks = view.grid[axis], threads = view.block[axis];
+    REQUIRE(blocks > 0 && blocks <= uint64_t(kMaxGrid[axis]), hipErrorInvalidConfiguration);
+    REQUIRE(threads > 0 && threads <= kMaxThreads, hipErrorInvalidConfiguration);
+    REQUIRE(blocks * threads <= UINT32_MAX, hipErrorInvalidConfiguration);
+  }
+  REQUIRE(block_x * block_y * block_z <= kMaxThreads, hipErrorInvalidConfiguration);
+  REQUIRE(shared_bytes <= kMaxSharedBytes - function->static_shared_bytes, hipErrorInvalidValue);
+
+  REQUIRE(!parameters, hipErrorInvalidValue);
+  std::vector<uint8_t> arguments;
+  if (extra) {
+    REQUIRE(extra[0] == HIP_LAUNCH_PARAM_BUFFER_POINTER, hipErrorInvalidValue);
+    REQUIRE(extra[2] == HIP_LAUNCH_PARAM_BUFFER_SIZE, hipErrorInvalidValue);
+    REQUIRE(extra[4] == HIP_LAUNCH_PARAM_END, hipErrorInvalidValue);
+    auto* start = static_cast<const uint8_t*>(extra[1]);
+    size_t bytes = *static_cast<const size_t*>(extra[3]);
+    REQUIRE(bytes > 0 && bytes <= function->max_argument_bytes, hipErrorInvalidValue);
+    arguments.assign(start, start + bytes);
+  }
+
+  Launch& launch = s.launches.emplace_back(Launch{function->name, std::move(arguments), view});
+  launch.view.function = launch.function.c_str();
+  launch.view.arguments = launch.arguments.data();
+  launch.view.argument_bytes = launch.arguments.size();
+  stream->submit();
+  return hipSuccess;
+}

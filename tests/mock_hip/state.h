@@ -1,0 +1,170 @@
+// What the mock's files share. One lock guards all of it.
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mock_hip.h"
+
+namespace mock {
+
+long setting(const char* variable, long fallback);
+
+struct Settings {
+  int devices = setting("MOCK_HIP_DEVICES", 2);
+  int version = setting("MOCK_HIP_VERSION", 60342134);
+  int init_error = setting("MOCK_HIP_INIT_ERROR", 0);
+  bool peer_access = setting("MOCK_HIP_PEER_ACCESS", 1);
+  bool pools = setting("MOCK_HIP_POOLS", 1);
+  size_t memory = setting("MOCK_HIP_MEMORY", 1L << 30);
+  int pending_queries = setting("MOCK_HIP_PENDING_QUERIES", 3);
+};
+
+constexpr int kMaxThreads = 1024;
+constexpr int kMaxSharedBytes = 64 << 10;
+constexpr int kMaxGrid[3] = {INT32_MAX, 65536, 65535};
+
+// How far a stream has got. Its events share it, and may outlive the stream.
+struct Progress {
+  uint64_t submitted = 0;
+  uint64_t finished = 0;
+};
+
+// A point in a stream, which is reached once it has been queried often enough.
+struct Marker {
+  std::shared_ptr<Progress> progress;
+  uint64_t position = 0;
+  int queries_left = 0;
+
+  bool is_reached() const { return !progress || progress->finished >= position; }
+};
+
+struct Stream {
+  int device;
+  Marker end;
+
+  // Notes new work, and returns the point just after it.
+  Marker submit();
+};
+
+struct Event {
+  int device;
+  Marker recorded;
+};
+
+struct Pool {
+  int device;
+  // Freed memory stays with the pool until it is trimmed.
+  std::vector<std::pair<Marker, size_t>> freed;
+};
+
+enum class Memory { Pooled, Global, Pinned };
+
+struct Region {
+  Memory kind;
+  int device;
+  size_t bytes;
+  hipMemPool_t pool = nullptr;
+  Marker allocated = {};
+};
+
+struct Function {
+  int device;
+  std::string name;
+  uint32_t static_shared_bytes;
+  uint32_t max_argument_bytes;
+};
+
+struct Module {
+  const uint8_t* image;
+  std::vector<uint8_t> image_copy;
+  std::map<std::string, hipFunction_t> functions;
+  std::map<std::string, void*> globals;
+};
+
+struct Launch {
+  std::string function;
+  std::vector<uint8_t> arguments;
+  MockHipLaunch view;
+};
+
+// Objects by handle. No handle is used twice, so a stale one is always noticed.
+template <class Handle, class Object>
+class Table {
+ public:
+  Handle add(Object object) {
+    auto handle = reinterpret_cast<Handle>(next_ += 8);
+    objects_.emplace(handle, std::move(object));
+    return handle;
+  }
+  Object* find(Handle handle) {
+    auto found = objects_.find(handle);
+    return found == objects_.end() ? nullptr : &found->second;
+  }
+  bool remove(Handle handle) { return objects_.erase(handle); }
+  size_t size() const { return objects_.size(); }
+
+  explicit Table(uintptr_t kind) : next_(kind << 40) {}
+
+ private:
+  uintptr_t next_;
+  std::map<Handle, Object> objects_;
+};
+
+struct State {
+  std::mutex lock;
+  const Settings settings;
+
+  Table<hipStream_t, Stream> streams{1};
+  Table<hipEvent_t, Event> events{2};
+  Table<hipMemPool_t, Pool> pools{3};
+  Table<hipModule_t, Module> modules{4};
+  Table<hipFunction_t, Function> functions{5};
+  std::map<const void*, Region> regions;
+  std::map<int, size_t> used_bytes;
+  size_t pinned_bytes = 0;
+
+  std::deque<std::string> violations;
+  std::deque<Launch> launches;
+  std::map<std::string, size_t> calls;
+  std::map<std::string, int> next_failures;
+  int fault = 0;
+  bool is_held = false;
+  bool is_capturing = false;
+};
+
+State& state();
+
+extern thread_local int current_device;
+extern thread_local hipStreamCaptureMode capture_mode;
+
+// Counts a call, and returns the failure that is due for it, if any.
+hipError_t enter(const char* function);
+hipError_t violate(const char* function, const char* rule, hipError_t code);
+
+bool is_device(int device);
+bool spares_captures();
+// The stream, if it exists and belongs to this thread's device.
+Stream* bound_stream(hipStream_t handle);
+
+// Memory full of junk, registered as `region`.
+void* allocate(Region region);
+void release(void* memory);
+
+}  // namespace mock
+
+// Begins every HIP function, and names the state `s`.
+#define ENTER()                       \
+  mock::State& s = mock::state();     \
+  std::lock_guard guard(s.lock);      \
+  if (hipError_t due = mock::enter(__func__)) return due
+
+#define REQUIRE(condition, code) \
+  if (!(condition)) return mock::violate(__func__, #condition, code)
