@@ -16,6 +16,8 @@ mod module;
 mod ptx;
 mod runtime;
 mod status;
+#[cfg(test)]
+mod tests;
 
 use self::device::GpuDevice;
 use self::runtime::Runtime;

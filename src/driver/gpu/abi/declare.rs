@@ -39,7 +39,23 @@ macro_rules! tables {
         struct $table:ident for $($backend:ident)|+ {
             $(fn $name:ident($($argument:ident: $type:ty),* $(,)?) = $($symbol:ident)|+;)+
         }
-    )+) => {$(
+    )+) => {
+        #[cfg(test)]
+        pub(super) fn signatures() -> Vec<super::tests::Signature> {
+            vec![$($(super::tests::Signature {
+                symbols: &[$(stringify!($symbol)),+],
+                parameters: vec![$(<$type as super::tests::Shape>::shape()),*],
+            },)+)+]
+        }
+
+        $(tables!(@table $(#[$attribute])* $table [$($backend)+] {
+            $($name($($argument: $type),*) [$($symbol)+])+
+        });)+
+    };
+
+    (@table $(#[$attribute:meta])* $table:ident [$($backend:ident)+] {
+        $($name:ident($($argument:ident: $type:ty),*) [$($symbol:ident)+])+
+    }) => {
         $(#[$attribute])*
         pub(in crate::driver::gpu) struct $table {
             $($name: (unsafe extern "C" fn($($type),*) -> Code, &'static str),)+
@@ -77,7 +93,7 @@ macro_rules! tables {
                 }
             )+
         }
-    )+};
+    };
 }
 
 /// Declares constants, each with the names that the vendors' headers give it.
@@ -104,6 +120,15 @@ macro_rules! constants {
                 ByVendor { hip: $hip, cuda: $cuda };
         )+
         $($(#[$set_doc])* pub const $set: &[Code] = &[$($code),+];)+
+
+        /// Each name in a vendor's header, with the value that we give it.
+        #[cfg(test)]
+        pub(super) const VENDOR_NAMES: &[(&str, i64)] = &[
+            $($((stringify!($name), $single as i64),)+)+
+            $((stringify!($hip_name), $pair.hip as i64),)+
+            $((stringify!($cuda_name), $pair.cuda as i64),)+
+            $($($((stringify!($code_name), $code),)+)+)+
+        ];
     };
 }
 

@@ -5,6 +5,8 @@
 pub(super) mod constants;
 mod declare;
 mod functions;
+#[cfg(test)]
+mod tests;
 pub(super) mod types;
 
 pub(super) use declare::{ByVendor, Failure, Status};
