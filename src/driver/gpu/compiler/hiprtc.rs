@@ -44,7 +44,7 @@ pub(super) fn compile(architecture: &str, source: &Source) -> Result<Vec<u8>> {
     }
     let option = CString::new(format!("--offload-arch={target}")).expect("a target holds no NUL");
     let mut program = Program::new(&hiprtc.api, source)?;
-    program.compile(&option)?;
+    program.compile(&[&option])?;
     program.binary()
 }
 

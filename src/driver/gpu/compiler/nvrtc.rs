@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use libloading::os::unix::Library;
 
 use super::api::{Api, Function, GetBytes, GetSize, Status, Vendor};
-use super::neighbour;
 use super::program::Program;
+use super::{constants, neighbour};
 use crate::driver::Source;
-use crate::driver::gpu::image::ComputeCapability;
+use crate::driver::gpu::image::{ComputeCapability, mark_constants};
 use crate::driver::gpu::library::Search;
 use crate::error::{Error, Result};
 
@@ -41,14 +41,48 @@ pub(super) fn compile(architecture: &str, source: &Source) -> Result<Vec<u8>> {
     let nvrtc = LOADED.as_ref().map_err(Error::clone)?;
     let target = Target::choose(&nvrtc.known, device)?;
     let mut program = Program::new(&nvrtc.api, source)?;
-    program.compile(&target.option())?;
+    program.compile(&[&target.option()])?;
+    let ptx = nvrtc.ptx_of(&program)?;
+    let constants = nvrtc.leftover_constants(source, target, &ptx)?;
     match target {
-        Target::Cubin(_) => program.binary(),
-        Target::Ptx(_) => program.output(nvrtc.ptx_size, nvrtc.ptx),
+        Target::Cubin(_) => {
+            let mut cubin = program.binary()?;
+            mark_constants(&mut cubin, &constants);
+            Ok(cubin)
+        }
+        Target::Ptx(_) => Ok(constants::remove(&ptx, &constants).into_bytes()),
     }
 }
 
 impl Nvrtc {
+    fn ptx_of(&self, program: &Program) -> Result<String> {
+        let ptx = program.output(self.ptx_size, self.ptx)?;
+        Ok(String::from_utf8_lossy(&ptx).into_owned())
+    }
+
+    /// The variables in `ptx` that neither kernels nor the host have any use for.
+    fn leftover_constants<'a>(
+        &self,
+        source: &Source,
+        target: Target,
+        ptx: &'a str,
+    ) -> Result<Vec<&'a str>> {
+        let unreferenced = constants::unreferenced(ptx);
+        if unreferenced.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A `__device__` variable that only the host uses must stay, and it takes a second pass
+        // to tell it from a constant.
+        let mut program = Program::new(&self.api, source)?;
+        program.compile(&[&target.without_assembly().option(), c"-rdc=true"])?;
+        let relocatable = self.ptx_of(&program)?;
+        let external = constants::external(&relocatable);
+        let mut leftovers = Vec::from_iter(unreferenced);
+        leftovers.retain(|name| !external.contains(name));
+        leftovers.sort_unstable();
+        Ok(leftovers)
+    }
+
     fn load() -> Result<Self> {
         let library = NVRTC.load().map_err(|tried| Error::CompilerMissing {
             compiler: Vendor::Nvidia.compiler(),
@@ -100,8 +134,8 @@ fn known_architectures(api: &Api, library: &'static Library) -> Result<Vec<u32>>
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Target {
     Cubin(ComputeCapability),
-    /// For an older architecture than the device's. The driver finishes the job.
-    Ptx(u32),
+    /// The driver finishes the job, for this architecture or a later one.
+    Ptx(ComputeCapability),
 }
 
 impl Target {
@@ -112,7 +146,7 @@ impl Target {
             .max()
         {
             Some(&number) if number == device.number => Ok(Self::Cubin(device)),
-            Some(&number) => Ok(Self::Ptx(number)),
+            Some(&number) => Ok(Self::Ptx(ComputeCapability::plain(number))),
             None => Err(Error::DriverUnsupported {
                 library: Vendor::Nvidia.compiler(),
                 reason: format!(
@@ -123,10 +157,15 @@ impl Target {
         }
     }
 
+    fn without_assembly(self) -> Self {
+        let (Self::Cubin(architecture) | Self::Ptx(architecture)) = self;
+        Self::Ptx(architecture)
+    }
+
     fn option(self) -> CString {
         let option = match self {
             Self::Cubin(device) => format!("--gpu-architecture={device}"),
-            Self::Ptx(number) => format!("--gpu-architecture=compute_{number}"),
+            Self::Ptx(oldest) => format!("--gpu-architecture={oldest}").replace("sm_", "compute_"),
         };
         CString::new(option).expect("numbers hold no NUL")
     }

@@ -48,10 +48,11 @@ impl<'a> Program<'a> {
         Ok(Self { api, raw, source })
     }
 
-    /// Compiles for the architecture that `target_option` names, which the compiler must know.
-    pub(super) fn compile(&mut self, target_option: &CStr) -> Result<()> {
+    /// Compiles as C++17. The options must name an architecture that the compiler knows.
+    pub(super) fn compile(&mut self, options: &[&CStr]) -> Result<()> {
         let compile = self.api.compile_program;
-        let options = [target_option.as_ptr(), c"-std=c++17".as_ptr()];
+        let options = options.iter().chain([&c"-std=c++17"]);
+        let options: Vec<_> = options.map(|option| option.as_ptr()).collect();
         // SAFETY: the program is live, and the array holds the stated number of C strings.
         let code = unsafe { (compile.call)(self.raw, options.len() as _, options.as_ptr()) };
         outrank_exit_handlers(self.api.vendor, code == SUCCESS);
@@ -125,7 +126,7 @@ fn outrank_exit_handlers(vendor: Vendor, succeeded: bool) {
     FIRST[vendor as usize][usize::from(succeeded)].call_once(crate::os::watch_exit_and_fork);
 }
 
-pub(super) fn with_prelude(source: &Source) -> Result<CString> {
+fn with_prelude(source: &Source) -> Result<CString> {
     // A byte-order mark is legal only at the very start of a file.
     let text = source.text.strip_prefix('\u{feff}').unwrap_or(&source.text);
     let whole = format!("{PRELUDE}{}{text}\n", source.line_directive());

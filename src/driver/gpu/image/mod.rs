@@ -5,10 +5,10 @@ mod elf;
 mod format;
 mod nvidia;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 
 pub(super) use amd::TargetId;
-pub(super) use nvidia::ComputeCapability;
+pub(super) use nvidia::{ComputeCapability, mark_constants};
 
 use self::format::Format;
 use crate::driver::{Backend, GlobalAccess, Parameter};
@@ -18,6 +18,7 @@ use crate::error::{Error, Result};
 const MAX_ARGUMENT_BYTES: usize = 1 << 20;
 
 /// What a precompiled module turned out to be.
+#[derive(Debug)]
 pub(super) enum Image<'a> {
     Binary(Binary<'a>),
     /// PTX text, without a terminator. The driver turns it into a cubin, to be inspected in turn.
@@ -25,17 +26,20 @@ pub(super) enum Image<'a> {
 }
 
 /// A whole code object or cubin for the device.
+#[derive(Debug)]
 pub(super) struct Binary<'a> {
     pub elf: &'a [u8],
     pub kernels: Vec<KernelEntry>,
     pub globals: Vec<GlobalEntry>,
 }
 
+#[derive(Debug)]
 pub(super) struct KernelEntry {
     pub symbol: String,
     pub parameters: Vec<Parameter>,
 }
 
+#[derive(Debug)]
 pub(super) struct GlobalEntry {
     pub symbol: String,
     pub access: GlobalAccess,
@@ -110,7 +114,7 @@ impl KernelEntry {
 /// Whether a data symbol is a variable that the source declares outside any function.
 ///
 /// Compilers add strings, tables and descriptors under names that C++ reserves or cannot spell.
-fn is_source_variable(symbol: &str) -> bool {
+pub(super) fn is_source_variable(symbol: &str) -> bool {
     // The mangled prefixes are for statics in functions, virtual tables and initialisation guards.
     const PREFIXES: [&str; 4] = ["__", "_ZZ", "_ZT", "_ZG"];
     // NVRTC puts its headers' constants in a namespace whose name starts like this.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use object::LittleEndian as LE;
 use object::elf::{SHF_WRITE, SHT_DYNSYM, STT_OBJECT};
-use object::read::elf::{SectionHeader, Sym};
+use object::read::elf::SectionHeader;
 use serde::Deserialize;
 
 use super::TargetId;

@@ -15,11 +15,13 @@ impl<'a> TargetId<'a> {
     /// AMD has defined two. The limit keeps a damaged name from costing much.
     const MAX_FEATURES: usize = 8;
 
+    /// Refuses generic targets: no device is one, and ROCm 6's hiprtc exits when given one.
     pub(in crate::driver::gpu) fn of_device(architecture: &'a str) -> Result<Self> {
-        Self::parse(architecture).ok_or_else(|| Error::InvalidSetting {
+        let target = Self::parse(architecture).filter(|target| target.family().is_none());
+        target.ok_or_else(|| Error::InvalidSetting {
             what: "AMD architecture",
             value: architecture.to_owned(),
-            expected: "a name such as gfx1100 or gfx90a:sramecc+:xnack-",
+            expected: "one processor, such as gfx1100 or gfx90a:sramecc+:xnack-",
         })
     }
 
@@ -132,11 +134,12 @@ mod tests {
     }
 
     #[test]
-    fn malformed_names_are_refused() {
+    fn a_device_must_name_one_processor() {
         for name in [
             "",
             "gfx",
             "sm_90",
+            "gfx11-generic",
             "gfx90a:",
             "gfx90a:xnack",
             "gfx90a:+",

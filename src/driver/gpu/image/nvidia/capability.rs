@@ -31,6 +31,14 @@ impl ComputeCapability {
         })
     }
 
+    /// The architecture with no suffix.
+    pub(in crate::driver::gpu) fn plain(number: u32) -> Self {
+        Self {
+            number,
+            reach: Reach::All,
+        }
+    }
+
     pub(super) fn parse(name: &str) -> Option<Self> {
         let name = name.strip_prefix("sm_")?;
         let suffix = name.trim_start_matches(|c: char| c.is_ascii_digit());

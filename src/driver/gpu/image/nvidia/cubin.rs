@@ -6,8 +6,8 @@ use object::LittleEndian as LE;
 use object::elf::{SHT_SYMTAB, STT_FUNC, STT_OBJECT};
 use object::read::elf::{FileHeader, Sym};
 
-use super::attributes;
 use super::capability::{ComputeCapability, Reach};
+use super::{attributes, trailer};
 use crate::driver::GlobalAccess;
 use crate::driver::gpu::image::elf::{Allowance, Elf, Flaw, Symbol};
 use crate::driver::gpu::image::{
@@ -25,6 +25,7 @@ pub(super) fn read(device: ComputeCapability, bytes: &[u8]) -> Result<Binary<'_>
     let format = Format::Cubin;
     let damaged = |flaw: Flaw| Refusal::damaged(format, flaw);
 
+    let (bytes, constants) = trailer::split(bytes);
     let elf = Elf::parse(bytes).map_err(damaged)?;
     if elf.is_relocatable() {
         return Err(Refusal(format!("{format} that is not linked")));
@@ -34,10 +35,13 @@ pub(super) fn read(device: ComputeCapability, bytes: &[u8]) -> Result<Binary<'_>
         return Err(Refusal::made_for(format, architecture));
     }
     let symbols = elf.symbols(SHT_SYMTAB).map_err(damaged)?;
+    let variables = symbols
+        .iter()
+        .filter(|symbol| !constants.contains(symbol.name));
     Ok(Binary {
         elf: bytes,
         kernels: kernels(&elf, &symbols).map_err(damaged)?,
-        globals: symbols.iter().filter_map(global).collect(),
+        globals: variables.filter_map(global).collect(),
     })
 }
 

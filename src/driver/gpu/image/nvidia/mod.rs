@@ -4,9 +4,11 @@ mod attributes;
 mod capability;
 mod cubin;
 mod ptx;
+mod trailer;
 
 pub(in crate::driver::gpu) use capability::ComputeCapability;
 pub(super) use ptx::starts_like_ptx;
+pub(in crate::driver::gpu) use trailer::mark_constants;
 
 use super::{Format, Image, Refusal};
 

@@ -1,0 +1,67 @@
+//! Every kernel file in the repository, on every architecture that matters.
+
+use std::fs;
+use std::path::Path;
+
+use super::*;
+
+const AMD: [Target; 4] = [
+    Target(Backend::Hip, "gfx906"),
+    Target(Backend::Hip, "gfx90a"),
+    Target(Backend::Hip, "gfx942"),
+    Target(Backend::Hip, "gfx1100"),
+];
+
+fn sources_in(folder: &Path) -> Vec<Source> {
+    let mut sources = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            sources.extend(sources_in(&path));
+        } else if path.extension().is_some_and(|extension| extension == "hip") {
+            let text = fs::read_to_string(&path).unwrap();
+            sources.push(Source::new(text).named(path.display().to_string()));
+        }
+    }
+    sources
+}
+
+fn assert_targets_agree(targets: &[Target]) {
+    // Cargo runs tests in the package's root.
+    let mut sources = sources_in("kernels".as_ref());
+    assert!(!sources.is_empty(), "kernels/ has no .hip file");
+    sources.extend(sources_in("tests/kernels".as_ref()));
+
+    for source in sources {
+        let name = &source.name;
+        let first = targets[0].contents(source.clone());
+        assert!(!first.kernels.is_empty(), "{name} has no kernel");
+        for target in &targets[1..] {
+            let other = target.contents(source.clone());
+            assert_eq!(other.layouts(), first.layouts(), "{name} on {target:?}");
+            assert_eq!(
+                other.global_names(),
+                first.global_names(),
+                "{name} on {target:?}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs hiprtc"]
+fn kernels_agree_across_hiprtc_targets() {
+    assert_targets_agree(&AMD);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn kernels_agree_across_nvrtc_targets() {
+    assert_targets_agree(&[SM_90, Target(Backend::Cuda, "sm_75")]);
+}
+
+#[test]
+#[ignore = "needs hiprtc and NVRTC"]
+fn kernels_agree_between_hiprtc_and_nvrtc() {
+    assert_targets_agree(&[AMD[0], SM_90]);
+}
