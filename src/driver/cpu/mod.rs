@@ -1,9 +1,26 @@
-//! The CPU backend.
-use super::{DeviceInfo, Driver};
+//! The CPU backend: the same kernel source, built by the system's C++ compiler.
+//!
+//! [`compiler`] turns source into a shared library, which [`image`] seals and [`library`] loads.
+//! [`execution`] runs streams, the blocks of a launch, and the lanes of a block.
+
+mod abi;
+mod compiler;
+mod driver;
+mod execution;
+mod image;
+mod library;
+mod machine;
+mod memory;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use driver::CpuDriver;
+pub(crate) use machine::describe;
+
+use super::Driver;
 use crate::error::Result;
-pub(crate) fn describe(_index: usize) -> DeviceInfo {
-    unimplemented!()
-}
-pub(crate) fn open(_index: usize) -> Result<Box<dyn Driver>> {
-    unimplemented!()
+
+/// Any index can be opened, and each call makes an independent device.
+pub(crate) fn open(index: usize) -> Result<Box<dyn Driver>> {
+    Ok(Box::new(CpuDriver::new(index)))
 }

@@ -1,0 +1,53 @@
+// The structures that a module and the host exchange. src/driver/cpu/abi.rs mirrors them.
+#pragma once
+
+namespace __async_hip {
+
+// One place where a lane can be suspended. Only the host knows what is inside.
+struct Fiber;
+
+struct Host {
+    void (*wait_at_barrier)(const Fiber*, unsigned lane);
+    void (*sleep)(const Fiber*, unsigned nanoseconds);
+    // Never returns. `assertion` is null for a plain trap.
+    void (*trap)(const Fiber*, const char* assertion, const char* file, unsigned line);
+    uint64_t (*nanoseconds)();
+};
+
+struct Block {
+    const Host* host;
+    const unsigned char* arguments;
+    unsigned grid_size[3];
+    unsigned size[3];
+    unsigned index[3];
+};
+
+struct Parameter {
+    size_t offset;
+    size_t size;
+    bool is_pointer;
+};
+
+struct Kernel {
+    const char* symbol;
+    void (*run_lanes)(const Block*, const Fiber*, unsigned first_lane);
+    const Parameter* parameters;
+    size_t parameter_count;
+    unsigned static_shared_bytes;
+};
+
+struct Global {
+    const char* symbol;
+    const volatile void* address;
+    size_t bytes;
+    bool is_constant;
+};
+
+struct Module {
+    const Kernel* kernels;
+    size_t kernel_count;
+    const Global* globals;
+    size_t global_count;
+};
+
+}  // namespace __async_hip

@@ -1,0 +1,77 @@
+// Turns a kernel into what the host calls: a loop over a block's lanes, with the kernel inlined.
+#pragma once
+
+namespace __async_hip {
+
+template <class T> constexpr bool is_pointer = false;
+template <class T> constexpr bool is_pointer<T*> = true;
+
+template <size_t... positions> struct Positions {};
+template <size_t count, size_t... rest> struct Below : Below<count - 1, count - 1, rest...> {};
+template <size_t... positions> struct Below<0, positions...> : Positions<positions...> {};
+
+template <class... Types> struct Layout {
+    // One spare element, as an array cannot be empty.
+    Parameter parameters[sizeof...(Types) + 1];
+
+    constexpr Layout() : parameters{{0, sizeof(Types), is_pointer<Types>}...} {
+        const size_t alignments[] = {alignof(Types)..., 1};
+        size_t end = 0;
+        for (size_t i = 0; i < sizeof...(Types); ++i) {
+            parameters[i].offset = (end + alignments[i] - 1) / alignments[i] * alignments[i];
+            end = parameters[i].offset + parameters[i].size;
+        }
+    }
+};
+
+template <class T> inline T read_unaligned(const unsigned char* bytes) {
+    alignas(T) unsigned char aligned[sizeof(T)];
+    __builtin_memcpy(aligned, bytes, sizeof(T));
+    return *reinterpret_cast<T*>(aligned);
+}
+
+template <auto kernel, class Signature = decltype(kernel)> struct Entry;
+
+template <auto kernel, class... Types> struct Entry<kernel, void (*)(Types...)> {
+    static constexpr Layout<Types...> layout{};
+
+    static constexpr Kernel __describe(const char* symbol, unsigned static_shared_bytes) {
+        return {symbol, run_lanes, layout.parameters, sizeof...(Types), static_shared_bytes};
+    }
+
+    static void run_lanes(const Block* block, const Fiber* own_fiber, unsigned first_lane) {
+        host = block->host;
+        fiber = own_fiber;
+        has_waited = false;
+        gridDim = dim3(block->grid_size[0], block->grid_size[1], block->grid_size[2]);
+        blockDim = dim3(block->size[0], block->size[1], block->size[2]);
+        blockIdx = {block->index[0], block->index[1], block->index[2]};
+        unpack(first_lane, block->arguments, Below<sizeof...(Types)>{});
+    }
+
+    template <size_t... positions>
+    static void unpack(unsigned first_lane, const unsigned char* bytes, Positions<positions...>) {
+        loop(first_lane, read_unaligned<Types>(bytes + layout.parameters[positions].offset)...);
+    }
+
+    // A lane that reaches a barrier keeps this fiber, and the host starts the next lane on another.
+    static void loop(unsigned first_lane, Types... arguments) {
+        const dim3 size = blockDim;
+        unsigned x = first_lane % size.x;
+        unsigned y = first_lane / size.x % size.y;
+        for (unsigned z = first_lane / size.x / size.y; z < size.z; ++z, y = 0) {
+            for (; y < size.y; ++y, x = 0) {
+                for (; x < size.x; ++x) {
+                    threadIdx = {x, y, z};
+                    kernel(arguments...);
+                    if (has_waited) return;
+                }
+            }
+        }
+    }
+};
+
+// Picks a kernel out of an overload set in which it is the only function that returns nothing.
+template <class... Types> constexpr auto returning_void(void (*kernel)(Types...)) { return kernel; }
+
+}  // namespace __async_hip

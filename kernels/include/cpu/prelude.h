@@ -1,0 +1,41 @@
+// What every kernel source sees on the CPU backend.
+//
+// Each compilation reads this twice, so it includes no C++ library header: <cmath> alone would
+// take longer than most kernels do.
+#pragma once
+
+#define __ASYNC_HIP_CPU__ 1
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The first pass recognises kernels and constants by the alignment of their sections. Unlike
+// visibility or a section name, that also works on static functions and on templates.
+#ifdef __ASYNC_HIP_MARK__
+#define __global__ __attribute__((used, aligned(__ASYNC_HIP_MARK__)))
+#define __constant__ __attribute__((aligned(__ASYNC_HIP_MARK__)))
+#else
+#define __global__ __attribute__((always_inline))
+#define __constant__
+#endif
+
+// A block stays on one OS thread, and has it to itself.
+#define __shared__ thread_local
+
+#define __device__
+#define __host__
+#define __forceinline__ inline
+// Empty, because library headers write `__attribute__((__noinline__))`.
+#define __noinline__
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+
+#include "abi.h"
+#include "block.h"
+
+#include <assert.h>
+
+#include "atomics.h"
+#include "entry.h"
+#include "libc.h"
+#include "numeric.h"

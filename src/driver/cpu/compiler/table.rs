@@ -1,0 +1,86 @@
+//! Writes the C++ that follows a source and describes it to the host.
+//!
+//! The source's macros are still defined there, so this uses only reserved and prefixed names.
+
+use super::names::{self, Namespaces};
+use super::survey::{Global, Kernel, Survey};
+use crate::driver::ALLOCATION_ALIGN;
+use crate::driver::cpu::abi::{MAX_SHARED_BYTES, MODULE_SYMBOL};
+
+/// Takes the place of the function that registers destructors. Those would run at exit, under
+/// kernels that are still running.
+const NO_DESTRUCTORS: &str = r#"
+extern "C" __attribute__((__used__)) int __cxa_atexit(void (*)(void*), void*, void*) noexcept {
+    return 0;
+}
+"#;
+
+/// The error is a message for the compiler's log.
+pub(super) fn generate(survey: &Survey, namespaces: &Namespaces) -> Result<String, String> {
+    let kernels = survey
+        .kernels
+        .iter()
+        .map(|kernel| kernel_row(kernel, namespaces));
+    let globals = survey
+        .globals
+        .iter()
+        .map(|global| global_row(global, namespaces));
+    let (kernel_count, global_count) = (kernels.len(), globals.len());
+    let kernels = kernels.collect::<Result<String, _>>()?;
+    let globals = globals.collect::<Result<String, _>>()?;
+    let dynamic_shared = dynamic_shared(&survey.dynamic_shared);
+    // Each array has a spare row, as it cannot be empty.
+    Ok(format!(
+        r#"#line 1 "<table of kernels>"
+{NO_DESTRUCTORS}{dynamic_shared}
+static const __async_hip::Kernel __async_hip_kernels[] = {{ {kernels} {{}} }};
+static const __async_hip::Global __async_hip_globals[] = {{ {globals} {{}} }};
+extern "C" __attribute__((__used__, __externally_visible__, __visibility__("default")))
+const __async_hip::Module {MODULE_SYMBOL} =
+    {{__async_hip_kernels, {kernel_count}, __async_hip_globals, {global_count}}};
+"#
+    ))
+}
+
+fn kernel_row(kernel: &Kernel, namespaces: &Namespaces) -> Result<String, String> {
+    let Kernel {
+        symbol,
+        static_shared_bytes,
+    } = kernel;
+    let name = names::qualified(symbol, namespaces)?;
+    let function = match names::parameter_list(symbol) {
+        Some(parameters) => format!("static_cast<void (*){parameters}>(&{name})"),
+        None => format!("__async_hip::returning_void(&{name})"),
+    };
+    Ok(format!(
+        "\n__async_hip::Entry<{function}>::__describe(\"{symbol}\", {static_shared_bytes}),"
+    ))
+}
+
+/// Taking the address also keeps the optimiser from treating the first value as the only one.
+fn global_row(global: &Global, namespaces: &Namespaces) -> Result<String, String> {
+    let Global {
+        symbol,
+        is_constant,
+    } = global;
+    let name = names::qualified(symbol, namespaces)?;
+    Ok(format!(
+        "\n{{\"{symbol}\", __builtin_addressof({name}), sizeof({name}), {is_constant}}},"
+    ))
+}
+
+/// Defines every `extern __shared__` array as the start of one area.
+fn dynamic_shared(symbols: &[String]) -> String {
+    if symbols.is_empty() {
+        return String::new();
+    }
+    let area = "__async_hip_dynamic_shared";
+    let aliases: String = symbols
+        .iter()
+        .map(|symbol| format!("__asm__(\".globl {symbol}\\n.set {symbol}, {area}\");\n"))
+        .collect();
+    format!(
+        "__attribute__((__used__, __aligned__({ALLOCATION_ALIGN})))\n\
+         thread_local unsigned char {area}[{MAX_SHARED_BYTES}];\n{aliases}"
+    )
+}

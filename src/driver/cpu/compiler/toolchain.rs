@@ -1,0 +1,152 @@
+//! Finds and runs the system's C++ compiler, in a folder of its own.
+
+use std::ffi::OsString;
+use std::path::{self, Path};
+use std::process::{Command, Output, Stdio};
+use std::{env, fs, io};
+
+use tempfile::TempDir;
+
+use crate::error::{Error, Result};
+
+macro_rules! header {
+    ($name:literal) => {
+        include_str!(concat!("../../../../kernels/include/cpu/", $name))
+    };
+}
+
+/// The vendors' headers are empty, since the prelude comes first in any case.
+const HEADERS: &[(&str, &str)] = &[
+    ("async_hip/prelude.h", header!("prelude.h")),
+    ("async_hip/abi.h", header!("abi.h")),
+    ("async_hip/atomics.h", header!("atomics.h")),
+    ("async_hip/block.h", header!("block.h")),
+    ("async_hip/entry.h", header!("entry.h")),
+    ("async_hip/libc.h", header!("libc.h")),
+    ("async_hip/numeric.h", header!("numeric.h")),
+    ("assert.h", header!("assert.h")),
+    ("cuda_runtime.h", ""),
+    ("hip/hip_runtime.h", ""),
+];
+
+/// The compiler's working directory. All paths are relative to it, so none shows in a message.
+pub(super) struct Workspace(TempDir);
+
+impl Workspace {
+    pub(super) fn new() -> Result<Self> {
+        let folder = TempDir::with_prefix("async-hip-");
+        let workspace = Self(folder.map_err(|cause| Error::io(env::temp_dir(), cause))?);
+        for (name, text) in HEADERS {
+            workspace.write(&format!("include/{name}"), text)?;
+        }
+        Ok(workspace)
+    }
+
+    pub(super) fn write(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.0.path().join(name);
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, text))
+            .map_err(|cause| Error::io(path, cause))
+    }
+
+    pub(super) fn read(&self, name: &str) -> Result<Vec<u8>> {
+        let path = self.0.path().join(name);
+        fs::read(&path).map_err(|cause| Error::io(path, cause))
+    }
+}
+
+/// The commands to try, in order.
+pub(in crate::driver::cpu) struct Toolchain {
+    candidates: Vec<String>,
+}
+
+impl Toolchain {
+    pub fn from_environment() -> Self {
+        Self::new(env::var_os("CXX"))
+    }
+
+    /// `chosen` is a path, or a command with arguments such as `ccache g++`.
+    pub fn new(chosen: Option<OsString>) -> Self {
+        let chosen = chosen.map(|command| command.to_string_lossy().trim().to_owned());
+        let candidates = match chosen.filter(|command| !command.is_empty()) {
+            Some(command) => vec![command],
+            None => ["c++", "g++", "clang++"].map(str::to_owned).into(),
+        };
+        Self { candidates }
+    }
+
+    /// The inner error is the log of a compiler that ran and failed.
+    pub(super) fn run(
+        &self,
+        workspace: &Workspace,
+        arguments: &[&str],
+    ) -> Result<Result<(), String>> {
+        use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+        for candidate in &self.candidates {
+            match run_in(workspace.0.path(), candidate, arguments) {
+                Ok(output) if output.status.success() => return Ok(Ok(())),
+                Ok(output) => return Ok(Err(tidy_log(candidate, &output))),
+                Err(cause)
+                    if matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied) => {}
+                Err(cause) => return Err(Error::io(candidate, cause)),
+            }
+        }
+        Err(Error::CompilerMissing {
+            compiler: "a C++ compiler",
+            tried: self.candidates.clone(),
+            advice: "install g++ or clang++ (`apt install g++`, `dnf install gcc-c++`), \
+                     or set CXX to the path of one",
+        })
+    }
+}
+
+fn run_in(folder: &Path, command: &str, arguments: &[&str]) -> io::Result<Output> {
+    let (program, options) = command
+        .split_once(char::is_whitespace)
+        .filter(|_| !Path::new(command).is_file())
+        .unwrap_or((command, ""));
+    // A relative path means relative to this process, not to `folder`.
+    let program = if program.contains('/') {
+        path::absolute(program)?
+    } else {
+        program.into()
+    };
+    Command::new(program)
+        .args(options.split_whitespace())
+        .args(arguments)
+        .current_dir(folder)
+        .env("TMPDIR", ".")
+        .env("LC_ALL", "C")
+        .stdin(Stdio::null())
+        .output()
+}
+
+/// Keeps what concerns the user's source.
+fn tidy_log(command: &str, output: &Output) -> String {
+    const NOISE: &[&str] = &[
+        "compilation terminated",
+        "ld returned",
+        "linker command failed",
+        "<command-line>",
+        "<built-in>",
+        ".o: in function",
+        "final link failed",
+    ];
+    let log = String::from_utf8_lossy(&output.stderr).replace("./include/async_hip/", "");
+    let mut lines: Vec<_> = log
+        .lines()
+        .filter(|line| !NOISE.iter().any(|noise| line.contains(noise)))
+        .map(|line| {
+            line.find("undefined ")
+                .filter(|_| line.contains(super::UNIT))
+                .map_or(line, |at| &line[at..])
+        })
+        .collect();
+    lines.dedup();
+    if lines.is_empty() {
+        format!("`{command}` failed without a message ({})", output.status)
+    } else {
+        lines.join("\n")
+    }
+}
