@@ -128,25 +128,31 @@ fn tidy_log(command: &str, output: &Output) -> String {
         "compilation terminated",
         "ld returned",
         "linker command failed",
+        "from include/async_hip/prelude.h",
+        "from ./include/async_hip/prelude.h",
         "<command-line>",
         "<built-in>",
         ".o: in function",
         "final link failed",
     ];
-    let log = String::from_utf8_lossy(&output.stderr).replace("./include/async_hip/", "");
+    let log = String::from_utf8_lossy(&output.stderr);
     let mut lines: Vec<_> = log
         .lines()
         .filter(|line| !NOISE.iter().any(|noise| line.contains(noise)))
-        .map(|line| {
-            line.find("undefined ")
-                .filter(|_| line.contains(super::UNIT))
-                .map_or(line, |at| &line[at..])
-        })
+        .map(without_linkers_position)
         .collect();
     lines.dedup();
     if lines.is_empty() {
         format!("`{command}` failed without a message ({})", output.status)
     } else {
         lines.join("\n")
+    }
+}
+
+/// The linker places an undefined symbol in the generated file, which the user never sees.
+fn without_linkers_position(line: &str) -> &str {
+    match line.find("undefined ") {
+        Some(start) if line.contains(super::UNIT) => &line[start..],
+        _ => line,
     }
 }

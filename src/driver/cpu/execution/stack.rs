@@ -74,3 +74,23 @@ impl Drop for Stack {
         SPLIT_STACKS.fetch_sub(usize::from(self.is_split), Relaxed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsRawFd;
+
+    use super::*;
+
+    #[test]
+    fn the_guard_ends_where_the_stack_does() {
+        let stack = Stack::new().unwrap();
+        let (_reader, writer) = io::pipe().unwrap();
+        let is_readable = |offset| {
+            let byte = stack.start.as_ptr().wrapping_add(offset);
+            // SAFETY: the system checks the address, and fails where a direct read would crash.
+            unsafe { libc::write(writer.as_raw_fd(), byte.cast(), 1) == 1 }
+        };
+        let offsets = [0, GUARD_BYTES - 1, GUARD_BYTES, MAPPED_BYTES - 1];
+        assert_eq!(offsets.map(is_readable), [false, false, true, true]);
+    }
+}

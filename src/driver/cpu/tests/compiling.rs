@@ -145,7 +145,8 @@ fn library_headers_agree_with_the_prelude_and_register_no_destructors() {
         using namespace std;
         struct Fatal { ~Fatal() { abort(); } } fatal;
         extern "C" __global__ void f(float* out) {
-            *out = sqrt(4.0f) + sqrt(9) + abs(-1.5f) + abs(-2) + min(1, 2) + isnan(NAN) + pow(2.f, 2);
+            *out = sqrt(4.0f) + sqrt(9) + abs(-1.5f) + abs(-2) + min(1, 2) + isnan(NAN)
+                + pow(2.f, 2);
         }"#,
     ));
     assert_eq!(rig.output::<f32>("f", shape(1, 1), 1), [14.5]);
