@@ -11,6 +11,8 @@ mod queue;
 mod reactor;
 mod stream;
 mod sync;
+#[cfg(feature = "test-util")]
+pub mod testing;
 
 pub use device::{Device, DeviceBuilder, MemoryUsage, PoolUsage, Selector};
 pub use driver::{Backend, DeviceId, DeviceInfo, Limits, Source};

@@ -2,6 +2,7 @@
 
 mod builder;
 mod health;
+mod peer;
 mod pool;
 mod registry;
 mod selector;

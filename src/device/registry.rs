@@ -29,7 +29,7 @@ pub(super) fn engine(id: DeviceId) -> Result<Arc<Engine>> {
     drop(engines);
 
     for sibling in siblings {
-        engine.connect(&sibling);
+        super::peer::connect(&engine, &sibling);
     }
     Ok(engine)
 }

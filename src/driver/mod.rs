@@ -17,6 +17,8 @@ pub(crate) mod cpu;
 pub(crate) mod gpu;
 mod info;
 mod module;
+#[cfg(feature = "test-util")]
+pub(crate) mod simulated;
 mod source;
 mod stream_pool;
 

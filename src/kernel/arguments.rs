@@ -40,7 +40,8 @@ pub struct Arguments<'a> {
     bytes: ArgumentBytes,
     passed: SmallVec<[Passed; 8]>,
     is_packed: bool,
-    buffers: SmallVec<[(&'a Region, Mode); 4]>,
+    /// A `Vec`, unlike a `SmallVec`, lets the borrows end before it is dropped.
+    buffers: Vec<(&'a Region, Mode)>,
 }
 
 impl<'a> Arguments<'a> {

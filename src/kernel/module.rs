@@ -201,8 +201,7 @@ impl Module {
     ///
     /// - touch no memory but the slices that it is given and its own (shared, private and the
     ///   module's globals), and stay within their bounds;
-    /// - only read an [`In`](crate::In), and change an [`Atomic`](crate::Atomic) only with atomics;
-    /// - be free of other undefined behaviour, such as data races.
+    /// - only read an [`In`](crate::In), and change an [`Atomic`](crate::Atomic) only with atomics.
     ///
     /// Where that holds only for some, narrow the handle with [`Kernel::with_block`] and
     /// [`Kernel::with_check`] before other code gets it. For kernels that take bare pointers there

@@ -51,6 +51,10 @@ impl Engine {
         &self.reactor.health
     }
 
+    pub(crate) fn report_failure(&self, error: Error) {
+        self.reactor.report_failure(error);
+    }
+
     /// Whether none of this library's work is in the driver's hands.
     pub(crate) fn is_idle(&self) -> bool {
         self.reactor.load() == 0
@@ -61,7 +65,7 @@ impl Engine {
         self.health().check()?;
         let result = call(&self.context().enter()?);
         if let Err(fault @ Error::DeviceFault { .. }) = result {
-            self.reactor.report_failure(fault);
+            self.report_failure(fault);
             // Everybody gets the same error, and the reactor is about to publish it.
             self.health().failure().block_until(None);
             return Err(self.health().check().err().unwrap_or(Error::ThreadLost));
@@ -75,17 +79,8 @@ impl Engine {
         self.slow_call(call)
     }
 
-    /// Lets two devices of one backend copy directly, where they can. Stalling.
-    pub(crate) fn connect(&self, other: &Self) {
-        let share = |owner: &Self, peer: &Self| {
-            let index = peer.info().id.index();
-            let shared = owner.stalling_call(|driver| Ok(driver.share_memory_with(index)));
-            shared.unwrap_or(false)
-        };
-        if share(self, other) && share(other, self) {
-            self.peers.lock().insert(other.info().id);
-            other.peers.lock().insert(self.info().id);
-        }
+    pub(crate) fn add_peer(&self, other: &Self) {
+        self.peers.lock().insert(other.info().id);
     }
 
     pub(crate) fn is_peer_of(&self, other: &Self) -> bool {

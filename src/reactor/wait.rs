@@ -112,7 +112,6 @@ pub(crate) fn when_all_done(
 
 struct RunOnDrop<F: FnOnce()>(Option<F>);
 
-#[expect(clippy::manual_noop_waker, reason = "its drop does the work")]
 impl<F: FnOnce()> Wake for RunOnDrop<F> {
     fn wake(self: Arc<Self>) {}
 }

@@ -34,10 +34,9 @@ impl Stream {
     /// let module = gpu.compile(r#"
     ///     __global__ void scale(float* data, size_t len, float factor) {
     ///         size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
-    ///         if (i < len && blockIdx.y + blockIdx.z + threadIdx.y + threadIdx.z == 0)
-    ///             data[i] *= factor;
+    ///         if (i < len) data[i] *= factor;
     ///     }"#).await?;
-    /// // SAFETY: for any shape, at most one thread touches each element of `data`.
+    /// // SAFETY: `scale` stays within `data`, for any shape.
     /// let scale = unsafe { module.kernel::<(Out<[f32]>, f32)>("scale")? };
     ///
     /// let mut data = stream.upload(vec![1.0, 2.0]).await?;
@@ -60,9 +59,9 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// With this shape and these arguments, the kernel must be free of undefined behaviour, and
-    /// use the library's buffers only within the slices, and in the ways, that `arguments`
-    /// declares. Any other memory that it uses must stay valid until it has finished, even if the
+    /// With this shape and these arguments, the kernel must use the library's buffers only within
+    /// the slices, and in the ways, that `arguments` declares.
+    /// Any other memory that it uses must stay valid until it has finished, even if the
     /// future is dropped.
     ///
     /// # Errors

@@ -1,0 +1,106 @@
+//! Finds out whether two devices can copy to each other directly.
+
+use std::sync::Arc;
+
+use crate::driver::{Direction, RawCopy};
+use crate::error::Result;
+use crate::queue::{BlockingStream, Engine};
+
+const WORD: usize = size_of::<u64>();
+
+/// Stalling.
+pub(super) fn connect(one: &Arc<Engine>, other: &Arc<Engine>) {
+    let shares = |owner: &Engine, peer: &Engine| {
+        let index = peer.info().id.index();
+        let shared = owner.stalling_call(|driver| Ok(driver.share_memory_with(index)));
+        shared.unwrap_or(false)
+    };
+    if !shares(one, other) || !shares(other, one) {
+        return;
+    }
+    // Some drivers and boards report peer access, and then lose such copies without an error.
+    if delivers(one, other).unwrap_or(false) && delivers(other, one).unwrap_or(false) {
+        one.add_peer(other);
+        other.add_peer(one);
+    } else {
+        let (one, other) = (one.info().id, other.info().id);
+        tracing::warn!(%one, %other, "direct copies do not work, so they will go through the host");
+    }
+}
+
+/// Whether a copy arrives, when either device makes it.
+fn delivers(source: &Arc<Engine>, target: &Arc<Engine>) -> Result<bool> {
+    let (from, to) = (Scratch::new(source)?, Scratch::new(target)?);
+    let direction = Direction::Peer {
+        from: source.info().id.index(),
+        to: target.info().id.index(),
+    };
+    for (value, copier) in [(1, &from), (2, &to)] {
+        from.write(value)?;
+        to.write(0)?;
+        // SAFETY: both words are this function's own.
+        unsafe { copier.copy(direction, from.address, to.address) }?;
+        if to.read()? != value {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// One word of device memory.
+struct Scratch<'a> {
+    engine: &'a Engine,
+    stream: BlockingStream,
+    address: usize,
+}
+
+impl<'a> Scratch<'a> {
+    fn new(engine: &'a Arc<Engine>) -> Result<Self> {
+        Ok(Self {
+            engine,
+            stream: BlockingStream::open(engine)?,
+            address: engine.slow_call(|driver| driver.allocate(WORD))?,
+        })
+    }
+
+    fn write(&self, value: u64) -> Result<()> {
+        let host = (&raw const value).expose_provenance();
+        // SAFETY: both words are this function's own.
+        unsafe { self.copy(Direction::HostToDevice, host, self.address) }
+    }
+
+    fn read(&self) -> Result<u64> {
+        let mut value = 0_u64;
+        let host = (&raw mut value).expose_provenance();
+        // SAFETY: both words are this function's own.
+        unsafe { self.copy(Direction::DeviceToHost, self.address, host) }?;
+        Ok(value)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`BlockingStream::copy`].
+    unsafe fn copy(&self, direction: Direction, from: usize, to: usize) -> Result<()> {
+        let bytes = WORD;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.stream.copy(RawCopy {
+                direction,
+                from,
+                to,
+                bytes,
+            })
+        }
+    }
+}
+
+impl Drop for Scratch<'_> {
+    fn drop(&mut self) {
+        // A failed device's memory is never freed.
+        drop(self.engine.slow_call(|driver| {
+            // SAFETY: every copy has been waited for.
+            unsafe { driver.free(self.address, WORD) };
+            Ok(())
+        }));
+    }
+}

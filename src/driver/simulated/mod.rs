@@ -1,0 +1,155 @@
+//! A CPU device that blocks wherever a real driver does, and fails on request.
+
+mod driver;
+mod stalls;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+use super::RawStream;
+use super::cpu::CpuDriver;
+use crate::error::{Error, Result};
+pub(crate) use stalls::Latch;
+use stalls::Stalls;
+
+/// Far from the indices that programs open, so that error messages tell them apart.
+static NEXT_INDEX: AtomicUsize = AtomicUsize::new(1_000_000);
+
+/// A kind of driver call that a [`SimulatedDevice`](crate::testing::SimulatedDevice) can fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Call {
+    /// A kernel launch.
+    Launch,
+    /// A copy, or one chunk of a large one.
+    Copy,
+    /// A fill, such as the one behind [`zeros`](crate::Stream::zeros).
+    Fill,
+    /// Loading a module.
+    Load,
+    /// Creating the driver's stream, at a stream's first operation.
+    CreateStream,
+    /// Recording the event that follows each operation.
+    RecordEvent,
+    /// Making one stream wait for another.
+    WaitEvent,
+}
+
+pub(crate) struct Simulation {
+    cpu: CpuDriver,
+    stalls: Arc<Stalls>,
+    /// How many more calls of each kind fail.
+    failures: Mutex<HashMap<Call, usize>>,
+    is_out_of_memory: Mutex<bool>,
+    allocations: AtomicUsize,
+}
+
+impl Simulation {
+    pub(crate) fn new() -> Arc<Self> {
+        Arc::new(Self {
+            cpu: CpuDriver::new(NEXT_INDEX.fetch_add(1, Relaxed)),
+            stalls: Arc::default(),
+            failures: Mutex::default(),
+            is_out_of_memory: Mutex::new(false),
+            allocations: AtomicUsize::new(0),
+        })
+    }
+
+    pub(crate) fn fail_next(&self, call: Call) {
+        *self.failures.lock().entry(call).or_default() += 1;
+    }
+
+    pub(crate) fn set_out_of_memory(&self, is_out: bool) {
+        *self.is_out_of_memory.lock() = is_out;
+    }
+
+    pub(crate) fn allocations(&self) -> usize {
+        self.allocations.load(Relaxed)
+    }
+
+    pub(crate) fn fault(&self, reason: &str) {
+        self.cpu.fail(reason);
+        self.stalls.release_all();
+    }
+
+    /// Holds `stream` up, as a running kernel would, until `latch` opens.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is this device's.
+    pub(crate) unsafe fn hold(&self, stream: RawStream, latch: Latch) -> Result<()> {
+        let stalls = self.stalls.clone();
+        let wait = Box::new(move || stalls.wait_for_latch(&latch));
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.queue("a gate", stream, true, || {
+                self.cpu.run_on_stream(stream, wait)
+            })
+        }
+    }
+
+    pub(crate) fn open(&self, latch: &Latch) {
+        self.stalls.open(latch);
+    }
+
+    fn injected(&self, call: Call) -> Result<()> {
+        match self.failures.lock().get_mut(&call) {
+            Some(left) if *left > 0 => {
+                *left -= 1;
+                Err(Error::Driver {
+                    call: "a simulated call",
+                    code: -1,
+                    message: format!("an injected failure of {call:?}"),
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn allocation(&self, memory: &'static str, requested: usize) -> Result<()> {
+        self.allocations.fetch_add(1, Relaxed);
+        if !*self.is_out_of_memory.lock() {
+            return Ok(());
+        }
+        let reason = "the simulated device has none".to_owned();
+        Err(Error::OutOfMemory {
+            memory,
+            requested,
+            reason,
+        })
+    }
+
+    /// Declares a call that makes its thread wait. On any but the library's own that is a bug in
+    /// the library, which no test may miss.
+    fn blocks(&self, what: &str) {
+        if !crate::os::may_block() {
+            let report = format!("{what} would have blocked a thread of the executor's");
+            self.fault(&report);
+            panic!("{report}");
+        }
+    }
+
+    /// Runs `submit` as one entry of the stream's queue.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is this device's.
+    unsafe fn queue(
+        &self,
+        what: &str,
+        stream: RawStream,
+        is_kernel: bool,
+        submit: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let entry = self.stalls.enter(stream, is_kernel, || self.blocks(what));
+        submit()?;
+        // SAFETY: the caller's promise.
+        unsafe { self.cpu.run_on_stream(stream, Box::new(|| drop(entry))) }
+    }
+}

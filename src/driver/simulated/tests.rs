@@ -1,0 +1,70 @@
+//! The simulation must catch what the other tests trust it to catch.
+
+use super::stalls::QUEUE_LIMIT;
+use super::*;
+use crate::driver::{Direction, Driver, Pattern, RawCopy};
+
+/// A device with a gated stream and a word of memory, which the library's own thread has made.
+fn gated() -> (Arc<Simulation>, RawStream, usize) {
+    let simulation = Simulation::new();
+    let (stream, word) = (simulation.cpu.create_stream(), simulation.cpu.allocate(4));
+    let stream = stream.unwrap();
+    // SAFETY: the stream is this device's.
+    unsafe { simulation.hold(stream, Latch::default()) }.unwrap();
+    (simulation, stream, word.unwrap())
+}
+
+#[test]
+#[should_panic = "a fill would have blocked"]
+fn a_full_queue_is_caught() {
+    let (simulation, stream, word) = gated();
+    for _ in 0..QUEUE_LIMIT {
+        // SAFETY: the word is never freed.
+        unsafe { simulation.fill(stream, word, Pattern::U32(0), 1) }.unwrap();
+    }
+}
+
+#[test]
+#[should_panic = "a copy of pageable memory would have blocked"]
+fn a_pageable_copy_is_caught() {
+    static PAGEABLE: u32 = 0;
+    let (simulation, stream, word) = gated();
+    let copy = RawCopy {
+        direction: Direction::HostToDevice,
+        from: (&raw const PAGEABLE).expose_provenance(),
+        to: word,
+        bytes: 4,
+    };
+    // SAFETY: neither side is ever freed.
+    unsafe { simulation.copy(stream, copy) }.unwrap();
+}
+
+#[test]
+#[should_panic = "a fill would have blocked"]
+fn a_call_beside_a_stalling_one_is_caught() {
+    let (simulation, stream, word) = gated();
+    // SAFETY: the word is never freed.
+    let fill = || unsafe { simulation.fill(stream, word, Pattern::U32(0), 1) };
+    simulation.stalls.stall(fill).unwrap();
+}
+
+#[test]
+#[should_panic = "an allocation would have blocked"]
+fn a_slow_call_is_caught() {
+    Simulation::new().allocate(4).unwrap();
+}
+
+#[test]
+fn an_event_that_was_never_recorded_counts_as_finished() {
+    let (simulation, stream, _) = gated();
+    let event = simulation.create_event().unwrap();
+    simulation.fail_next(Call::RecordEvent);
+    // SAFETY: both handles are this device's.
+    unsafe {
+        assert!(simulation.record_event(event, stream).is_err());
+        assert!(simulation.query_event(event).unwrap());
+        simulation.record_event(event, stream).unwrap();
+        assert!(!simulation.query_event(event).unwrap());
+    }
+    simulation.fault("the test is over");
+}

@@ -1,0 +1,147 @@
+//! Tests a service's handling of slow and failing devices, with no GPU.
+//!
+//! Needs the `test-util` feature, which belongs under `[dev-dependencies]`.
+//!
+//! ```
+//! # futures::executor::block_on(async {
+//! use async_hip::testing::SimulatedDevice;
+//! use async_hip::{Device, Error};
+//!
+//! let gpu = SimulatedDevice::open(Device::builder()).await?;
+//! let stream = gpu.stream();
+//!
+//! let gate = gpu.gate(&stream)?;
+//! let held_up = stream.zeros::<f32>(16);
+//! assert!(!held_up.is_finished());
+//! gate.open();
+//! held_up.await?;
+//!
+//! gpu.fault("overheated");
+//! assert!(matches!(gpu.failed().await, Error::DeviceFault { .. }));
+//! # Ok::<(), async_hip::Error>(()) }).unwrap();
+//! ```
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crate::device::{Device, DeviceBuilder};
+pub use crate::driver::simulated::Call;
+use crate::driver::simulated::{Latch, Simulation};
+use crate::driver::{Bound, RawStream};
+use crate::error::{Error, Result};
+use crate::queue::{Engine, Request, Work};
+use crate::stream::Stream;
+
+/// A CPU device of its own that can be held up and made to fail. It dereferences to [`Device`].
+///
+/// It runs kernels as any CPU device does, but waits wherever NVIDIA's driver would: loading a
+/// module, for one, waits for every gate, and holds up all other work meanwhile. Use it only with
+/// pinned memory from simulated devices.
+#[derive(Clone)]
+pub struct SimulatedDevice {
+    device: Device,
+    simulation: Arc<Simulation>,
+}
+
+impl SimulatedDevice {
+    /// Makes a new device.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidSetting`].
+    pub async fn open(settings: DeviceBuilder) -> Result<Self> {
+        let simulation = Simulation::new();
+        let driver = Box::new(simulation.clone());
+        let device = settings.open_with(|| Engine::start(driver)).await?;
+        Ok(Self { device, simulation })
+    }
+
+    /// Queues something on `stream` that runs, like a long kernel, until the gate is opened.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongDevice`], and [those of every operation](Stream#errors).
+    pub fn gate(&self, stream: &Stream) -> Result<Gate> {
+        self.engine()
+            .check_owns("stream", stream.device().engine())?;
+        let (simulation, latch) = (self.simulation.clone(), Latch::default());
+        let work = GateWork(simulation.clone(), latch.clone());
+        stream.enqueue(Request::default(), work)?;
+        Ok(Gate { simulation, latch })
+    }
+
+    /// Fails the device for good, as a kernel's bad address would fail a GPU.
+    pub fn fault(&self, reason: &str) {
+        self.simulation.fault(reason);
+        self.engine().report_failure(Error::fault(reason));
+    }
+
+    /// Makes one more of the coming calls of that kind fail with [`Error::Driver`].
+    pub fn fail_next(&self, call: Call) {
+        self.simulation.fail_next(call);
+    }
+
+    /// Makes the driver refuse all device and pinned memory, as if another process had taken it,
+    /// or stops that. Cached memory is still reused, until a refusal empties the cache.
+    pub fn set_out_of_memory(&self, is_out: bool) {
+        self.simulation.set_out_of_memory(is_out);
+    }
+
+    /// How often the driver has been asked for device or pinned memory. In a service that is
+    /// warmed up, this stands still.
+    pub fn driver_allocations(&self) -> usize {
+        self.simulation.allocations()
+    }
+}
+
+impl Deref for SimulatedDevice {
+    type Target = Device;
+
+    fn deref(&self) -> &Device {
+        &self.device
+    }
+}
+
+impl fmt::Debug for SimulatedDevice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SimulatedDevice").field(&self.id()).finish()
+    }
+}
+
+/// Holds up a stream until it is opened or dropped.
+#[must_use = "dropping a gate opens it"]
+pub struct Gate {
+    simulation: Arc<Simulation>,
+    latch: Latch,
+}
+
+impl Gate {
+    /// Lets the stream go on.
+    pub fn open(self) {}
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.simulation.open(&self.latch);
+    }
+}
+
+impl fmt::Debug for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gate").finish_non_exhaustive()
+    }
+}
+
+struct GateWork(Arc<Simulation>, Latch);
+
+impl Work for GateWork {
+    unsafe fn submit(&mut self, _: &Bound<'_>, stream: RawStream) -> Result<()> {
+        // SAFETY: `gate` has checked that the stream is this device's.
+        unsafe { self.0.hold(stream, self.1.clone()) }
+    }
+
+    fn kernel_name(&self) -> Option<&str> {
+        Some("gate")
+    }
+}
