@@ -1,0 +1,85 @@
+//! The library against the raw driver, in one process. docs/performance.md gives the method.
+//!
+//! `cargo bench --bench dispatch [-- [--json] [CASE...]]`
+
+mod copies;
+mod launches;
+mod long_waits;
+mod raw;
+mod report;
+mod rig;
+mod stalls;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use futures::future::BoxFuture;
+
+use report::Row;
+use rig::Rig;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type Measure = for<'a> fn(&'a Rig) -> BoxFuture<'a, Result<Vec<Row>>>;
+
+/// Each measurement, under the prefix that its cases share.
+const MEASUREMENTS: [(&str, Measure); 7] = [
+    ("round_trip", |rig| Box::pin(launches::round_trip(rig))),
+    ("ordered_launches", |rig| Box::pin(launches::ordered(rig))),
+    ("long_wait", |rig| Box::pin(long_waits::measure(rig))),
+    ("pinned_copy", |rig| Box::pin(copies::pinned(rig))),
+    ("pageable_upload", |rig| Box::pin(copies::upload(rig))),
+    ("pageable_download", |rig| Box::pin(copies::download(rig))),
+    ("worker_stall", |rig| Box::pin(stalls::measure(rig))),
+];
+
+#[derive(Parser)]
+struct Options {
+    /// Print one JSON object for each case instead of a table.
+    #[arg(long)]
+    json: bool,
+    /// The cases to run. By default, all.
+    cases: Vec<String>,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    // In a spawned task, as a service's handlers are.
+    match tokio::spawn(run(Options::parse())).await {
+        Ok(Ok(())) => ExitCode::SUCCESS,
+        Ok(Err(error)) => {
+            eprintln!("dispatch: {error}");
+            ExitCode::FAILURE
+        }
+        Err(_panic) => ExitCode::FAILURE,
+    }
+}
+
+async fn run(options: Options) -> Result<()> {
+    let matches = |case: &str, prefix: &str| case.starts_with(prefix) || prefix.starts_with(case);
+    for case in &options.cases {
+        if !MEASUREMENTS.iter().any(|(prefix, _)| matches(case, prefix)) {
+            let known = MEASUREMENTS.map(|(prefix, _)| prefix).join(", ");
+            return Err(format!("no case is called `{case}`; there are {known}").into());
+        }
+    }
+    let rig = Rig::new().await?;
+    let device = &rig.gpu.info().name;
+    if !options.json {
+        report::print_heading(rig.gpu.info());
+    }
+    for (prefix, measure) in MEASUREMENTS {
+        if options.cases.is_empty() || options.cases.iter().any(|case| matches(case, prefix)) {
+            for row in measure(&rig).await? {
+                if options.json {
+                    row.print_json(device);
+                } else {
+                    row.print();
+                }
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! The two contenders, set up alike.
+
+use async_hip::{Atomic, Backend, Buffer, Device, Kernel, Op, Shape, Stream};
+
+use crate::Result;
+use crate::raw::Raw;
+
+pub const BLOCK: u32 = 64;
+
+pub type Counting = Kernel<(Atomic<[u64]>, u32)>;
+
+pub struct Rig {
+    pub gpu: Device,
+    pub stream: Stream,
+    pub image: Vec<u8>,
+    pub count: Counting,
+    pub busy: Counting,
+    pub total: Buffer<u64>,
+    pub raw: Raw,
+}
+
+impl Rig {
+    pub async fn new() -> Result<Self> {
+        let gpu = Device::best().await?;
+        if gpu.id().backend() == Backend::Cpu {
+            return Err("this needs a GPU, since the CPU has no raw driver to compare with".into());
+        }
+        let image = gpu.precompile(include_str!("kernels.hip")).await?;
+        // SAFETY: the image is our own source, and both kernels only add to `total[0]`, if it exists.
+        let (count, busy) = unsafe {
+            let module = gpu.load(image.clone()).await?;
+            (module.kernel("count")?, module.kernel("busy")?)
+        };
+        let stream = gpu.stream();
+        Ok(Self {
+            total: stream.zeros(1).await?,
+            raw: Raw::new(gpu.id(), &image)?,
+            gpu,
+            stream,
+            image,
+            count,
+            busy,
+        })
+    }
+
+    pub fn launch(&self, kernel: &Counting, amount: u32) -> Op<()> {
+        self.launch_on(&self.stream, kernel, amount)
+    }
+
+    pub fn launch_on(&self, stream: &Stream, kernel: &Counting, amount: u32) -> Op<()> {
+        stream.launch(kernel, Shape::new(1, BLOCK), (&self.total, amount))
+    }
+
+    /// Each contender's kernels' sum so far.
+    pub async fn totals(&self) -> Result<[u64; 2]> {
+        let ours = self.stream.download(&self.total).await?[0];
+        Ok([ours, self.raw.enter().total()])
+    }
+
+    /// Checks that each contender's kernels have added `expected` since `before`.
+    pub async fn check_added(&self, before: [u64; 2], expected: u64) -> Result<()> {
+        let after = self.totals().await?;
+        let added = [after[0] - before[0], after[1] - before[1]];
+        if added != [expected; 2] {
+            return Err(format!("the kernels added {added:?}, not {expected} each").into());
+        }
+        Ok(())
+    }
+}
