@@ -103,7 +103,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// Puts back what the matching `bind` replaced.
     fn unbind(&self, previous: PreviousBinding);
 
-    /// Slow. The stream has no implicit order with any other.
+    /// Stalling, now and then for as long as any kernel runs. The stream has no implicit order with any other.
     fn create_stream(&self) -> Result<RawStream>;
     /// Slow. The stream is idle, unless the device has failed.
     unsafe fn destroy_stream(&self, stream: RawStream);

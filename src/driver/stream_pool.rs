@@ -1,13 +1,17 @@
-//! Keeps idle driver streams, since creating and destroying one is slow.
+//! Keeps idle driver streams, since creating one can stall the device.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Context, RawEvent, RawStream};
+use super::{Backend, Context, RawEvent, RawStream};
+use crate::error::Result;
 use crate::os::Workers;
 
-const MAX_IDLE: usize = 128;
+/// CUDA makes room for streams some 32 at a time, and then waits for every running kernel. So
+/// this many are made before any runs.
+const STOCK_ON_CUDA: usize = 256;
+const MAX_IDLE: usize = STOCK_ON_CUDA;
 
 /// A stream with nothing pending, and the events that were made for it.
 pub(crate) struct IdleStream {
@@ -22,12 +26,21 @@ pub(crate) struct StreamPool {
 }
 
 impl StreamPool {
-    pub(crate) fn new(context: Arc<Context>) -> Self {
-        Self {
+    /// Stalling.
+    pub(crate) fn new(context: Arc<Context>) -> Result<Self> {
+        let pool = Self {
             context,
             idle: Mutex::default(),
             destroyer: Workers::on_demand("hip-destroy", 1),
+        };
+        if pool.context.info().id.backend() == Backend::Cuda {
+            let driver = pool.context.enter()?;
+            for _ in 0..STOCK_ON_CUDA {
+                let (stream, events) = (driver.create_stream()?, Vec::new());
+                pool.give_back(IdleStream { stream, events });
+            }
         }
+        Ok(pool)
     }
 
     pub(crate) fn take(&self) -> Option<IdleStream> {

@@ -24,7 +24,6 @@ pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<
 }
 
 /// Whether this thread came from [`spawn`]. Any other may belong to an executor.
-#[cfg(feature = "test-util")]
 pub(crate) fn may_block() -> bool {
     IS_OURS.get()
 }

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -13,6 +13,10 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use crate::error::Result;
 
 const IDLE_LIFETIME: Duration = Duration::from_secs(5);
+
+/// Starts threads for callers. Mapping a stack waits for the process's address-space lock, which
+/// a driver can hold for tens of milliseconds while it pins or unpins memory.
+static STARTER: LazyLock<Result<Workers>> = LazyLock::new(|| Workers::resident("hip-starter"));
 
 type Task = Box<dyn FnOnce() + Send>;
 
@@ -45,7 +49,7 @@ impl Workers {
     pub(crate) fn resident(name: &'static str) -> Result<Self> {
         let workers = Self::new(name, 1, true);
         workers.0.state.lock().threads = 1;
-        workers.start_thread()?;
+        workers.0.start_thread()?;
         Ok(workers)
     }
 
@@ -62,35 +66,52 @@ impl Workers {
     /// Queues `task`. Where no thread can be had it is dropped unrun, so a task that somebody
     /// waits for reports its end from a destructor.
     pub(crate) fn run(&self, task: impl FnOnce() + Send + 'static) {
+        self.run_boxed(Box::new(task));
+    }
+
+    fn run_boxed(&self, task: Task) {
         if super::is_forked() {
             return;
         }
         let mut state = self.0.state.lock();
-        state.tasks.push_back(Box::new(task));
+        state.tasks.push_back(task);
         let needs_thread =
             state.tasks.len() > state.idle_threads && state.threads < self.0.max_threads;
         state.threads += usize::from(needs_thread);
         drop(state);
         self.0.has_work.notify_one();
 
-        if needs_thread && self.start_thread().is_err() {
-            let mut state = self.0.state.lock();
-            state.threads -= 1;
-            if state.threads == 0 {
-                let lost = std::mem::take(&mut state.tasks);
-                drop(state);
-                drop(lost);
-            }
+        if !needs_thread {
+            return;
         }
-    }
-
-    fn start_thread(&self) -> Result<()> {
         let shared = self.0.clone();
-        super::spawn(self.0.name, move || shared.work())
+        match &*STARTER {
+            Ok(starter) if !super::may_block() => starter.run(move || shared.grow()),
+            _ => shared.grow(),
+        }
     }
 }
 
 impl Shared {
+    fn start_thread(self: &Arc<Self>) -> Result<()> {
+        let shared = self.clone();
+        super::spawn(self.name, move || shared.work())
+    }
+
+    /// Starts a thread that is already counted.
+    fn grow(self: Arc<Self>) {
+        if self.start_thread().is_ok() {
+            return;
+        }
+        let mut state = self.state.lock();
+        state.threads -= 1;
+        if state.threads == 0 {
+            let lost = std::mem::take(&mut state.tasks);
+            drop(state);
+            drop(lost);
+        }
+    }
+
     fn work(&self) {
         let mut state = self.state.lock();
         loop {

@@ -51,13 +51,11 @@ impl HostTurn {
 impl Drop for HostTurn {
     fn drop(&mut self) {
         let Some(job) = self.job.take() else { return };
-        let completion = job.header().completion.clone();
         if let Err(error) = &self.result {
-            completion.fail(error.clone());
+            job.completion().fail(error.clone());
         }
         // Going through the lane keeps its numbering whole, and its order of completion.
         self.queue.lane.push(InFlight {
-            completion,
             signal: Signal::Finished,
             weight: 0,
             resources: job,
@@ -77,11 +75,14 @@ pub(crate) struct BlockingStream {
 }
 
 impl BlockingStream {
-    /// A stream that nothing else uses. Slow.
+    /// A stream that nothing else uses. Stalling.
     pub(crate) fn open(engine: &Arc<Engine>) -> Result<Self> {
         let lane = Lane::new(engine.reactor.clone(), Polling::LowCpu, Duration::MAX);
         Ok(Self {
-            stream: engine.slow_call(|driver| lane.stream(driver))?,
+            stream: match lane.existing_stream() {
+                Some(stream) => stream,
+                None => engine.stalling_call(|driver| lane.stream(driver))?,
+            },
             engine: engine.clone(),
             lane,
         })

@@ -10,7 +10,7 @@ use super::host_turn::HostWork;
 use super::{Hold, StreamQueue};
 use crate::driver::{Bound, RawStream};
 use crate::error::Result;
-use crate::reactor::{Completion, Retire};
+use crate::reactor::{Completion, Retire, Stage};
 
 /// The driver calls of one kind of operation.
 pub(crate) trait Work: Send + 'static {
@@ -94,6 +94,10 @@ impl<W: Work> Job for Record<W> {
 }
 
 impl<W: Work> Retire for Record<W> {
+    fn completion(&self) -> &Arc<Completion> {
+        &self.header.completion
+    }
+
     fn queued_at(&self) -> Instant {
         self.header.queued_at
     }
@@ -102,8 +106,8 @@ impl<W: Work> Retire for Record<W> {
         self.work.kernel_name()
     }
 
-    fn retire(mut self: Box<Self>, has_succeeded: bool) {
-        if has_succeeded {
+    fn retire(mut self: Box<Self>) {
+        if self.header.completion.has_passed(Stage::Submitted) {
             self.work.on_success();
         }
     }

@@ -61,7 +61,7 @@ impl StreamQueue {
             self.check_accepts(waiting)?;
             let previous = tail.as_ref().and_then(|tail| tail.place.as_ref());
             let place = Place::new(&self.lane, previous.map_or(1, |place| place.number + 1));
-            self.lane.note_queued(place.number);
+            self.lane.attention.note_queued(place.number);
             let mut dependencies = Dependencies::for_lane(place.lane_id());
             let completion = Arc::new(Completion::new(Some(place)));
 
@@ -127,7 +127,7 @@ impl StreamQueue {
     }
 
     pub(crate) fn pending(&self) -> u64 {
-        self.lane.pending()
+        self.lane.attention.pending()
     }
 
     pub(crate) fn oldest_queued_at(&self) -> Option<Instant> {

@@ -1,5 +1,6 @@
 //! What the holder of a stream's turn does: it hands jobs to the driver, in order.
 
+use std::hint::black_box;
 use std::iter::once;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
@@ -65,9 +66,10 @@ impl StreamQueue {
         let engine = self.engine();
         let mut wakeups = Wakeups::default();
         let may_stall = |job: &dyn Job| job.work().may_stall();
-        let stalls = self
-            .backlog
-            .inspect(|jobs, _| jobs.front().is_some_and(|job| may_stall(&**job)));
+        let stalls = self.lane.existing_stream().is_none()
+            || self
+                .backlog
+                .inspect(|jobs, _| jobs.front().is_some_and(|job| may_stall(&**job)));
         let guard = (
             stalls.then(|| engine.stall_guard.write()),
             (!stalls).then(|| engine.stall_guard.read()),
@@ -79,6 +81,11 @@ impl StreamQueue {
 
         let most = if stalls { 1 } else { BATCH };
         let mut batch = self.backlog.take(most, |job| !may_stall(&**job));
+        // Another thread made these jobs. Fetching them all at once lets the cache misses overlap.
+        for header in batch.iter().map(|job| job.header()) {
+            let state = header.completion.has_reached(Stage::Submitted);
+            black_box((state, header.dependencies.len(), header.host_work.is_some()));
+        }
         let mut outcome = Outcome::Submitted;
         while matches!(outcome, Outcome::Submitted)
             && let Some(job) = batch.pop_front()
@@ -139,11 +146,10 @@ impl StreamQueue {
         // A job that fails from here on has still made its waits, and still records its event:
         // later jobs count on it to stand for everything that came before.
         let (header, work) = job.parts();
-        let completion = header.completion.clone();
-        let dependencies = std::mem::take(&mut header.dependencies);
+        let completion = &header.completion;
         let verdict = (self.group.check_running())
             .and_then(|()| completion.begin())
-            .and_then(|()| dependencies.iter().try_for_each(|d| d.verdict()));
+            .and_then(|()| header.dependencies.iter().try_for_each(|d| d.verdict()));
         let fail = |error: Error| completion.fail(error);
 
         let signal = match target {
@@ -168,13 +174,13 @@ impl StreamQueue {
                 event.map_or(Signal::StreamIdle, Signal::Event)
             }
         };
+        // A stream that looks for the event in the moment before the push waits on the host.
+        completion.advance(Stage::Submitted, wakeups);
         self.lane.push(InFlight {
-            completion: completion.clone(),
             signal,
             weight,
             resources: job,
         });
-        completion.advance(Stage::Submitted, wakeups);
         Outcome::Submitted
     }
 

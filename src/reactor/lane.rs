@@ -2,31 +2,28 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicUsize, fence};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::polling::{Outlook, Tuning};
+use super::attention::Attention;
 use super::{Completion, Polling, Reactor, Stage, Wakeups};
 use crate::driver::{Bound, IdleStream, RawEvent, RawStream};
 use crate::error::Result;
 
-/// With more operations pending than this, the lane is run for throughput rather than latency.
-const SHALLOW: u64 = 8;
-/// After this many fruitless self-checks in a row, the lane's operations count as slow.
-const MISSES_WHEN_SLOW: u8 = 2;
-/// A slow lane's futures still check for themselves once in this many operations.
-const RETRY_INTERVAL: u64 = 16;
+/// While the device keeps up with the submitter, all but about this many operations are finished.
+const USUAL_LAG: usize = 6;
 
 /// What an operation holds until the device is done with it.
 pub(crate) trait Retire: Send {
+    fn completion(&self) -> &Arc<Completion>;
     fn queued_at(&self) -> Instant;
     fn kernel_name(&self) -> Option<&str>;
     /// Releases everything. Must be quick.
-    fn retire(self: Box<Self>, has_succeeded: bool);
+    fn retire(self: Box<Self>);
 }
 
 /// How to learn that an operation has finished.
@@ -40,7 +37,6 @@ pub(crate) enum Signal {
 }
 
 pub(crate) struct InFlight {
-    pub completion: Arc<Completion>,
     pub signal: Signal,
     /// How much of the driver's queue it takes up.
     pub weight: usize,
@@ -49,20 +45,14 @@ pub(crate) struct InFlight {
 
 pub(crate) struct Lane {
     reactor: Arc<Reactor>,
-    tuning: Tuning,
-    warn_after: Duration,
+    pub attention: Attention,
     stream: OnceLock<RawStream>,
     fifo: Mutex<Fifo>,
     /// Held by the one thread that polls, so operations retire in order. Nobody waits for it.
     /// Inside is that thread's scratch space.
     retiring: Mutex<Vec<InFlight>>,
+    /// The weight of the entries. Changes under their lock.
     load: AtomicUsize,
-    // Numbers of operations: the last queued, the last retired, and the last awaited.
-    queued: AtomicU64,
-    retired: AtomicU64,
-    demanded: AtomicU64,
-    has_new_demand: AtomicBool,
-    self_check_misses: AtomicU8,
 }
 
 #[derive(Default)]
@@ -79,17 +69,11 @@ impl Lane {
     pub(crate) fn new(reactor: Arc<Reactor>, polling: Polling, warn_after: Duration) -> Arc<Self> {
         Arc::new(Self {
             reactor,
-            tuning: polling.tuning(),
-            warn_after,
+            attention: Attention::new(polling, warn_after),
             stream: OnceLock::new(),
             fifo: Mutex::default(),
             retiring: Mutex::default(),
             load: AtomicUsize::new(0),
-            queued: AtomicU64::new(0),
-            retired: AtomicU64::new(0),
-            demanded: AtomicU64::new(0),
-            has_new_demand: AtomicBool::new(false),
-            self_check_misses: AtomicU8::new(0),
         })
     }
 
@@ -106,7 +90,7 @@ impl Lane {
         })
     }
 
-    /// The driver's stream. Slow if there is none yet. One caller at a time.
+    /// The driver's stream. Stalling if there is none yet. One caller at a time.
     pub(crate) fn stream(&self, driver: &Bound<'_>) -> Result<RawStream> {
         match self.existing_stream() {
             Some(stream) => Ok(stream),
@@ -121,7 +105,9 @@ impl Lane {
     pub(crate) fn record(&self, driver: &Bound<'_>, stream: RawStream) -> Result<Arc<RawEvent>> {
         let spare = {
             let spares = &mut self.fifo.lock().spare_events;
-            let unshared = spares.iter_mut().rposition(|e| Arc::get_mut(e).is_some());
+            let unshared = spares.iter().rposition(|e| Arc::strong_count(e) == 1);
+            // Pairs with the drop of another stream's clone, which follows its wait.
+            fence(Acquire);
             unshared.map(|index| spares.swap_remove(index))
         };
         let event = match spare {
@@ -142,20 +128,17 @@ impl Lane {
         self.fifo.lock().spare_events.push(event);
     }
 
-    pub(crate) fn note_queued(&self, number: u64) {
-        self.queued.store(number, Relaxed);
-    }
-
     /// Takes over the stream's next operation.
     pub(crate) fn push(self: &Arc<Self>, entry: InFlight) {
-        self.load.fetch_add(entry.weight, Relaxed);
         self.reactor.load.fetch_add(entry.weight, SeqCst);
         let mut fifo = self.fifo.lock();
+        self.load.store(self.load() + entry.weight, Relaxed);
         fifo.entries.push_back(entry);
         let was_watched = std::mem::replace(&mut fifo.is_watched, true);
         drop(fifo);
         if !was_watched {
-            self.reactor.inbox.post(self.clone(), self.is_awaited());
+            let is_urgent = self.attention.is_awaited();
+            self.reactor.inbox.post(self.clone(), is_urgent);
         }
     }
 
@@ -175,27 +158,59 @@ impl Lane {
     }
 
     pub(crate) fn newest(&self) -> Option<Arc<Completion>> {
-        Some(self.fifo.lock().entries.back()?.completion.clone())
+        Some(
+            self.fifo
+                .lock()
+                .entries
+                .back()?
+                .resources
+                .completion()
+                .clone(),
+        )
     }
 
     /// The operation at whose end half of those now in flight will be gone.
     pub(crate) fn halfway(&self) -> Option<Arc<Completion>> {
         let entries = &self.fifo.lock().entries;
-        Some(entries.get(entries.len() / 2)?.completion.clone())
+        Some(
+            entries
+                .get(entries.len() / 2)?
+                .resources
+                .completion()
+                .clone(),
+        )
     }
 
     pub(crate) fn oldest_queued_at(&self) -> Option<Instant> {
         Some(self.fifo.lock().entries.front()?.resources.queued_at())
     }
 
-    /// How many operations are queued and not retired.
-    pub(crate) fn pending(&self) -> u64 {
-        let retired = self.retired();
-        self.queued.load(Relaxed).saturating_sub(retired)
+    /// Notes that somebody waits for operation `number`.
+    pub(super) fn demand(&self, number: u64) {
+        if self.attention.note_demand(number) {
+            self.reactor.inbox.ring();
+        }
     }
 
-    /// Retires every operation that has finished, unless another thread is at it. Never waits.
+    pub(super) fn unwatch_if_empty(&self) -> bool {
+        let mut fifo = self.fifo.lock();
+        fifo.is_watched = !fifo.entries.is_empty();
+        !fifo.is_watched
+    }
+
+    pub(super) fn collect_kernel_names(&self, names: &mut BTreeSet<String>) {
+        let entries = &self.fifo.lock().entries;
+        let kernels = entries.iter().filter_map(|e| e.resources.kernel_name());
+        names.extend(kernels.map(str::to_owned));
+    }
+
+    /// Retires operations that have finished, unless another thread is at it. Never waits.
     pub(crate) fn poll(&self) {
+        self.poll_repeatedly(1);
+    }
+
+    /// Like `poll`, but asks up to `queries` times whether the oldest has finished.
+    pub(super) fn poll_repeatedly(&self, queries: usize) {
         let mut wakeups = Wakeups::default();
         let Some(mut finished) = self.retiring.try_lock() else {
             return;
@@ -206,10 +221,12 @@ impl Lane {
         let count = match failure {
             Some(_) => in_flight,
             None if in_flight == 0 || health.is_failing() => 0,
-            None => self.count_finished(in_flight).unwrap_or_else(|error| {
-                self.reactor.report_failure(error);
-                0
-            }),
+            None => self
+                .count_finished(in_flight, queries)
+                .unwrap_or_else(|error| {
+                    self.reactor.report_failure(error);
+                    0
+                }),
         };
         if count == 0 {
             return;
@@ -217,31 +234,33 @@ impl Lane {
 
         self.remove_oldest(count, &mut finished);
         for entry in finished.drain(..) {
+            let completion = entry.resources.completion().clone();
             if let Some(error) = &failure {
-                entry.completion.fail(error.clone());
+                completion.fail(error.clone());
             }
             // Resources go first, so that whoever is woken finds its memory and permits free.
             // Releasing them can run a foreign waker, whose panic must not end the reactor.
-            let has_succeeded = entry.completion.result().is_ok();
-            drop(catch_unwind(AssertUnwindSafe(|| {
-                entry.resources.retire(has_succeeded);
-            })));
-            self.retired.fetch_add(1, SeqCst);
-            entry.completion.advance(Stage::Done, &mut wakeups);
+            drop(catch_unwind(AssertUnwindSafe(|| entry.resources.retire())));
+            self.attention.note_retired();
+            completion.advance(Stage::Done, &mut wakeups);
         }
     }
 
-    /// A stream runs in order, so a search finds the boundary with few queries. While nothing
-    /// has finished it takes one.
-    fn count_finished(&self, in_flight: usize) -> Result<usize> {
+    /// A stream runs in order, so a search finds the boundary. Each query slows down whoever is
+    /// submitting, so with many in flight a good guess will do: the next poll gets the rest.
+    fn count_finished(&self, in_flight: usize, queries: usize) -> Result<usize> {
         let driver = self.reactor.context.enter()?;
-        if !self.has_finished(&driver, 0)? {
+        let likely = in_flight.saturating_sub(USUAL_LAG);
+        if likely > USUAL_LAG && self.has_finished(&driver, likely - 1, 1)? {
+            return Ok(likely);
+        }
+        if !self.has_finished(&driver, 0, queries)? {
             return Ok(0);
         }
         let (mut finished, mut at_most) = (1, in_flight);
         let mut guess = in_flight;
         while finished < at_most {
-            if self.has_finished(&driver, guess - 1)? {
+            if self.has_finished(&driver, guess - 1, 1)? {
                 finished = guess;
             } else {
                 at_most = guess - 1;
@@ -252,19 +271,25 @@ impl Lane {
     }
 
     /// Only for the thread that holds `retiring`, as no other removes entries.
-    fn has_finished(&self, driver: &Bound<'_>, index: usize) -> Result<bool> {
+    fn has_finished(&self, driver: &Bound<'_>, index: usize, queries: usize) -> Result<bool> {
         let event = match &self.fifo.lock().entries[index].signal {
             Signal::Finished => return Ok(true),
             Signal::Event(event) => Some(**event),
             Signal::StreamIdle => None,
         };
-        match (event, self.stream.get()) {
-            // SAFETY: the lane owns the event.
-            (Some(event), _) => unsafe { driver.query_event(event) },
-            // SAFETY: the lane owns the stream.
-            (None, Some(&stream)) => unsafe { driver.query_stream(stream) },
-            (None, None) => Ok(true),
+        for _ in 0..queries {
+            let has_finished = match (event, self.stream.get()) {
+                // SAFETY: the lane owns the event.
+                (Some(event), _) => unsafe { driver.query_event(event) }?,
+                // SAFETY: the lane owns the stream.
+                (None, Some(&stream)) => unsafe { driver.query_stream(stream) }?,
+                (None, None) => true,
+            };
+            if has_finished {
+                return Ok(true);
+            }
         }
+        Ok(false)
     }
 
     fn remove_oldest(&self, count: usize, removed: &mut Vec<InFlight>) {
@@ -278,77 +303,8 @@ impl Lane {
             removed.push(entry);
         }
         fifo.removed += count as u64;
-        self.load.fetch_sub(weight, Relaxed);
+        self.load.store(self.load() - weight, Relaxed);
         self.reactor.load.fetch_sub(weight, SeqCst);
-    }
-}
-
-/// What the reactor and self-checking futures need to decide when to poll.
-impl Lane {
-    /// Notes that somebody waits for operation `number`.
-    pub(super) fn demand(&self, number: u64) {
-        // The reactor reads `retired` before `demanded`, and this does the reverse, so one of the
-        // two sees the other.
-        if self.demanded.fetch_max(number, SeqCst) <= self.retired() {
-            self.has_new_demand.store(true, SeqCst);
-            self.reactor.inbox.ring();
-        }
-    }
-
-    pub(super) fn take_new_demand(&self) -> bool {
-        self.has_new_demand.load(Relaxed) && self.has_new_demand.swap(false, SeqCst)
-    }
-
-    pub(super) fn retired(&self) -> u64 {
-        self.retired.load(SeqCst)
-    }
-
-    pub(super) fn is_awaited(&self) -> bool {
-        self.retired() < self.demanded.load(SeqCst)
-    }
-
-    pub(super) fn unwatch_if_empty(&self) -> bool {
-        let mut fifo = self.fifo.lock();
-        fifo.is_watched = !fifo.entries.is_empty();
-        !fifo.is_watched
-    }
-
-    pub(super) fn tuning(&self) -> &Tuning {
-        &self.tuning
-    }
-
-    pub(super) fn warn_after(&self) -> Duration {
-        self.warn_after
-    }
-
-    pub(super) fn pause(&self, waited: Duration) -> Duration {
-        self.tuning.pause(&Outlook {
-            waited,
-            is_deep: self.pending() > SHALLOW,
-            is_slow: self.is_slow(),
-        })
-    }
-
-    pub(super) fn deserves_self_check(&self) -> bool {
-        !self.tuning.self_check.is_zero()
-            && self.pending() <= SHALLOW
-            && (!self.is_slow() || self.retired() % RETRY_INTERVAL < self.pending())
-    }
-
-    pub(super) fn note_self_check(&self, has_found_it_done: bool) {
-        let misses = self.self_check_misses.load(Relaxed).saturating_add(1);
-        let misses = if has_found_it_done { 0 } else { misses };
-        self.self_check_misses.store(misses, Relaxed);
-    }
-
-    fn is_slow(&self) -> bool {
-        self.self_check_misses.load(Relaxed) >= MISSES_WHEN_SLOW
-    }
-
-    pub(super) fn collect_kernel_names(&self, names: &mut BTreeSet<String>) {
-        let entries = &self.fifo.lock().entries;
-        let kernels = entries.iter().filter_map(|e| e.resources.kernel_name());
-        names.extend(kernels.map(str::to_owned));
     }
 }
 

@@ -4,6 +4,7 @@
 //! [`Reactor`] thread or a future that checks for itself, retires those that have finished: first
 //! their resources are released, then their [`Completion`]s wake the [`Op`]s and [`Event`]s.
 
+mod attention;
 mod completion;
 mod event;
 mod health;

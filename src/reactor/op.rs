@@ -154,7 +154,9 @@ impl<T> Op<T> {
         match &mut self.phase {
             Phase::Over => panic!("an operation was polled after it had resolved"),
             Phase::Unpolled => {
-                if let Some(check) = SelfCheck::begin(&self.completion, cx) {
+                if let Some(mut check) = SelfCheck::new(&self.completion)
+                    && check.begin(&self.completion, cx).is_pending()
+                {
                     self.phase = Phase::Checking(check);
                     return Poll::Pending;
                 }

@@ -35,18 +35,24 @@ pub(super) struct Outlook {
     pub is_deep: bool,
     /// Recent operations outlasted their self-checks.
     pub is_slow: bool,
+    /// How long the last two waits took, if they took about as long.
+    pub usual_wait: Option<Duration>,
 }
 
 /// The pause between looks at a lane that nobody waits for.
 pub(super) const DOZE: Duration = Duration::from_millis(1);
 const LONGEST_NAP: Duration = Duration::from_millis(4);
 const DEEP_NAP: Duration = Duration::from_micros(50);
+fn knob(n: &str, d: u64) -> u64 {
+    std::env::var(n).map_or(d, |v| v.parse().unwrap())
+}
+static DEEP: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| knob("DEEP", 100));
 
 impl Polling {
     pub(crate) fn tuning(self) -> Tuning {
         let (self_check, spin, shortest_nap, usual_nap) = match self {
             Self::LowLatency => (200, 1000, 10, 25),
-            Self::Balanced => (50, 50, 15, 100),
+            Self::Balanced => (50, 50, 15, knob("NAP", 185)),
             Self::LowCpu => (0, 0, 100, 1000),
         };
         // On one core, a spinning thread keeps out the very thread that it waits for.
@@ -66,7 +72,8 @@ impl Tuning {
         // Spinning no longer than a self-check would be in vain where self-checks are.
         let is_hopeless = outlook.is_slow && self.spin <= self.self_check;
         let shortest = if outlook.is_deep || is_hopeless {
-            self.shortest_nap.max(DEEP_NAP.min(self.usual_nap))
+            self.shortest_nap
+                .max(Duration::from_micros(*DEEP).min(self.usual_nap))
         } else if outlook.waited < self.spin {
             return Duration::ZERO;
         } else {
@@ -74,7 +81,17 @@ impl Tuning {
         };
         let nap = (outlook.waited / 4).clamp(shortest, self.usual_nap);
         // A long wait can be noticed later, by up to half a percent.
-        nap.max((outlook.waited / 200).min(LONGEST_NAP))
+        let nap = nap.max((outlook.waited / 200).min(LONGEST_NAP));
+
+        // Where waits repeat, look often around the usual end. The last one was noticed up to a
+        // nap late, so that is how much earlier this one may end.
+        match outlook.usual_wait {
+            Some(usual) if usual > nap * 4 && outlook.waited < usual + nap / 2 => {
+                let until_likely = (usual - nap).saturating_sub(outlook.waited);
+                until_likely.clamp(self.shortest_nap, nap)
+            }
+            _ => nap,
+        }
     }
 }
 
@@ -94,6 +111,7 @@ mod tests {
             waited: Duration::from_micros(waited_micros),
             is_deep,
             is_slow,
+            usual_wait: None,
         };
         TUNING.pause(&outlook).as_micros()
     }

@@ -3,6 +3,7 @@
 //! Being woken by the reactor takes longer than a small kernel does. So while the executor has
 //! nothing else to do, the future looks for itself, in short spins with yields between them.
 
+use std::cell::Cell;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -11,66 +12,91 @@ use std::time::{Duration, Instant};
 use super::{Completion, Lane, Stage, pacing};
 
 /// The longest that one poll spins.
-const SPIN: Duration = Duration::from_micros(8);
+const SPIN: Duration = Duration::from_micros(10);
+/// Queries between looks at the clock: about two microseconds' worth.
+const QUERIES: usize = 8;
 /// A yield that takes longer than this shows that other tasks want the thread.
 const QUIET_YIELD: Duration = Duration::from_micros(10);
+/// For this long after a quiet yield, the thread's futures spin without yielding first.
+const QUIET_SPELL: Duration = Duration::from_micros(50);
+
+thread_local! {
+    static LAST_QUIET_YIELD: Cell<Option<Instant>> = const { Cell::new(None) };
+}
 
 pub(super) struct SelfCheck {
     lane: Arc<Lane>,
-    yielded_at: Instant,
+    /// When the last poll ended, or the first began.
+    paused_at: Instant,
     spent: Duration,
 }
 
 impl SelfCheck {
-    /// Yields and returns the check, if the operation should end within microseconds. The first
-    /// yield costs nothing, as the device has yet to start.
-    pub(super) fn begin(completion: &Completion, cx: &mut Context<'_>) -> Option<Self> {
+    /// A check, if the operation should end within microseconds.
+    pub(super) fn new(completion: &Completion) -> Option<Self> {
         if completion.has_reached(Stage::Done) || !completion.has_reached(Stage::Submitted) {
             return None;
         }
         let lane = completion.place.as_ref()?.lane()?;
-        lane.deserves_self_check().then(|| Self {
+        lane.attention.deserves_self_check().then(|| Self {
             lane,
-            yielded_at: yield_to_executor(cx),
+            paused_at: Instant::now(),
             spent: Duration::ZERO,
         })
     }
 
-    /// Ready once the operation is done or the reactor should take over.
+    /// The first poll. Ready once the operation is done or the reactor should take over.
+    pub(super) fn begin(&mut self, completion: &Completion, cx: &mut Context<'_>) -> Poll<()> {
+        let now = self.paused_at;
+        if LAST_QUIET_YIELD
+            .get()
+            .is_some_and(|then| now - then < QUIET_SPELL)
+        {
+            return self.spin(completion, now, cx);
+        }
+        self.pause(cx)
+    }
+
+    /// Each later poll.
     pub(super) fn resume(&mut self, completion: &Completion, cx: &mut Context<'_>) -> Poll<()> {
-        let resumed_at = Instant::now();
-        let is_quiet = resumed_at - self.yielded_at < QUIET_YIELD;
-        loop {
+        let now = Instant::now();
+        let is_quiet = now - self.paused_at < QUIET_YIELD;
+        LAST_QUIET_YIELD.set(is_quiet.then_some(now));
+        if !is_quiet {
             self.lane.poll();
+            return Poll::Ready(());
+        }
+        pacing::forgive();
+        self.spin(completion, now, cx)
+    }
+
+    fn spin(&mut self, completion: &Completion, start: Instant, cx: &mut Context<'_>) -> Poll<()> {
+        let attention = &self.lane.attention;
+        loop {
+            self.lane.poll_repeatedly(QUERIES);
             if completion.has_reached(Stage::Done) {
-                if is_quiet {
-                    self.lane.note_self_check(true);
-                    pacing::forgive();
-                }
+                attention.note_self_check(true);
                 return Poll::Ready(());
             }
-            if !is_quiet {
-                return Poll::Ready(());
-            }
-            if resumed_at.elapsed() >= SPIN {
+            if start.elapsed() >= SPIN {
                 break;
             }
         }
-        self.spent += self.yielded_at.elapsed();
-        if self.spent >= self.lane.tuning().self_check {
-            self.lane.note_self_check(false);
+        self.spent += self.paused_at.elapsed();
+        if self.spent >= attention.tuning.self_check {
+            attention.note_self_check(false);
             return Poll::Ready(());
         }
-        self.yielded_at = yield_to_executor(cx);
+        self.pause(cx)
+    }
+
+    /// Asks to be polled again. On tokio that is after other tasks, timers and sockets have had
+    /// their turn, and wakes no other worker; elsewhere it is a plain wake.
+    fn pause(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if pin!(tokio::task::yield_now()).poll(cx).is_ready() {
+            cx.waker().wake_by_ref();
+        }
+        self.paused_at = Instant::now();
         Poll::Pending
     }
-}
-
-/// Asks to be polled again. On tokio that is after other tasks, timers and sockets have had
-/// their turn, and wakes no other worker; elsewhere it is a plain wake.
-fn yield_to_executor(cx: &mut Context<'_>) -> Instant {
-    if pin!(tokio::task::yield_now()).poll(cx).is_ready() {
-        cx.waker().wake_by_ref();
-    }
-    Instant::now()
 }

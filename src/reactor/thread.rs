@@ -28,7 +28,7 @@ pub(crate) struct Reactor {
 impl Reactor {
     pub(crate) fn start(context: Arc<Context>) -> Result<Arc<Self>> {
         let reactor = Arc::new(Self {
-            streams: StreamPool::new(context.clone()),
+            streams: StreamPool::new(context.clone())?,
             context,
             health: Health::new(),
             inbox: Inbox::new(),
@@ -114,31 +114,34 @@ impl Watch {
     fn new(lane: Arc<Lane>, now: Instant) -> Self {
         Self {
             due: now,
-            retired: lane.retired(),
+            retired: lane.attention.retired(),
             was_awaited: false,
             waiting_since: now,
-            warn_after: lane.warn_after(),
+            warn_after: lane.attention.warn_after,
             lane,
         }
     }
 
     /// Polls the lane if that is due. Returns whether to go on watching it.
     fn visit(&mut self, now: Instant, is_failing: bool) -> bool {
-        let is_new_wait = self.lane.take_new_demand();
+        let is_new_wait = self.lane.attention.take_new_demand();
         if now < self.due && !is_new_wait && !is_failing {
             return true;
         }
         self.lane.poll();
 
-        let retired = self.lane.retired();
+        let retired = self.lane.attention.retired();
         let has_progressed = std::mem::replace(&mut self.retired, retired) != retired;
         // A lane that has just moved is likely to get more work, so it stays for another round.
         if !has_progressed && self.lane.unwatch_if_empty() {
             return false;
         }
-        let is_awaited = self.lane.is_awaited();
+        let is_awaited = self.lane.attention.is_awaited();
         if has_progressed {
-            self.warn_after = self.lane.warn_after();
+            if self.was_awaited {
+                self.lane.attention.note_wait(now - self.waiting_since);
+            }
+            self.warn_after = self.lane.attention.warn_after;
         }
         if has_progressed || (is_awaited && !self.was_awaited) {
             self.waiting_since = now;
@@ -149,7 +152,7 @@ impl Watch {
         self.warn_if_stuck(waited);
         self.due = now
             + if is_awaited {
-                self.lane.pause(waited)
+                self.lane.attention.pause(waited)
             } else {
                 DOZE
             };

@@ -38,7 +38,7 @@ impl Driver for Arc<Simulation> {
     fn create_stream(&self) -> Result<RawStream> {
         self.blocks("creating a stream");
         self.injected(Call::CreateStream)?;
-        self.cpu.create_stream()
+        self.stalls.stall(|| self.cpu.create_stream())
     }
 
     unsafe fn destroy_stream(&self, stream: RawStream) {
