@@ -1,6 +1,7 @@
 //! Driver calls that fail without harming the device.
 
-use async_hip::testing::Call;
+use async_hip::Device;
+use async_hip::testing::{Call, SimulatedDevice};
 
 use crate::assertions::{assert_same, noise};
 use crate::rig::{Rig, SOURCE};
@@ -54,9 +55,6 @@ async fn one_failed_chunk_fails_the_whole_copy() {
         assert_same(&rig.read(&data).await, &bytes);
 
         fail();
-        assert_fails!(stream.upload_borrowed(&mut data, &bytes).await, Driver);
-        assert_fails!(stream.download(&data).await, Poisoned, "Copy");
-        fail();
         let failed = stream
             .upload_into(&mut data, bytes.clone())
             .await
@@ -67,6 +65,20 @@ async fn one_failed_chunk_fails_the_whole_copy() {
             Poisoned,
             "Copy"
         );
+    }
+}
+
+#[tokio::test]
+async fn a_failed_borrowed_upload_poisons_with_its_own_error() {
+    let rig = Rig::simulated().await;
+    for len in [4, 3 << 20] {
+        let mut data = rig.stream.zeros(len).await.unwrap();
+        rig.gpu.controls().fail_next(Call::Copy);
+        assert_fails!(
+            rig.stream.upload_borrowed(&mut data, &noise(len, 5)).await,
+            Driver
+        );
+        assert_fails!(rig.stream.download(&data).await, Poisoned, "Copy");
     }
 }
 
@@ -86,9 +98,7 @@ async fn a_failed_load_can_be_tried_again() {
 
 #[tokio::test]
 async fn a_stream_that_could_not_be_created_is_tried_again() {
-    let gpu = async_hip::testing::SimulatedDevice::open(async_hip::Device::builder())
-        .await
-        .unwrap();
+    let gpu = SimulatedDevice::open(Device::builder()).await.unwrap();
     let stream = gpu.stream();
     gpu.fail_next(Call::CreateStream);
     assert_fails!(stream.synchronize().await, Driver, "CreateStream");

@@ -3,6 +3,7 @@
 
 use async_hip::Shape;
 
+use crate::assertions::assert_same;
 use crate::rig::Rig;
 
 #[tokio::test]
@@ -114,6 +115,25 @@ async fn staged_and_borrowed_copies_take_their_place_in_the_order() {
     uploaded.unwrap();
 
     for (read, value) in [(first, 0), (second, 12), (rig.stream.download(&data), 3)] {
-        crate::assertions::assert_same(&read.await.unwrap(), &vec![value; LEN]);
+        assert_same(&read.await.unwrap(), &vec![value; LEN]);
+    }
+}
+
+#[tokio::test]
+async fn a_borrowed_download_takes_its_place_when_it_is_first_polled() {
+    let rig = Rig::new().await;
+    for len in [1, 600_000] {
+        let counters = rig.stream.zeros::<u32>(len).await.unwrap();
+        let mut host = vec![9; len];
+        let (gated, gate) = rig.gated_stream().await;
+        let mut download = Box::pin(gated.download_borrowed(&counters, &mut host));
+        assert!(futures::poll!(&mut download).is_pending());
+        gated
+            .launch(&rig.count, Shape::new(1, 1), (&counters,))
+            .detach()
+            .unwrap();
+        gate.open().await;
+        download.await.unwrap();
+        assert_same(&host, &vec![0; len]);
     }
 }

@@ -4,6 +4,7 @@ use std::error::Error as _;
 
 use async_hip::{Error, Shape};
 
+use crate::assertions::assert_same;
 use crate::rig::Rig;
 
 /// Large enough to be staged in several chunks.
@@ -70,7 +71,7 @@ async fn every_kind_of_overwrite_clears_poison() {
                 3 => drop(stream.upload_into(&mut data, values.clone()).await.unwrap()),
                 _ => stream.upload_borrowed(&mut data, &values).await.unwrap(),
             }
-            crate::assertions::assert_same(&rig.read(&data).await, &values);
+            assert_same(&rig.read(&data).await, &values);
         }
     }
 }
@@ -132,7 +133,7 @@ async fn a_borrowed_upload_that_is_dropped_before_its_turn_changes_nothing() {
     assert!(futures::poll!(&mut upload).is_pending());
     drop(upload);
     gate.open().await;
-    crate::assertions::assert_same(&rig.read(&data).await, &vec![1; LARGE]);
+    assert_same(&rig.read(&data).await, &vec![1; LARGE]);
 }
 
 #[tokio::test]

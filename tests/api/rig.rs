@@ -1,6 +1,6 @@
 //! A device with the suite's kernels loaded.
 
-use async_hip::{Atomic, Buffer, Device, DeviceSlice, In, Kernel, Module, Op, Out, Stream};
+use async_hip::{Atomic, Buffer, Device, DeviceSlice, In, Kernel, Module, Op, Out, Shape, Stream};
 use bytemuck::Pod;
 
 use crate::support::{self, Fixture, Gate};
@@ -56,7 +56,7 @@ impl Rig {
             .await
             .unwrap();
         self.append_on(stream, &mut sum, 1).await.unwrap();
-        let one_thread = async_hip::Shape::new(1, 1);
+        let one_thread = Shape::new(1, 1);
         stream
             .launch(&self.count, one_thread, (&sum,))
             .await

@@ -1,8 +1,9 @@
 //! Typed kernels: what they accept, and what they refuse.
 
+use std::sync::Arc;
+
 use async_hip::{In, Kernel, Out, Result, Shape, Signature};
 use bytemuck::{Pod, Zeroable};
-use std::sync::Arc;
 
 use crate::assertions::assert_same;
 use crate::rig::Rig;
