@@ -1,0 +1,14 @@
+//! The public API on the HIP backend, against `tests/mock_hip` and AMD's real compiler.
+//! `.ci/check-vendors` runs these tests, each in a process of its own.
+
+#[macro_use]
+#[path = "../api/assertions.rs"]
+mod assertions;
+#[path = "../api/child.rs"]
+mod child;
+mod mock;
+
+mod completion;
+mod kernels;
+mod loading;
+mod memory;
