@@ -167,12 +167,8 @@ async fn bad_modules_never_reach_the_driver() {
             (cut_off, "cut off"),
         ] {
             // SAFETY: the mock runs no kernel.
-            assert_fails!(
-                unsafe { gpu.load(bytes) }.await,
-                InvalidModule,
-                found,
-                "gfx90a"
-            );
+            let loaded = unsafe { gpu.load(bytes) }.await;
+            assert_fails!(loaded, InvalidModule, found, "gfx90a");
         }
         // SAFETY: the image is our own source, compiled.
         assert_fails!(unsafe { cpu.load(image) }.await, InvalidModule, "AMD");
