@@ -1,0 +1,214 @@
+//! Reads and writes NumPy's .npy files. Every call blocks, and every error names the file.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use bytemuck::Pod;
+use ndarray::{ArrayViewD, ArrayViewMutD, IxDyn, ShapeBuilder};
+use ndarray_npy::WritableElement;
+use ndarray_npy::npy::header::{Header, Layout, ParseHeaderError, ReadHeaderError};
+
+/// A type that files can hold.
+pub trait Element: Pod + WritableElement {
+    /// NumPy's name for it.
+    const NAME: &str;
+}
+
+impl Element for i32 {
+    const NAME: &str = "int32";
+}
+
+impl Element for f32 {
+    const NAME: &str = "float32";
+}
+
+/// A file whose header has been read.
+pub struct Reader {
+    path: PathBuf,
+    file: File,
+    header: Header,
+}
+
+impl Reader {
+    /// Takes format versions 1 to 3.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let (file, header) = read_header(path).map_err(|error| naming(path, error))?;
+        let path = path.to_owned();
+        Ok(Self { path, file, header })
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.header.shape
+    }
+
+    /// The elements' type, whatever their byte order: NumPy's name for a number, such as `float64`,
+    /// or else the header's own words.
+    pub fn type_name(&self) -> String {
+        let number = self.type_code().and_then(|code| {
+            let (kind, bytes) = code.strip_prefix(['<', '>', '|'])?.split_at_checked(1)?;
+            let kind = match kind {
+                "i" => "int",
+                "u" => "uint",
+                "f" => "float",
+                "c" => "complex",
+                _ => return None,
+            };
+            Some(format!(
+                "{kind}{}",
+                8 * u32::from(bytes.parse::<u8>().ok()?)
+            ))
+        });
+        number.unwrap_or_else(|| self.header.type_descriptor.to_string())
+    }
+
+    /// The elements, in C order and in this machine's byte order.
+    pub fn read<T: Element>(mut self) -> io::Result<Vec<T>> {
+        self.read_elements()
+            .map_err(|error| naming(&self.path, error))
+    }
+
+    fn read_elements<T: Element>(&mut self) -> io::Result<Vec<T>> {
+        if self.type_name() != T::NAME {
+            return refuse(format!("it holds {}, not {}", self.type_name(), T::NAME));
+        }
+        let mut elements = allocate::<T>(self.checked_len::<T>()?)?;
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut elements);
+        self.file.read_exact(bytes)?;
+
+        let foreign_order = if cfg!(target_endian = "little") {
+            '>'
+        } else {
+            '<'
+        };
+        if self
+            .type_code()
+            .is_some_and(|code| code.starts_with(foreign_order))
+        {
+            bytes
+                .chunks_exact_mut(size_of::<T>())
+                .for_each(<[u8]>::reverse);
+        }
+        match self.header.layout {
+            Layout::Standard => Ok(elements),
+            Layout::Fortran => fortran_to_c_order(&elements, self.shape()),
+        }
+    }
+
+    /// Holds the shape against the file's size, before any memory is set aside on its word.
+    fn checked_len<T>(&mut self) -> io::Result<usize> {
+        let present = self
+            .file
+            .metadata()?
+            .len()
+            .saturating_sub(self.file.stream_position()?);
+        let shape = self.shape();
+        // As in NumPy, an empty axis does not excuse the others.
+        let mut extents = shape.iter().map(|&extent| extent.max(1));
+        let bound = extents.try_fold(size_of::<T>(), usize::checked_mul);
+        if bound.is_none_or(|bytes| bytes > isize::MAX as usize) {
+            return refuse(format!("its shape {shape:?} is too large for any array"));
+        }
+        let len = shape.iter().product::<usize>();
+        let needed = (len * size_of::<T>()) as u64;
+        if present != needed {
+            let fault = if present < needed {
+                "cut off"
+            } else {
+                "too long"
+            };
+            return refuse(format!(
+                "it is {fault}: its shape {shape:?} needs {needed} bytes of data, and it has {present}"
+            ));
+        }
+        Ok(len)
+    }
+
+    /// Such as `<f4`. Structured types have none.
+    fn type_code(&self) -> Option<&str> {
+        self.header.type_descriptor.as_string().map(String::as_str)
+    }
+}
+
+/// Writes an array whose elements, in C order, are `pieces` end to end. A file that is already at
+/// `path` is replaced only once the new one is whole.
+pub fn write<T: Element>(path: &Path, shape: &[usize], pieces: &[Vec<T>]) -> io::Result<()> {
+    let header = Header {
+        type_descriptor: T::type_descriptor(),
+        layout: Layout::Standard,
+        shape: shape.to_vec(),
+    };
+    let written = replace(path, |file| {
+        file.write_all(&header.to_bytes().map_err(io::Error::other)?)?;
+        pieces
+            .iter()
+            .try_for_each(|piece| file.write_all(bytemuck::cast_slice(piece)))
+    });
+    written.map_err(|error| naming(path, error))
+}
+
+fn read_header(path: &Path) -> io::Result<(File, Header)> {
+    if !fs::metadata(path)?.is_file() {
+        return refuse("it is not a regular file");
+    }
+    let mut file = File::open(path)?;
+    match Header::from_reader(&mut file) {
+        Ok(header) => Ok((file, header)),
+        Err(ReadHeaderError::Io(error)) if error.kind() == ErrorKind::UnexpectedEof => {
+            refuse("it is cut off within its header")
+        }
+        Err(ReadHeaderError::Io(error)) => Err(error),
+        Err(ReadHeaderError::Parse(ParseHeaderError::MagicString)) => {
+            refuse("it is not a .npy file")
+        }
+        // The parser's own message is a diagram of several lines.
+        Err(ReadHeaderError::Parse(ParseHeaderError::DictParse(_))) => {
+            refuse("its header is not a Python literal")
+        }
+        Err(ReadHeaderError::Parse(error)) => refuse(format!("its header is invalid: {error}")),
+    }
+}
+
+fn fortran_to_c_order<T: Pod>(elements: &[T], shape: &[usize]) -> io::Result<Vec<T>> {
+    let mut reordered = allocate(elements.len())?;
+    let from = ArrayViewD::from_shape(IxDyn(shape).f(), elements).map_err(io::Error::other)?;
+    let mut into = ArrayViewMutD::from_shape(shape, &mut reordered).map_err(io::Error::other)?;
+    into.assign(&from);
+    Ok(reordered)
+}
+
+fn allocate<T: Pod>(len: usize) -> io::Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len)
+        .or_else(|()| refuse(format!("its {len} elements do not fit in memory")))
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    // Renaming onto a link would replace the link, not the file that it names.
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let old = fs::metadata(&path).ok();
+    let (Some(folder), true) = (path.parent(), old.as_ref().is_none_or(|old| old.is_file())) else {
+        return refuse("it is not a regular file");
+    };
+    // The umask narrows this, as for any new file.
+    let usual = Permissions::from_mode(0o666);
+    let mut new = tempfile::Builder::new()
+        .permissions(usual)
+        .tempfile_in(folder)?;
+    if let Some(old) = old {
+        new.as_file().set_permissions(old.permissions())?;
+    }
+    fill(new.as_file_mut())?;
+    // Some file systems report a full disk no sooner than this.
+    new.as_file().sync_all()?;
+    new.persist(&path)?;
+    Ok(())
+}
+
+fn refuse<T>(reason: impl Into<String>) -> io::Result<T> {
+    Err(io::Error::new(ErrorKind::InvalidData, reason.into()))
+}
+
+fn naming(path: &Path, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
