@@ -1,0 +1,74 @@
+//! Runs the built examples as a user would, on the backend that `ASYNC_HIP_BACKEND` names.
+//!
+//! Plain `cargo test` builds them. `cargo test --test examples` does not, so it needs a
+//! `cargo build --examples` first.
+
+#[path = "examples/module_launch.rs"]
+mod module_launch;
+#[path = "examples/multi_gpu_vector_add.rs"]
+mod multi_gpu_vector_add;
+#[path = "examples/npy_files.rs"]
+mod npy_files;
+#[path = "examples/program.rs"]
+mod program;
+
+use program::{Example, best_device};
+
+const EXAMPLES: [&str; 4] = [
+    "vector_add",
+    "multi_gpu_vector_add",
+    "global_symbol",
+    "module_launch",
+];
+
+#[test]
+fn vector_add_names_its_device_and_checks_the_sum() {
+    assert_eq!(
+        Example::new("vector_add").succeeds(&[]),
+        [
+            &format!("Device: {}", best_device()),
+            "All 256 sums are correct."
+        ]
+    );
+}
+
+#[test]
+fn global_symbol_prints_three_rows() {
+    let expected = [
+        &format!("Device: {}", best_device()),
+        "1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16",
+        "4 8 12 16 20 24 28 32 36 40 44 48 52 56 60 64",
+        "Setting multiplier (4 bytes) to 10",
+        "40 80 120 160 200 240 280 320 360 400 440 480 520 560 600 640",
+    ];
+    assert_eq!(Example::new("global_symbol").succeeds(&[]), expected);
+}
+
+#[test]
+fn global_symbol_takes_a_device() {
+    let (example, device) = (Example::new("global_symbol"), &program::devices(2)[1]);
+    let lines = example.succeeds(&[device]);
+    assert!(
+        lines[0].starts_with(&format!("Device: {device} ")),
+        "{lines:?}"
+    );
+    example.fails(&["abacus"], "invalid device `abacus`");
+}
+
+#[test]
+fn every_example_has_help_and_refuses_unknown_flags() {
+    for name in EXAMPLES {
+        let example = Example::new(name);
+        let help = example.succeeds(&["--help"]).join("\n");
+        assert!(help.contains(&format!("Usage: {name}")), "{help}");
+        example.refuses_usage(&["--bogus"], "--bogus");
+    }
+}
+
+#[test]
+fn every_example_explains_an_unknown_backend() {
+    for name in EXAMPLES {
+        let example = Example::new(name).with_variable("ASYNC_HIP_BACKEND", "abacus");
+        example.fails(&[], "invalid ASYNC_HIP_BACKEND `abacus`");
+    }
+}
