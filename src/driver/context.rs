@@ -24,6 +24,7 @@ impl Context {
     }
 
     /// Binds the device until the result is dropped. Quick.
+    #[inline]
     pub(crate) fn enter(&self) -> Result<Bound<'_>> {
         let call = DriverCall::begin()?;
         Ok(Bound {
@@ -46,12 +47,14 @@ pub(crate) struct Bound<'a> {
 impl Deref for Bound<'_> {
     type Target = dyn Driver;
 
+    #[inline]
     fn deref(&self) -> &Self::Target {
         self.driver
     }
 }
 
 impl Drop for Bound<'_> {
+    #[inline]
     fn drop(&mut self) {
         self.driver.unbind(self.previous);
     }

@@ -10,7 +10,7 @@ use super::signature::Packer;
 use super::{ArgumentBytes, Function};
 use crate::error::Result;
 use crate::memory::{DeviceSlice, Region};
-use crate::queue::{Mode, Request};
+use crate::queue::Mode;
 
 /// The arguments of [`Stream::launch_untyped`](crate::Stream::launch_untyped).
 ///
@@ -113,25 +113,23 @@ impl<'a> Arguments<'a> {
         self
     }
 
-    pub(super) fn pack(&self, function: &'a Function) -> Result<(ArgumentBytes, Request<'a>)> {
-        let (bytes, mut request) = if self.is_packed {
-            (self.trim_packed(function)?, Request::default())
+    pub(super) fn pack(&self, function: &Function, packer: &mut Packer<'a>) -> Result<()> {
+        if self.is_packed {
+            packer.bytes = self.trim_packed(function)?;
         } else {
             function.check_parameters(&self.passed)?;
-            let mut packer = Packer::new(function);
             let mut rest = &self.bytes[..];
             for passed in &self.passed {
                 let value;
                 (value, rest) = rest.split_at(passed.size);
                 packer.value(value);
             }
-            packer.finish()
-        };
+        }
         for (region, mode) in &self.buffers {
             function.engine().check_owns("buffer", region.engine())?;
-            region.declare(*mode, &mut request)?;
+            region.declare(*mode, &mut packer.request)?;
         }
-        Ok((bytes, request))
+        Ok(())
     }
 
     /// The packed bytes, without the padding that ends a C struct.
@@ -140,7 +138,7 @@ impl<'a> Arguments<'a> {
             let reason = "packed arguments cannot be followed by others".to_owned();
             return Err(function.signature_error(reason));
         }
-        let (given, needed) = (self.bytes.len(), function.zeroed_arguments().len());
+        let (given, needed) = (self.bytes.len(), function.argument_bytes);
         // A struct is aligned as its strictest field, whose size is a multiple of that alignment.
         let alignments = function
             .parameters()

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use smallvec::SmallVec;
 
 use super::{Dim3, LaunchShape, Shape};
-use crate::driver::{Geometry, KernelSymbol, Parameter, ParameterKind, RawFunction};
+use crate::driver::{Geometry, KernelSymbol, Limits, Parameter, ParameterKind, RawFunction};
 use crate::error::{Error, Result};
 use crate::memory::Region;
 use crate::queue::{Engine, Mode, Request};
@@ -14,12 +14,16 @@ use crate::queue::{Engine, Mode, Request};
 const USUAL_BLOCK: u32 = 256;
 
 /// A launch's parameters, each at its offset.
-pub(crate) type ArgumentBytes = SmallVec<[u8; 64]>;
+pub(crate) type ArgumentBytes = SmallVec<[u8; INLINE_ARGUMENTS]>;
+const INLINE_ARGUMENTS: usize = 64;
 
 pub(crate) struct Function {
     pub name: String,
     pub has_run: AtomicBool,
     symbol: KernelSymbol,
+    /// The device's, lowered to the kernel's own.
+    limits: Limits,
+    pub(super) argument_bytes: usize,
     /// All the module's globals. This also keeps the module loaded.
     module: Region,
     use_of_globals: Option<Mode>,
@@ -46,7 +50,14 @@ impl Function {
         module: Region,
         use_of_globals: Option<Mode>,
     ) -> Self {
+        let mut limits = module.engine().info().limits;
+        limits.max_threads_per_block = limits
+            .max_threads_per_block
+            .min(symbol.max_threads_per_block);
+        let ends = symbol.parameters.iter().map(|p| p.offset + p.size);
         Self {
+            limits,
+            argument_bytes: ends.max().unwrap_or(0),
             name,
             has_run: AtomicBool::new(false),
             symbol,
@@ -59,24 +70,35 @@ impl Function {
         self.symbol.function
     }
 
+    #[inline]
     pub(crate) fn engine(&self) -> &Arc<Engine> {
         self.module.engine()
     }
 
+    #[inline]
     pub(super) fn parameters(&self) -> &[Parameter] {
         &self.symbol.parameters
     }
 
+    #[inline]
     pub(super) fn max_threads_per_block(&self) -> u32 {
-        let device = self.engine().info().limits.max_threads_per_block;
-        device.min(self.symbol.max_threads_per_block)
+        self.limits.max_threads_per_block
     }
 
+    pub(super) fn max_shared_bytes(&self) -> usize {
+        self.symbol.max_dynamic_shared_bytes as usize
+    }
+
+    #[inline]
     pub(super) fn zeroed_arguments(&self) -> ArgumentBytes {
-        let ends = self.parameters().iter().map(|p| p.offset + p.size);
-        smallvec::smallvec![0; ends.max().unwrap_or(0)]
+        if self.argument_bytes <= INLINE_ARGUMENTS {
+            ArgumentBytes::from_buf_and_len([0; INLINE_ARGUMENTS], self.argument_bytes)
+        } else {
+            ArgumentBytes::from_vec(vec![0; self.argument_bytes])
+        }
     }
 
+    #[inline]
     pub(crate) fn declare_globals<'a>(&'a self, request: &mut Request<'a>) {
         if let Some(mode) = self.use_of_globals {
             request.implicit(self.module.access(mode));
@@ -145,7 +167,7 @@ impl Function {
     }
 
     fn check_limits(&self, shape: &Shape) -> Result<(), String> {
-        let limits = &self.engine().info().limits;
+        let limits = &self.limits;
         let (grid, block) = (shape.grid(), shape.block());
         let most_threads = self.max_threads_per_block();
         if !(1..=u128::from(most_threads)).contains(&block.volume()) {
@@ -172,8 +194,8 @@ impl Function {
                 }
             }
         }
-        let (shared, limit) = (shape.shared_bytes(), self.symbol.max_dynamic_shared_bytes);
-        if shared > limit as usize {
+        let (shared, limit) = (shape.shared_bytes(), self.max_shared_bytes());
+        if shared > limit {
             return Err(format!(
                 "{shared} bytes of dynamic shared memory exceed the limit of {limit}"
             ));
@@ -184,6 +206,7 @@ impl Function {
 
 impl Shape {
     /// A checked shape as the driver takes it, unless it has no blocks.
+    #[inline]
     pub(crate) fn geometry(&self) -> Option<Geometry> {
         (self.grid().volume() > 0).then(|| Geometry {
             grid: self.grid().to_array(),

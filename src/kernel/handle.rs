@@ -4,16 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::signature::Packer;
-use super::{ArgumentBytes, Arguments, Dim3, Function, LaunchShape, Module, Shape, Signature};
+use super::{Arguments, Dim3, Function, LaunchShape, Module, Shape, Signature};
 use crate::error::{Error, Result};
-use crate::queue::Request;
-
-/// A launch that has passed its checks.
-pub(crate) struct Prepared<'a> {
-    pub shape: Shape,
-    pub arguments: ArgumentBytes,
-    pub request: Request<'a>,
-}
 
 /// A kernel with no signature, for [`Stream::launch_untyped`](crate::Stream::launch_untyped).
 ///
@@ -42,18 +34,21 @@ impl UntypedKernel {
         self.function.max_threads_per_block()
     }
 
+    /// The most dynamic shared memory that it can be launched with, in bytes.
+    pub fn max_shared_bytes(&self) -> usize {
+        self.function.max_shared_bytes()
+    }
+
+    /// Checks a launch, and packs its arguments.
     pub(crate) fn prepare<'a>(
         &'a self,
         shape: impl LaunchShape,
         arguments: &Arguments<'a>,
-    ) -> Result<Prepared<'a>> {
+        packer: &mut Packer<'a>,
+    ) -> Result<Shape> {
         let shape = self.function.check_shape(shape, None)?;
-        let (arguments, request) = arguments.pack(&self.function)?;
-        Ok(Prepared {
-            shape,
-            arguments,
-            request,
-        })
+        arguments.pack(&self.function, packer)?;
+        Ok(shape)
     }
 }
 
@@ -126,6 +121,11 @@ impl<S: Signature> Kernel<S> {
         self.untyped.max_threads_per_block()
     }
 
+    /// The most dynamic shared memory that it can be launched with, in bytes.
+    pub fn max_shared_bytes(&self) -> usize {
+        self.untyped.max_shared_bytes()
+    }
+
     /// Fixes the block. Launches by count use it, and shapes with another are refused with
     /// [`Error::LaunchShape`].
     ///
@@ -152,11 +152,13 @@ impl<S: Signature> Kernel<S> {
         self
     }
 
+    /// Checks a launch, and packs its arguments.
     pub(crate) fn prepare<'a>(
         &'a self,
         shape: impl LaunchShape,
         arguments: S::Args<'a>,
-    ) -> Result<Prepared<'a>> {
+        packer: &mut Packer<'a>,
+    ) -> Result<Shape> {
         let function = &self.untyped.function;
         let shape = function.check_shape(shape, self.block)?;
         for check in &self.checks {
@@ -165,14 +167,8 @@ impl<S: Signature> Kernel<S> {
                 reason,
             })?;
         }
-        let mut packer = Packer::new(function);
-        S::pack(arguments, &mut packer)?;
-        let (arguments, request) = packer.finish();
-        Ok(Prepared {
-            shape,
-            arguments,
-            request,
-        })
+        S::pack(arguments, packer)?;
+        Ok(shape)
     }
 }
 

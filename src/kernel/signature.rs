@@ -49,13 +49,14 @@ pub trait Signature: 'static {
 pub struct Packer<'a> {
     function: &'a Function,
     remaining: std::slice::Iter<'a, Parameter>,
-    bytes: ArgumentBytes,
-    request: Request<'a>,
+    pub(crate) bytes: ArgumentBytes,
+    pub(crate) request: Request<'a>,
 }
 
 impl<'a> Packer<'a> {
     /// The arguments must match the function's parameters.
-    pub(super) fn new(function: &'a Function) -> Self {
+    #[inline]
+    pub(crate) fn new(function: &'a Function) -> Self {
         Self {
             function,
             remaining: function.parameters().iter(),
@@ -64,6 +65,7 @@ impl<'a> Packer<'a> {
         }
     }
 
+    #[inline]
     pub(super) fn value(&mut self, value: &[u8]) {
         let parameter = self.remaining.next().expect("the count was checked");
         self.bytes[parameter.offset..][..parameter.size].copy_from_slice(value);
@@ -77,10 +79,6 @@ impl<'a> Packer<'a> {
         self.value(&region.address().to_ne_bytes());
         self.value(&slice.len().to_ne_bytes());
         region.declare(mode, &mut self.request)
-    }
-
-    pub(super) fn finish(self) -> (ArgumentBytes, Request<'a>) {
-        (self.bytes, self.request)
     }
 }
 

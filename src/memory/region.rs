@@ -46,15 +46,18 @@ pub(crate) struct Region {
 }
 
 impl Region {
+    #[inline]
     pub(crate) fn engine(&self) -> &Arc<Engine> {
         &self.allocation.engine
     }
 
+    #[inline]
     pub(crate) fn bytes(&self) -> usize {
         self.range.len()
     }
 
     /// For a new buffer, valid only once the operation that fills it is submitted.
+    #[inline]
     pub(crate) fn address(&self) -> usize {
         let base = match &self.allocation.backing {
             Backing::Pool(claim) => claim.address(),
@@ -72,6 +75,7 @@ impl Region {
         }
     }
 
+    #[inline]
     pub(crate) fn access(&self, mode: Mode) -> Access<'_> {
         Access {
             tracker: &self.allocation.tracker,
@@ -81,6 +85,7 @@ impl Region {
     }
 
     /// Orders `request` against other uses of this region, and keeps the memory alive for it.
+    #[inline]
     pub(crate) fn declare<'a>(&'a self, mode: Mode, request: &mut Request<'a>) -> Result<()> {
         if self.range.is_empty() {
             return Ok(());

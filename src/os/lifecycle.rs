@@ -44,10 +44,12 @@ extern "C" fn on_exit() {
 }
 
 /// Whether this is a forked child, in which any lock may be held for ever.
+#[inline]
 pub(crate) fn is_forked() -> bool {
     FORKED.load(Relaxed)
 }
 
+#[inline]
 pub(crate) fn check_not_forked() -> Result<()> {
     if is_forked() {
         Err(Error::Forked)
@@ -60,6 +62,7 @@ pub(crate) fn check_not_forked() -> Result<()> {
 pub(crate) struct DriverCall(());
 
 impl DriverCall {
+    #[inline]
     pub(crate) fn begin() -> Result<Self> {
         check_not_forked()?;
         CALLS_UNDER_WAY.fetch_add(1, SeqCst);
@@ -72,6 +75,7 @@ impl DriverCall {
 }
 
 impl Drop for DriverCall {
+    #[inline]
     fn drop(&mut self) {
         CALLS_UNDER_WAY.fetch_sub(1, SeqCst);
     }

@@ -5,6 +5,5 @@ mod thread;
 mod workers;
 
 pub(crate) use lifecycle::{DriverCall, check_not_forked, is_forked, watch_exit_and_fork};
-pub(crate) use thread::may_block;
-pub(crate) use thread::{cores, host_memory, sharpen_timers, spawn};
+pub(crate) use thread::{cores, host_memory, may_block, prefetch, sharpen_timers, spawn};
 pub(crate) use workers::Workers;

@@ -33,14 +33,16 @@ impl<J, Tail> Backlog<J, Tail> {
         }
     }
 
-    /// Adds the job that `make` builds from the tail and the number of jobs waiting. If the turn
-    /// was free, the caller now holds it and gets the job instead.
+    /// Adds `job`, if `admit` lets it in, given the tail and the number of jobs waiting. If the
+    /// turn was free, the caller now holds it and gets the job back instead.
     pub(crate) fn join<E>(
         &self,
-        make: impl FnOnce(&mut Tail, usize) -> Result<J, E>,
+        mut job: J,
+        admit: impl FnOnce(&mut J, &mut Tail, usize) -> Result<(), E>,
     ) -> Result<Option<J>, E> {
+        // A parameter outlives the guard, so a refused job is dropped with no lock held.
         let state = &mut *self.state.lock();
-        let job = make(&mut state.tail, state.jobs.len())?;
+        admit(&mut job, &mut state.tail, state.jobs.len())?;
         if std::mem::replace(&mut state.is_turn_taken, true) {
             state.jobs.push_back(job);
             return Ok(None);
@@ -48,12 +50,10 @@ impl<J, Tail> Backlog<J, Tail> {
         Ok(Some(job))
     }
 
-    /// For the turn's holder: the oldest job and, up to `most` in all, those that `may_follow` it.
-    pub(crate) fn take(&self, most: usize, may_follow: impl Fn(&J) -> bool) -> VecDeque<J> {
+    /// For the turn's holder: the oldest jobs.
+    pub(crate) fn take(&self, most: usize) -> VecDeque<J> {
         let jobs = &mut self.state.lock().jobs;
-        let followers = jobs.iter().take(most).skip(1);
-        let count = 1 + followers.take_while(|job| may_follow(job)).count();
-        jobs.drain(..count.min(jobs.len())).collect()
+        jobs.drain(..most.min(jobs.len())).collect()
     }
 
     /// For the turn's holder: returns jobs that it could not submit, the oldest first.

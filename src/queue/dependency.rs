@@ -1,5 +1,6 @@
 //! The operations that a job must come after.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -24,10 +25,6 @@ pub(super) struct Dependency {
 }
 
 impl Dependency {
-    pub(super) fn lane_id(&self) -> Option<usize> {
-        self.on.place.as_ref().map(|place| place.lane_id())
-    }
-
     /// Whether the job may run. Final once the earlier operation is submitted.
     pub(super) fn verdict(&self) -> Result<()> {
         match self.need {
@@ -38,22 +35,22 @@ impl Dependency {
     }
 }
 
-/// Collects the dependencies of a job on one lane, without those that already hold.
-pub(super) struct Dependencies {
-    lane_id: usize,
-    list: SmallVec<[Dependency; 2]>,
+/// A job's dependencies, without those that held already when it was queued.
+#[derive(Default)]
+pub(super) struct Dependencies(SmallVec<[Dependency; 2]>);
+
+impl Deref for Dependencies {
+    type Target = [Dependency];
+
+    fn deref(&self) -> &[Dependency] {
+        &self.0
+    }
 }
 
 impl Dependencies {
-    pub(super) fn for_lane(lane_id: usize) -> Self {
-        Self {
-            lane_id,
-            list: SmallVec::new(),
-        }
-    }
-
-    pub(super) fn add(&mut self, on: &Arc<Completion>, need: Need) {
-        let is_same_lane = on.place.as_ref().map(|place| place.lane_id()) == Some(self.lane_id);
+    /// Notes that `job` comes after `on`.
+    pub(super) fn add(&mut self, job: &Completion, on: &Arc<Completion>, need: Need) {
+        let is_same_lane = on.lane_id().is_some() && on.lane_id() == job.lane_id();
         let holds_already = match (need, is_same_lane) {
             (Need::Order, true) => true,
             (Need::Order, false) => on.has_reached(Stage::Done),
@@ -61,18 +58,17 @@ impl Dependencies {
             (_, false) => on.has_passed(Stage::Done),
         };
         let is_repeat = |last: &Dependency| Arc::ptr_eq(&last.on, on) && last.need == need;
-        if !holds_already && !self.list.last().is_some_and(is_repeat) {
+        if !holds_already && !self.0.last().is_some_and(is_repeat) {
             let on = on.clone();
-            self.list.push(Dependency { on, need });
+            self.0.push(Dependency { on, need });
         }
     }
 
-    /// The dependencies grouped by lane, the newest of each first.
-    pub(super) fn into_sorted(mut self) -> SmallVec<[Dependency; 2]> {
-        self.list.sort_unstable_by_key(|dependency| {
+    /// Groups them by lane, the newest of each first.
+    pub(super) fn sort(&mut self) {
+        self.0.sort_unstable_by_key(|dependency| {
             let place = dependency.on.place.as_ref();
-            place.map(|place| (place.lane_id(), std::cmp::Reverse(place.number)))
+            place.map(|place| (place.lane_id(), std::cmp::Reverse(place.number())))
         });
-        self.list
     }
 }

@@ -94,6 +94,7 @@ impl Engine {
     }
 
     /// Refuses a `what` that is on `owner`, unless that is this device.
+    #[inline]
     pub(crate) fn check_owns(&self, what: &'static str, owner: &Self) -> Result<()> {
         if std::ptr::eq(self, owner) {
             return Ok(());

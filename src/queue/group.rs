@@ -36,6 +36,7 @@ impl Group {
     }
 
     /// Whether new work is accepted.
+    #[inline]
     pub(crate) fn check_open(&self) -> Result<()> {
         crate::os::check_not_forked()?;
         self.engine.health().check()?;
@@ -43,6 +44,7 @@ impl Group {
     }
 
     /// Whether work that was accepted may still reach the driver.
+    #[inline]
     pub(super) fn check_running(&self) -> Result<()> {
         self.engine.health().check()?;
         if self.is_withdrawn.load(SeqCst) {

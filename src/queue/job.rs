@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
-use super::dependency::Dependency;
+use super::dependency::Dependencies;
 use super::host_turn::HostWork;
 use super::{Hold, StreamQueue};
 use crate::driver::{Bound, RawStream};
@@ -55,7 +55,7 @@ impl Work for Marker {
 /// The part of a job that is the same for every kind of work.
 pub(super) struct Header {
     pub completion: Arc<Completion>,
-    pub dependencies: SmallVec<[Dependency; 2]>,
+    pub dependencies: Dependencies,
     pub host_work: Option<HostWork>,
     pub queued_at: Instant,
     pub _holds: SmallVec<[Hold; 4]>,

@@ -19,10 +19,12 @@ pub(crate) struct Request<'a> {
     pub(super) after: Option<(&'a Arc<Completion>, Need)>,
     pub(super) holds: SmallVec<[Hold; 4]>,
     pub(super) host_work: Option<HostWork>,
+    pub(super) may_exceed_limit: bool,
 }
 
 impl<'a> Request<'a> {
     /// Declares the use of an argument, which may not alias another that changes.
+    #[inline]
     pub(crate) fn argument(&mut self, access: Access<'a>) -> Result<()> {
         if self.accesses.iter().any(|a| a.clashes_with(&access)) {
             return Err(Error::Overlap);
@@ -32,6 +34,7 @@ impl<'a> Request<'a> {
     }
 
     /// Declares a use that comes with the operation and may overlap its arguments. Call it last.
+    #[inline]
     pub(crate) fn implicit(&mut self, access: Access<'a>) {
         self.accesses.push(access);
     }
@@ -41,8 +44,14 @@ impl<'a> Request<'a> {
         self.after = Some((operation, need));
     }
 
+    #[inline]
     pub(crate) fn hold(&mut self, resource: Hold) {
         self.holds.push(resource);
+    }
+
+    /// For cleaning up after work that was let in: that cannot be refused as overload.
+    pub(crate) fn exceed_backlog_limit(&mut self) {
+        self.may_exceed_limit = true;
     }
 
     /// Makes this an operation of the host's. `start`, which must be quick, is called once

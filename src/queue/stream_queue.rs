@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::backlog::Backlog;
 use super::dependency::Dependencies;
 use super::job::{self, Header, Job};
-use super::{Engine, Group, Request, Work, tracker};
+use super::{Access, Engine, Group, Need, Request, Work, tracker};
 use crate::error::{Error, Result};
 use crate::os;
 use crate::reactor::{self, Completion, Lane, Place, Stage, Wait};
@@ -50,45 +50,59 @@ impl StreamQueue {
         request: Request<'_>,
         work: impl Work,
     ) -> Result<Arc<Completion>> {
+        let completion = Arc::new(Completion::new(Some(Place::new(&self.lane))));
+        let header = Header {
+            completion: completion.clone(),
+            dependencies: Dependencies::default(),
+            host_work: request.host_work,
+            queued_at: Instant::now(),
+            _holds: request.holds,
+            _queue: self.clone(),
+        };
+        let job = job::boxed(header, work);
+        self.enqueue_job(
+            job,
+            &request.accesses,
+            request.after,
+            request.may_exceed_limit,
+        )?;
+        Ok(completion)
+    }
+
+    fn enqueue_job(
+        self: &Arc<Self>,
+        job: Box<dyn Job>,
+        accesses: &[Access<'_>],
+        after: Option<(&Arc<Completion>, Need)>,
+        may_exceed_limit: bool,
+    ) -> Result<()> {
         os::check_not_forked()?;
-        let queued_at = Instant::now();
-        let (accesses, after) = (request.accesses, request.after);
-        // What is not queued is dropped after the lock is released.
-        let mut unqueued = Some((work, request.holds, request.host_work));
-        let mut queued = None;
-
-        let turn = self.backlog.join(|tail, waiting| {
-            self.check_accepts(waiting)?;
-            let previous = tail.as_ref().and_then(|tail| tail.place.as_ref());
-            let place = Place::new(&self.lane, previous.map_or(1, |place| place.number + 1));
-            self.lane.attention.note_queued(place.number);
-            let mut dependencies = Dependencies::for_lane(place.lane_id());
-            let completion = Arc::new(Completion::new(Some(place)));
-
-            tracker::link(&accesses, &completion, &mut dependencies);
-            if let Some((operation, need)) = after {
-                dependencies.add(operation, need);
-            }
-            *tail = Some(completion.clone());
-            queued = Some(completion.clone());
-
-            let (work, holds, host_work) = unqueued.take().expect("joining runs this once");
-            let header = Header {
+        let queued_at = job.queued_at();
+        // Freeing this can wait until the device is busy with the job.
+        let mut former_tail = None;
+        let turn = self.backlog.join(job, |job, tail, waiting| {
+            self.check_accepts(if may_exceed_limit { 0 } else { waiting })?;
+            let Header {
                 completion,
-                dependencies: dependencies.into_sorted(),
-                host_work,
-                queued_at,
-                _holds: holds,
-                _queue: self.clone(),
-            };
-            Ok::<_, Error>(job::boxed(header, work))
+                dependencies,
+                ..
+            } = job.parts().0;
+            if let Some(place) = &completion.place {
+                place.set_number(self.lane.attention.note_queued());
+            }
+            tracker::link(accesses, completion, dependencies);
+            if let Some((operation, need)) = after {
+                dependencies.add(completion, operation, need);
+            }
+            dependencies.sort();
+            former_tail = tail.replace(completion.clone());
+            Ok::<_, Error>(())
         })?;
-
         if let Some(job) = turn {
             self.submit_or_hand_over(job, queued_at);
         }
         reactor::note_submission(queued_at);
-        Ok(queued.expect("joining succeeded"))
+        Ok(())
     }
 
     /// Runs under the backlog's lock, so a shutdown that has seen the tail has seen everything.

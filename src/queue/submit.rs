@@ -1,6 +1,5 @@
 //! What the holder of a stream's turn does: it hands jobs to the driver, in order.
 
-use std::hint::black_box;
 use std::iter::once;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
@@ -10,6 +9,7 @@ use super::job::Job;
 use super::{HostTurn, StreamQueue};
 use crate::driver::{Bound, RawStream};
 use crate::error::{Error, Result};
+use crate::os;
 use crate::reactor::{self, Completion, InFlight, Signal, Stage, Wakeups};
 
 /// The most weight that one stream has in flight. A launch blocks once the driver's queue is
@@ -79,17 +79,16 @@ impl StreamQueue {
             Ok((driver, stream))
         });
 
-        let most = if stalls { 1 } else { BATCH };
-        let mut batch = self.backlog.take(most, |job| !may_stall(&**job));
-        // Another thread made these jobs. Fetching them all at once lets the cache misses overlap.
-        for header in batch.iter().map(|job| job.header()) {
-            let state = header.completion.has_reached(Stage::Submitted);
-            black_box((state, header.dependencies.len(), header.host_work.is_some()));
-        }
+        let mut batch = self.backlog.take(if stalls { 1 } else { BATCH });
         let mut outcome = Outcome::Submitted;
         while matches!(outcome, Outcome::Submitted)
-            && let Some(job) = batch.pop_front()
+            && let Some(job) = batch.pop_front_if(|job| stalls || !may_stall(&**job))
         {
+            // Another thread made these jobs. Fetch the next ones while the driver is at work.
+            if let (Some(next), Some(after_next)) = (batch.front(), batch.get(1)) {
+                os::prefetch(&*next.header().completion);
+                os::prefetch(&**after_next);
+            }
             if job.header().host_work.is_some() {
                 // The turn may be gone when `submit` returns.
                 self.backlog.put_back(batch.drain(..));
@@ -203,8 +202,8 @@ impl StreamQueue {
     ) -> Result<(), Blocker> {
         let own_lane = Some(Arc::as_ptr(&self.lane).addr());
         let mut last_lane = None;
-        for dependency in &job.header().dependencies {
-            let (operation, lane_id) = (&dependency.on, dependency.lane_id());
+        for dependency in job.header().dependencies.iter() {
+            let (operation, lane_id) = (&dependency.on, dependency.on.lane_id());
             // The newest operation of a lane comes first, and stands for the others.
             let is_covered = lane_id.is_some() && (lane_id == own_lane || lane_id == last_lane);
             last_lane = lane_id;
@@ -213,7 +212,7 @@ impl StreamQueue {
             }
             let sibling = operation.place.as_ref().and_then(|place| {
                 let lane = place.lane()?;
-                Arc::ptr_eq(lane.reactor(), self.lane.reactor()).then_some((lane, place.number))
+                Arc::ptr_eq(lane.reactor(), self.lane.reactor()).then_some((lane, place.number()))
             });
             let Some((lane, number)) = sibling else {
                 await_done(operation)?;

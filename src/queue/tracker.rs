@@ -55,28 +55,23 @@ pub(super) fn link(
     operation: &Arc<Completion>,
     dependencies: &mut Dependencies,
 ) {
-    // With all trackers locked at once, any two operations see each other in one order only, so
-    // no cycle can form. Locking by address rules out deadlock.
-    let mut trackers: SmallVec<[&Tracker; 4]> = accesses.iter().map(|a| a.tracker).collect();
-    trackers.sort_unstable_by_key(|tracker| std::ptr::from_ref(*tracker));
-    trackers.dedup_by_key(|tracker| std::ptr::from_ref(*tracker));
-    let mut locked: SmallVec<[MutexGuard<'_, Segments>; 4]> =
-        trackers.iter().map(|tracker| tracker.0.lock()).collect();
-
-    for (tracker, segments) in trackers.iter().zip(&mut locked) {
-        let own = || {
-            accesses
-                .iter()
-                .filter(|a| std::ptr::eq(a.tracker, *tracker))
-        };
-        // All look-ups come before any record, or the operation could depend on itself.
-        for access in own() {
-            segments.conflicts(access, operation, dependencies);
-        }
-        for access in own() {
-            segments.record(access, operation);
-        }
-        segments.sweep_if_fragmented();
+    // No tracker is unlocked until all are done, so any two operations see each other in one order
+    // only, and no cycle can form. Locking by address rules out deadlock.
+    let address = |access: &&Access<'_>| std::ptr::from_ref(access.tracker);
+    if let [access] = accesses {
+        return access
+            .tracker
+            .0
+            .lock()
+            .apply(&[access], operation, dependencies);
+    }
+    let mut sorted: SmallVec<[&Access<'_>; 8]> = accesses.iter().collect();
+    sorted.sort_by_key(address);
+    let mut locked: SmallVec<[MutexGuard<'_, Segments>; 8]> = SmallVec::new();
+    for own in sorted.chunk_by(|one, other| address(one) == address(other)) {
+        let mut segments = own[0].tracker.0.lock();
+        segments.apply(own, operation, dependencies);
+        locked.push(segments);
     }
 }
 
@@ -102,6 +97,24 @@ struct Segments {
 }
 
 impl Segments {
+    fn apply(&mut self, accesses: &[&Access<'_>], by: &Arc<Completion>, found: &mut Dependencies) {
+        if let [access] = accesses
+            && self.rest.is_empty()
+            && access.range == (0..self.len)
+        {
+            self.first.conflicts(access.mode, by, found);
+            return self.first.record(access.mode, by);
+        }
+        // All look-ups come before any record, or the operation could depend on itself.
+        for access in accesses {
+            self.conflicts(access, by, found);
+        }
+        for access in accesses {
+            self.record(access, by);
+        }
+        self.sweep_if_fragmented();
+    }
+
     fn conflicts(&mut self, access: &Access<'_>, by: &Completion, found: &mut Dependencies) {
         self.cut_at(access.range.start);
         self.cut_at(access.range.end);
@@ -173,15 +186,15 @@ impl Uses {
             _ => Need::Data,
         };
         if let Some(write) = &self.write {
-            found.add(write, changes);
+            found.add(by, write, changes);
         }
         if let Some(touch) = &self.touch {
             let is_touch = mode == Mode::Touch;
-            found.add(touch, if is_touch { Need::Order } else { changes });
+            found.add(by, touch, if is_touch { Need::Order } else { changes });
         }
         if mode != Mode::Read {
             for read in &self.reads.0 {
-                found.add(read, Need::Order);
+                found.add(by, read, Need::Order);
             }
         }
         // An update replaces the last one on its own lane, so it must carry on that one's poison.
@@ -190,7 +203,7 @@ impl Uses {
             _ => &self.updates.0,
         };
         for update in updates {
-            found.add(update, changes);
+            found.add(by, update, changes);
         }
     }
 
@@ -230,8 +243,8 @@ struct LastOnEachLane(SmallVec<[Arc<Completion>; 2]>);
 
 impl LastOnEachLane {
     fn find(&self, operation: &Completion) -> Result<usize, usize> {
-        let lane = |operation: &Completion| operation.place.as_ref().map(|place| place.lane_id());
-        self.0.binary_search_by_key(&lane(operation), |o| lane(o))
+        self.0
+            .binary_search_by_key(&operation.lane_id(), |o| o.lane_id())
     }
 
     fn on_lane_of(&self, operation: &Completion) -> &[Arc<Completion>] {
@@ -261,14 +274,14 @@ mod tests {
     /// The new operation, and how many dependencies it has.
     fn apply(tracker: &Tracker, range: Range<usize>, mode: Mode) -> (Arc<Completion>, usize) {
         let operation = Arc::new(Completion::new(None));
-        let mut found = Dependencies::for_lane(0);
+        let mut found = Dependencies::default();
         let access = Access {
             tracker,
             range,
             mode,
         };
         link(&[access], &operation, &mut found);
-        (operation, found.into_sorted().len())
+        (operation, found.len())
     }
 
     #[test]

@@ -7,11 +7,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::Polling;
-use super::polling::{Outlook, Tuning};
+use super::polling::{Outlook, SHALLOW, Tuning};
 
-/// With more operations pending than this, the lane is run for throughput rather than latency.
-const SHALLOW: u64 = 8;
-/// With more than this, the submitter will soon be waiting for room, even if no future is.
+/// With more operations pending than this, the submitter will soon be waiting for room, even if no future is.
 const CROWDED: u64 = 128;
 /// After this many fruitless self-checks in a row, the lane's operations count as slow.
 const MISSES_WHEN_SLOW: u8 = 2;
@@ -47,8 +45,11 @@ impl Attention {
         }
     }
 
-    pub(crate) fn note_queued(&self, number: u64) {
+    /// Gives out the next operation's number. One caller at a time.
+    pub(crate) fn note_queued(&self) -> u64 {
+        let number = self.queued.load(Relaxed) + 1;
         self.queued.store(number, Relaxed);
+        number
     }
 
     pub(super) fn note_retired(&self) {
@@ -91,12 +92,11 @@ impl Attention {
 
     /// How long the reactor leaves the lane alone, while somebody waits for it.
     pub(super) fn pause(&self, waited: Duration) -> Duration {
-        let [last, before] = *self.last_waits.lock();
         self.tuning.pause(&Outlook {
             waited,
-            is_deep: self.pending() > SHALLOW,
+            pending: self.pending(),
             is_slow: self.is_slow(),
-            usual_wait: (last.abs_diff(before) < last / 8).then_some(last),
+            last_waits: *self.last_waits.lock(),
         })
     }
 

@@ -59,6 +59,7 @@ struct Rare {
 }
 
 impl Completion {
+    #[inline]
     pub(crate) fn new(place: Option<Place>) -> Self {
         Self {
             state: AtomicU8::new(0),
@@ -67,21 +68,29 @@ impl Completion {
         }
     }
 
+    #[inline]
     pub(crate) fn has_reached(&self, stage: Stage) -> bool {
         self.state.load(Acquire) & stage.bits().0 != 0
     }
 
     /// Whether it has reached `stage` with no failure so far.
+    #[inline]
     pub(crate) fn has_passed(&self, stage: Stage) -> bool {
         let reached = stage.bits().0;
         self.state.load(Acquire) & (reached | FAILED) == reached
     }
 
     /// The failure so far, if any.
+    #[inline]
     pub(crate) fn result(&self) -> Result<()> {
         if self.state.load(Acquire) & FAILED == 0 {
             return Ok(());
         }
+        self.stored_result()
+    }
+
+    #[cold]
+    fn stored_result(&self) -> Result<()> {
         let waiters = self.waiters.lock();
         let error = waiters.rare.as_ref().and_then(|rare| rare.error.clone());
         error.map_or(Ok(()), Err)
@@ -94,6 +103,7 @@ impl Completion {
     }
 
     /// Ends the time in which the work can be aborted.
+    #[inline]
     pub(crate) fn begin(&self) -> Result<()> {
         if self.state.fetch_or(BEGUN, AcqRel) & ABORTED == 0 {
             Ok(())
@@ -199,7 +209,16 @@ impl Completion {
 pub(crate) struct Wakeups(SmallVec<[Waker; 2]>);
 
 impl Drop for Wakeups {
+    #[inline]
     fn drop(&mut self) {
+        if !self.0.is_empty() {
+            self.fire();
+        }
+    }
+}
+
+impl Wakeups {
+    fn fire(&mut self) {
         for waker in self.0.drain(..) {
             // The panic hook has reported a panic. The other waiters are owed their wake-up.
             drop(catch_unwind(AssertUnwindSafe(|| waker.wake())));

@@ -22,6 +22,7 @@ impl Health {
     }
 
     /// The published failure, if any.
+    #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         self.published.result()
     }
@@ -32,6 +33,7 @@ impl Health {
     }
 
     /// Whether a failure is known, published or not.
+    #[inline]
     pub(crate) fn is_failing(&self) -> bool {
         self.reported.get().is_some()
     }

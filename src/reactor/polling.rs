@@ -10,7 +10,7 @@ use std::time::Duration;
 pub enum Polling {
     /// Spins through waits of up to a millisecond, then looks every 25 µs.
     LowLatency,
-    /// Spins through waits of up to 50 µs, then looks about every 100 µs.
+    /// Spins through waits of up to 50 µs, then looks every 15 to 190 µs.
     #[default]
     Balanced,
     /// Never spins, and looks every 100 µs to 1 ms.
@@ -28,31 +28,32 @@ pub(crate) struct Tuning {
 }
 
 /// What the reactor knows about a lane that somebody waits for.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Outlook {
     /// The time since the wait began or an operation last finished.
     pub waited: Duration,
-    /// Many operations are pending, so queries would slow down the thread that submits them.
-    pub is_deep: bool,
+    pub pending: u64,
     /// Recent operations outlasted their self-checks.
     pub is_slow: bool,
-    /// How long the last two waits took, if they took about as long.
-    pub usual_wait: Option<Duration>,
+    /// How long the last two waits took, the newer first.
+    pub last_waits: [Duration; 2],
 }
 
 /// The pause between looks at a lane that nobody waits for.
 pub(super) const DOZE: Duration = Duration::from_millis(1);
+/// With more operations pending than this, a lane is run for throughput rather than latency.
+pub(super) const SHALLOW: u64 = 8;
 const LONGEST_NAP: Duration = Duration::from_millis(4);
-const DEEP_NAP: Duration = Duration::from_micros(50);
-fn knob(n: &str, d: u64) -> u64 {
-    std::env::var(n).map_or(d, |v| v.parse().unwrap())
-}
-static DEEP: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| knob("DEEP", 100));
+/// Short enough that a stream's window does not fill between two looks.
+const LONGEST_DEEP_NAP_MICROS: u64 = 400;
 
 impl Polling {
     pub(crate) fn tuning(self) -> Tuning {
+        // A sleep of under 200 µs costs a third of a longer one in a virtual machine, whose host
+        // then keeps the core running.
         let (self_check, spin, shortest_nap, usual_nap) = match self {
             Self::LowLatency => (200, 1000, 10, 25),
-            Self::Balanced => (50, 50, 15, knob("NAP", 185)),
+            Self::Balanced => (50, 50, 15, 190),
             Self::LowCpu => (0, 0, 100, 1000),
         };
         // On one core, a spinning thread keeps out the very thread that it waits for.
@@ -69,29 +70,35 @@ impl Polling {
 impl Tuning {
     /// How long the reactor leaves an awaited lane alone.
     pub(super) fn pause(&self, outlook: &Outlook) -> Duration {
+        let Outlook {
+            waited,
+            pending,
+            is_slow,
+            last_waits: [last, before],
+        } = *outlook;
         // Spinning no longer than a self-check would be in vain where self-checks are.
-        let is_hopeless = outlook.is_slow && self.spin <= self.self_check;
-        let shortest = if outlook.is_deep || is_hopeless {
-            self.shortest_nap
-                .max(Duration::from_micros(*DEEP).min(self.usual_nap))
-        } else if outlook.waited < self.spin {
+        let is_hopeless = is_slow && self.spin <= self.self_check;
+        if waited < self.spin && pending <= SHALLOW && !is_hopeless {
             return Duration::ZERO;
-        } else {
-            self.shortest_nap
-        };
-        let nap = (outlook.waited / 4).clamp(shortest, self.usual_nap);
+        }
+        let scale = waited.max(last.min(before));
+        let nap = (scale / 4).clamp(self.shortest_nap, self.usual_nap);
         // A long wait can be noticed later, by up to half a percent.
-        let nap = nap.max((outlook.waited / 200).min(LONGEST_NAP));
+        let nap = nap.max((waited / 200).min(LONGEST_NAP));
+        if pending > SHALLOW {
+            // Each query slows down the thread that submits, so a long run is looked at seldom.
+            let deep_nap = Duration::from_micros(pending.min(LONGEST_DEEP_NAP_MICROS));
+            return nap.max(deep_nap.min(self.usual_nap * 4));
+        }
 
         // Where waits repeat, look often around the usual end. The last one was noticed up to a
         // nap late, so that is how much earlier this one may end.
-        match outlook.usual_wait {
-            Some(usual) if usual > nap * 4 && outlook.waited < usual + nap / 2 => {
-                let until_likely = (usual - nap).saturating_sub(outlook.waited);
-                until_likely.clamp(self.shortest_nap, nap)
-            }
-            _ => nap,
+        let repeats = last.abs_diff(before) < nap + last / 64 && last > nap * 4;
+        if repeats && waited < last + nap / 2 {
+            let until_likely = (last - nap).saturating_sub(waited);
+            return until_likely.clamp(self.shortest_nap, nap);
         }
+        nap
     }
 }
 
@@ -106,26 +113,38 @@ mod tests {
         usual_nap: Duration::from_micros(100),
     };
 
-    fn pause(waited_micros: u64, is_deep: bool, is_slow: bool) -> u128 {
-        let outlook = Outlook {
-            waited: Duration::from_micros(waited_micros),
-            is_deep,
-            is_slow,
-            usual_wait: None,
-        };
-        TUNING.pause(&outlook).as_micros()
+    fn pauses<const N: usize>(outlook: Outlook, waits: [u64; N]) -> [u128; N] {
+        let after = |waited| TUNING.pause(&Outlook { waited, ..outlook });
+        waits.map(|micros| after(Duration::from_micros(micros)).as_micros())
     }
 
     #[test]
     fn the_pause_grows_with_the_wait() {
         let waits = [0, 49, 50, 200, 10_000, 100_000, 60_000_000];
-        let pauses = waits.map(|waited| pause(waited, false, false));
-        assert_eq!(pauses, [0, 0, 15, 50, 100, 500, 4000]);
+        let expected = [0, 0, 15, 50, 100, 500, 4000];
+        assert_eq!(pauses(Outlook::default(), waits), expected);
     }
 
     #[test]
-    fn deep_and_slow_lanes_are_not_spun_on() {
-        assert_eq!(pause(0, true, false), 50);
-        assert_eq!(pause(0, false, true), 50);
+    fn deep_lanes_are_looked_at_seldom() {
+        let with = |pending| Outlook {
+            pending,
+            ..Outlook::default()
+        };
+        assert_eq!(
+            [9, 60, 65_536].map(|n| pauses(with(n), [0])[0]),
+            [15, 60, 400]
+        );
+    }
+
+    #[test]
+    fn a_wait_that_repeats_is_watched_closely_near_its_usual_end() {
+        let outlook = Outlook {
+            is_slow: true,
+            last_waits: [Duration::from_millis(5); 2],
+            ..Outlook::default()
+        };
+        let waits = [0, 4_850, 4_900, 5_040, 5_050];
+        assert_eq!(pauses(outlook, waits), [100, 50, 15, 15, 100]);
     }
 }

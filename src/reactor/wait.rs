@@ -16,7 +16,7 @@ impl Completion {
         if let Some(place) = &self.place
             && let Some(lane) = place.lane()
         {
-            lane.demand(place.number);
+            lane.demand(place.number());
         }
     }
 

@@ -24,8 +24,9 @@ const BLOCKS_PER_CHUNK: u32 = (CHUNK / SMALL_BLOCK) as u32;
 impl Stream {
     /// Copies borrowed memory into `slice`.
     ///
-    /// Unlike other operations it is lazy: it takes its place on the stream when it is first
-    /// polled, and advances only while it is polled. The caller's thread copies, 1 MiB at a time.
+    /// Unlike other operations it is lazy: it starts when it is first polled, after what is then
+    /// on the stream, and advances only while it is polled. The caller's thread copies, 1 MiB at a
+    /// time. Each MiB is an operation of its own, so others' calls can come between them.
     ///
     /// # Cancelling
     ///
@@ -47,12 +48,16 @@ impl Stream {
         let region = slice.region();
         // Old poison is about to be overwritten, and a final error will come up again.
         drop(self.await_turn(region, Mode::Modify)?.await);
-        let mut unfinished = PoisonOnDrop(Some((self, region)));
+        let mut unfinished = PoisonOnDrop {
+            stream: self,
+            region,
+            cause: Some(Error::Cancelled),
+        };
         let host = host.as_ptr().expose_provenance();
         // SAFETY: this function borrows that many bytes for as long as it can be polled.
-        unsafe { self.copy_in_chunks(region, Mode::Overwrite, host) }.await?;
-        unfinished.0 = None;
-        Ok(())
+        let result = unsafe { self.copy_in_chunks(region, Mode::Overwrite, host) }.await;
+        unfinished.cause = result.clone().err();
+        result
     }
 
     /// Copies `slice` into borrowed memory. It is lazy, as
@@ -168,23 +173,32 @@ impl Stream {
 }
 
 /// Marks a half-written region, so that nobody takes it for a whole one.
-struct PoisonOnDrop<'a>(Option<(&'a Stream, &'a Region)>);
+struct PoisonOnDrop<'a> {
+    stream: &'a Stream,
+    region: &'a Region,
+    cause: Option<Error>,
+}
 
 impl Drop for PoisonOnDrop<'_> {
     fn drop(&mut self) {
-        if let Some((stream, region)) = self.0 {
-            let request = stream.request_for(region, Mode::Overwrite);
-            if let Err(error) = request.and_then(|request| stream.enqueue(request, Poison)) {
-                tracing::debug!(%error, "a half-written buffer could not be poisoned");
-            }
+        let Some(cause) = self.cause.take() else {
+            return;
+        };
+        let request = self.stream.request_for(self.region, Mode::Overwrite);
+        let queued = request.and_then(|mut request| {
+            request.exceed_backlog_limit();
+            self.stream.enqueue(request, Poison(cause))
+        });
+        if let Err(error) = queued {
+            tracing::debug!(%error, "a half-written buffer could not be poisoned");
         }
     }
 }
 
-struct Poison;
+struct Poison(Error);
 
 impl Work for Poison {
     unsafe fn submit(&mut self, _: &Bound<'_>, _: RawStream) -> Result<()> {
-        Err(Error::Cancelled)
+        Err(self.0.clone())
     }
 }

@@ -7,7 +7,8 @@ use super::Stream;
 use crate::driver::{Bound, Geometry, RawStream};
 use crate::error::Result;
 use crate::kernel::{
-    ArgumentBytes, Arguments, Function, Kernel, LaunchShape, Prepared, Signature, UntypedKernel,
+    ArgumentBytes, Arguments, Function, Kernel, LaunchShape, Packer, Shape, Signature,
+    UntypedKernel,
 };
 use crate::queue::{Marker, Request, Work};
 use crate::reactor::{Completion, Op};
@@ -16,7 +17,7 @@ use crate::reactor::{Completion, Op};
 const ARGUMENT_BYTES_PER_ENTRY: usize = 256;
 
 impl Stream {
-    /// Queues a kernel. `shape` is a [`Shape`](crate::Shape), or the least number of threads.
+    /// Queues a kernel. `shape` is a [`Shape`], or the least number of threads.
     ///
     /// The buffers are borrowed for this call only. They may be used again, or dropped, at once.
     ///
@@ -50,7 +51,7 @@ impl Stream {
         shape: impl LaunchShape,
         arguments: S::Args<'a>,
     ) -> Op<()> {
-        let prepare = || kernel.prepare(shape, arguments);
+        let prepare = |packer: &mut Packer<'a>| kernel.prepare(shape, arguments, packer);
         Op::new(self.enqueue_launch(&kernel.untyped.function, prepare), ())
     }
 
@@ -73,29 +74,29 @@ impl Stream {
         shape: impl LaunchShape,
         arguments: &Arguments<'a>,
     ) -> Op<()> {
-        let prepare = || kernel.prepare(shape, arguments);
+        let prepare = |packer: &mut Packer<'a>| kernel.prepare(shape, arguments, packer);
         Op::new(self.enqueue_launch(&kernel.function, prepare), ())
     }
 
     fn enqueue_launch<'a>(
         &self,
         function: &'a Arc<Function>,
-        prepare: impl FnOnce() -> Result<Prepared<'a>>,
+        prepare: impl FnOnce(&mut Packer<'a>) -> Result<Shape>,
     ) -> Result<Arc<Completion>> {
         self.queue
             .engine()
             .check_owns("kernel", function.engine())?;
-        let mut prepared = prepare()?;
-        let Some(geometry) = prepared.shape.geometry() else {
+        let mut packer = Packer::new(function);
+        let Some(geometry) = prepare(&mut packer)?.geometry() else {
             return self.enqueue(Request::default(), Marker);
         };
-        function.declare_globals(&mut prepared.request);
+        function.declare_globals(&mut packer.request);
         let launch = Launch {
             function: function.clone(),
             geometry,
-            arguments: prepared.arguments,
+            arguments: packer.bytes,
         };
-        self.enqueue(prepared.request, launch)
+        self.enqueue(packer.request, launch)
     }
 }
 

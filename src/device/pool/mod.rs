@@ -66,9 +66,10 @@ impl Pool {
     /// Claims at least `bytes`, which is not zero. The memory may come later.
     pub(crate) fn claim(&self, bytes: usize) -> Result<Owner> {
         let pool = &self.0;
-        let size = size_class(bytes);
         let mut ledger = pool.ledger.lock();
-        if size > pool.limit - ledger.owned {
+        // Rounding up never costs a request the last of the room.
+        let size = size_class(bytes).min(pool.limit - ledger.owned);
+        if size < bytes {
             let (owned, limit) = (ledger.owned, pool.limit);
             return Err(Error::OutOfMemory {
                 memory: pool.supply.kind.name(),
