@@ -1,0 +1,22 @@
+//! What must never go wrong: nothing blocks, corrupts or hangs, on whichever backend is named.
+//!
+//! A test's thread is its executor's only one. So a call that waited for a shut gate would keep the
+//! test from opening it, and the gate's own time-out would fail the test.
+//!
+//! A GPU has few hardware queues, and a gate holds up every stream that shares its own. Driver
+//! streams are pooled for the whole process, so a test that needs many runs in a child.
+//!
+//! Tests with `nvidia` in their names run with `--include-ignored`. Those under `planted_faults`
+//! fault the device on purpose: skip them under a sanitizer.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod rig;
+
+mod cancel;
+mod fairness;
+mod promptness;
+mod streams;
+mod wakers;
+mod withdrawal;
