@@ -12,11 +12,19 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod child;
 mod rig;
 
+mod admission;
+mod backlog;
 mod cancel;
 mod fairness;
+mod full_queue;
+mod host_copies;
+mod memory_pressure;
+mod pools;
 mod promptness;
+mod slow_calls;
 mod streams;
 mod wakers;
 mod withdrawal;

@@ -1,0 +1,70 @@
+//! Runs a test again in a process of its own.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use crate::rig::{PATIENCE, block_on};
+use crate::support;
+
+const ROLE: &str = "ASYNC_HIP_TEST_CHILD";
+/// Tells a child that did its work from one whose filter matched no test.
+const PROOF: &str = "the child ran its body";
+
+/// What the parent told this process, if it is a child.
+pub fn role() -> Option<String> {
+    std::env::var(ROLE).ok()
+}
+
+pub fn prove_it_ran() {
+    println!("{PROOF}");
+}
+
+/// The harness names each test's thread for the test.
+pub fn test_name() -> String {
+    std::thread::current().name().unwrap().to_owned()
+}
+
+/// Runs `body`, which is the whole of the calling test, in a child.
+pub fn isolated(body: impl FnOnce()) {
+    if role().is_some() {
+        body();
+        return prove_it_ran();
+    }
+    let _exclusive = block_on(support::device());
+    expect_exit(&test_name(), "isolated", 0);
+}
+
+/// Runs `test` in a child, and checks how that ends.
+pub fn expect_exit(test: &str, role: &str, code: i32) {
+    // A file, since a full pipe would hold the child up.
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut child = Command::new(std::env::current_exe().unwrap())
+        .args([test, "--exact", "--include-ignored", "--nocapture"])
+        .env(ROLE, role)
+        .stdout(log.as_file().try_clone().unwrap())
+        .stderr(log.as_file().try_clone().unwrap())
+        .spawn()
+        .unwrap();
+
+    // Longer than the child's own time-out, whose report says more.
+    let deadline = Instant::now() + 2 * PATIENCE;
+    while child.try_wait().unwrap().is_none() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let has_hung = child.try_wait().unwrap().is_none();
+    if has_hung {
+        child.kill().unwrap();
+    }
+    let status = child.wait().unwrap();
+    let output = std::fs::read_to_string(log.path()).unwrap();
+    assert!(!has_hung, "child `{role}` hung:\n{output}");
+    assert_eq!(
+        status.code(),
+        Some(code),
+        "child `{role}`, {status}:\n{output}"
+    );
+    assert!(
+        output.contains(PROOF),
+        "child `{role}` ran no test:\n{output}"
+    );
+}
