@@ -1,0 +1,104 @@
+//! A service can tell a working device from a stuck one.
+
+use std::fmt::{Debug, Write};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use async_hip::Device;
+use futures::FutureExt;
+use tracing::field::Field;
+use tracing::{Event, Level, Metadata, Subscriber, span};
+
+use crate::rig::{run, run_on, run_with, tick};
+use crate::support::{self, eventually};
+
+#[test]
+fn a_probe_passes_beside_a_gate_and_failed_stays_pending() {
+    run(async |gpu| {
+        gpu.probe().await.unwrap();
+        let gate = gpu.gate(&gpu.stream()).await;
+        gate.reached().await;
+        gpu.probe().await.unwrap();
+        gate.open().await;
+        assert!(gpu.failed().now_or_never().is_none());
+    });
+}
+
+#[test]
+fn oldest_pending_is_the_age_of_the_oldest_operation_on_any_stream() {
+    run(async |gpu| {
+        let is_idle = || gpu.oldest_pending().is_none();
+        eventually("nothing was pending", is_idle).await;
+        let (stream, earliest) = (gpu.stream(), Instant::now());
+        let gate = gpu.gate(&stream).await;
+        let latest = Instant::now();
+        gate.reached().await;
+        tick().await;
+        gpu.count_to(3).await;
+        stream.synchronize().detach().unwrap();
+        drop(stream);
+
+        let (least, age) = (latest.elapsed(), gpu.oldest_pending().unwrap());
+        assert!((least..=earliest.elapsed()).contains(&age), "{age:?}");
+        gate.open().await;
+        eventually("nothing was pending", is_idle).await;
+    });
+}
+
+#[test]
+fn oldest_pending_never_misses_an_operation_on_its_way_to_the_driver() {
+    run_with(Device::builder().submit_from_callers(false), async |gpu| {
+        let stream = gpu.stream();
+        for _ in 0..200 {
+            let gate = gpu.gate(&stream).await;
+            for _ in 0..200 {
+                assert!(gpu.oldest_pending().is_some(), "a shut gate is pending");
+            }
+            gate.open().await;
+        }
+    });
+}
+
+static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// Keeps the fields of every warning in the process.
+struct Recorder;
+
+impl Subscriber for Recorder {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        *metadata.level() == Level::WARN
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        let mut line = String::new();
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            write!(line, "{field}={value:?} ").unwrap();
+        });
+        WARNINGS.lock().unwrap().push(line);
+    }
+
+    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
+        span::Id::from_u64(1)
+    }
+
+    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+    fn enter(&self, _: &span::Id) {}
+    fn exit(&self, _: &span::Id) {}
+}
+
+#[test]
+fn a_stuck_stream_is_warned_of_again_and_again_with_its_kernel() {
+    tracing::subscriber::set_global_default(Recorder).unwrap();
+    let settings = Device::builder().warn_after(Duration::from_millis(10));
+    run_on(support::device_with(settings), async |gpu| {
+        let device = format!("device={} ", gpu.id());
+        let is_ours = |line: &&String| line.contains(&device) && line.contains(r#"{"gate"}"#);
+        let warnings = || WARNINGS.lock().unwrap().iter().filter(is_ours).count();
+        let gate = gpu.gate(&gpu.stream()).await;
+        eventually("it warned three times", || warnings() >= 3).await;
+        gate.open().await;
+        // Each warning doubles the wait for the next, and a gate ends within a minute.
+        assert!(warnings() <= 13, "{} warnings", warnings());
+    });
+}
