@@ -13,16 +13,21 @@
 mod support;
 
 mod child;
+mod cuda;
 mod rig;
 
 mod admission;
 mod backlog;
 mod cancel;
+mod capture;
+mod exit;
 mod fairness;
+mod fork;
 mod full_queue;
 mod health;
 mod host_copies;
 mod memory_pressure;
+mod one_core;
 mod planted_faults;
 mod polling;
 mod pools;
@@ -31,5 +36,6 @@ mod shutdown;
 mod simulation;
 mod slow_calls;
 mod streams;
+mod threads;
 mod wakers;
 mod withdrawal;
