@@ -1,0 +1,29 @@
+//! Runs the library's own synchronisation code under loom, which tries every interleaving.
+//!
+//! The three files are included as they are. This crate stands in for what they import.
+
+#[allow(dead_code, reason = "the models use a part")]
+#[path = "../../src/queue/backlog.rs"]
+mod backlog;
+#[path = "../../src/reactor/completion.rs"]
+#[allow(dead_code, reason = "the models use a part")]
+mod completion;
+#[path = "../../src/reactor/inbox.rs"]
+mod inbox;
+
+mod parking;
+mod sync;
+mod turns;
+mod waking;
+
+struct Place;
+
+mod error {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub enum Error {
+        Cancelled,
+        Fault,
+    }
+
+    pub type Result<T> = std::result::Result<T, Error>;
+}
