@@ -1,0 +1,13 @@
+// A module of its own, since all launches from a module with a variable run one at a time.
+
+__device__ unsigned table[64];
+
+// Reads and changes both `table` and the start of `data`.
+__global__ void stir(unsigned* data, size_t len) {
+    const size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < 64 && i < len) {
+        const unsigned old = table[i];
+        table[i] = old * 31u + data[i];
+        data[i] += old;
+    }
+}
