@@ -94,12 +94,12 @@ impl Footprint {
     }
 
     /// The allowances are for pools and queues that meet a new peak, and for threads that start
-    /// on demand. None depends on the length of the run.
+    /// on demand and the files that they have open. None depends on the length of the run.
     fn is_level_with(&self, warm: &Self) -> bool {
         self.heap_bytes <= warm.heap_bytes + (256 << 10)
             && self.resident_bytes <= warm.resident_bytes + MEMORY_LIMIT + 2 * STAGING_LIMIT
             && self.threads <= warm.threads + 12
-            && self.descriptors <= warm.descriptors
+            && self.descriptors <= warm.descriptors + 4
             && self.pools.device.in_use == warm.pools.device.in_use
             && self.pools.pinned.in_use == warm.pools.pinned.in_use
             && self.pools.device.cached <= MEMORY_LIMIT

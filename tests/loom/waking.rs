@@ -135,21 +135,24 @@ fn a_waiter_that_leaves_takes_no_other_with_it() {
 }
 
 #[test]
-fn whoever_sees_the_end_sees_the_failure_and_what_was_written() {
-    loom::model(|| {
-        let operation = pending();
-        let written = Arc::new(loom::sync::atomic::AtomicU8::new(0));
-        let target = written.clone();
-        beside(&operation, move |operation| {
-            target.store(7, Relaxed);
-            operation.finish(Err(Error::Fault));
+fn whoever_sees_the_end_sees_the_result_and_what_was_written() {
+    for result in [Ok(()), Err(Error::Fault)] {
+        loom::model(move || {
+            let operation = pending();
+            let written = Arc::new(loom::sync::atomic::AtomicU8::new(0));
+            let (target, outcome) = (written.clone(), result.clone());
+            let device = beside(&operation, move |operation| {
+                target.store(7, Relaxed);
+                operation.finish(outcome);
+            });
+            if !operation.watch_as_owner(Waker::noop()) {
+                assert_eq!(written.load(Relaxed), 7);
+                assert_eq!(operation.result(), result);
+            }
+            assert!(result.is_ok() || !operation.has_passed(Stage::Submitted));
+            device.join().unwrap();
         });
-        assert!(!operation.has_passed(Stage::Submitted));
-        if operation.has_reached(Stage::Done) || !operation.watch_as_owner(Waker::noop()) {
-            assert_eq!(written.load(Relaxed), 7);
-            assert_eq!(operation.result(), Err(Error::Fault));
-        }
-    });
+    }
 }
 
 #[test]

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use program::{Program, Totals};
 
-const LEAST_PROGRAMS: u64 = 12;
+const LEAST_PROGRAMS: u64 = 16;
 const STEPS: usize = 500;
 /// A program that takes this long has hung.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -39,6 +39,8 @@ async fn random_programs_match_the_model() {
     let (started, mut programs, mut totals) = (Instant::now(), 0, Totals::default());
     while programs < LEAST_PROGRAMS || started.elapsed() < duration {
         let seed = first_seed.wrapping_add(programs);
+        // For a crash, which leaves no other trace. It shows with `--nocapture`.
+        eprintln!("seed {seed}");
         let run = async { Program::new(seed, &mut totals).await.run(STEPS).await };
         match tokio::time::timeout(PATIENCE, AssertUnwindSafe(run).catch_unwind()).await {
             Ok(Ok(())) => programs += 1,

@@ -36,12 +36,11 @@ impl Program<'_> {
             0..13 => self.binary(Binary::Mix, cell, range),
             13..23 => self.binary(Binary::Add, cell, range),
             23..35 => self.binary(Binary::Copy, cell, range),
-            35..40 => self.stir(cell, range),
+            35..40 => (0..self.rng.u8(1..4)).for_each(|_| self.stir(site)),
             40..47 => self.fill(cell, range),
             47..56 => self.upload(cell, range),
-            56..73 => self.download(cell, range),
-            73..75 => self.upload_borrowed(cell, range).await,
-            75 => self.download_borrowed(cell, range).await,
+            56..72 => self.download(cell, range),
+            72..76 => self.copy_borrowed(site).await,
             76..81 => self.allocate(site),
             81..83 => self.drop_buffer(site),
             83 => {
@@ -128,12 +127,13 @@ impl Program<'_> {
         }
     }
 
-    fn stir(&mut self, cell: usize, range: Range<usize>) {
-        if !self.cells[cell].is_buffer() {
+    fn stir(&mut self, site: usize) {
+        let Some(cell) = self.any_cell(|cell| cell.site == site && cell.is_buffer()) else {
             return;
-        }
+        };
+        let range = any_range(&mut self.rng, self.cells[cell].len());
         let (number, stream, data) = self.aim(cell, &range);
-        let site = &self.sites[self.cells[cell].site];
+        let site = &self.sites[site];
         let mut view = self.cells[cell].slice().slice_mut(range).unwrap();
         let op = stream.launch(&site.stir, Shape::new(1, 64), (&mut view,));
         let table = site.table.clone();
@@ -181,8 +181,20 @@ impl Program<'_> {
         self.note(number, Effect::Read(span), future);
     }
 
-    async fn upload_borrowed(&mut self, cell: usize, range: Range<usize>) {
+    /// Takes the longest cell, since only long copies have a way of their own.
+    async fn copy_borrowed(&mut self, site: usize) {
         self.open_gate().await;
+        let cells = (0..self.cells.len()).filter(|&cell| self.cells[cell].site == site);
+        let cell = cells.max_by_key(|&cell| self.cells[cell].len()).unwrap();
+        let range = any_range(&mut self.rng, self.cells[cell].len());
+        if self.rng.bool() {
+            self.upload_borrowed(cell, range).await;
+        } else {
+            self.download_borrowed(cell, range).await;
+        }
+    }
+
+    async fn upload_borrowed(&mut self, cell: usize, range: Range<usize>) {
         let (number, stream, span) = self.aim(cell, &range);
         let (series, polls) = (any_series(&mut self.rng), self.any_patience());
         let host = series.take(range.len());
@@ -208,7 +220,6 @@ impl Program<'_> {
     }
 
     async fn download_borrowed(&mut self, cell: usize, range: Range<usize>) {
-        self.open_gate().await;
         let (number, stream, span) = self.aim(cell, &range);
         let (mut host, polls) = (vec![u32::MAX; range.len()], self.any_patience());
         let view = self.cells[cell].slice().slice(range).unwrap();
