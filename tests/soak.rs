@@ -107,6 +107,8 @@ impl Footprint {
     }
 }
 
+type Tally = (In<[u32]>, Out<[u32]>);
+
 /// One task's work. All elements of a buffer are equal, so one number says what it should hold.
 struct Worker {
     rng: Rng,
@@ -115,7 +117,7 @@ struct Worker {
     buffers: [(Buffer<u32>, u32); 2],
     /// Holds a one, and is read by every task.
     step: Arc<Buffer<u32>>,
-    tally: Kernel<(In<[u32]>, Out<[u32]>)>,
+    tally: Kernel<Tally>,
     counted: Global<u32>,
     launched: u32,
     pending: VecDeque<BoxFuture<'static, ()>>,

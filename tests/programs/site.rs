@@ -17,9 +17,11 @@ use crate::support::{self, Fixture};
 pub const LONGEST: usize = 600_000;
 const PINNED_STOCK: usize = 3;
 
+type Binary<Target> = Kernel<(In<[u32]>, Target)>;
+
 pub struct Site {
-    pub mix: Kernel<(In<[u32]>, Out<[u32]>)>,
-    pub add: Kernel<(In<[u32]>, Atomic<[u32]>)>,
+    pub mix: Binary<Out<[u32]>>,
+    pub add: Binary<Atomic<[u32]>>,
     pub stir: Kernel<(Out<[u32]>,)>,
     pub linger: Kernel<(u32,)>,
     pub table: Span,

@@ -365,16 +365,16 @@ fn with_both<R>(
     let (from, into) = (from.clone(), into.clone());
     Ok(match cells.get_disjoint_mut([source, target]) {
         Ok([source, target]) => call(
-            &*source.slice().slice(from)?,
-            &mut *target.slice().slice_mut(into)?,
+            &source.slice().slice(from)?,
+            &mut target.slice().slice_mut(into)?,
         ),
         Err(_) if from.end <= into.start => {
             let (front, mut back) = cells[source].slice().split_at_mut(into.start)?;
-            call(&*front.slice(from)?, &mut *back.slice_mut(..into.len())?)
+            call(&front.slice(from)?, &mut back.slice_mut(..into.len())?)
         }
         Err(_) => {
             let (mut front, back) = cells[source].slice().split_at_mut(from.start)?;
-            call(&*back.slice(..from.len())?, &mut *front.slice_mut(into)?)
+            call(&back.slice(..from.len())?, &mut front.slice_mut(into)?)
         }
     })
 }
