@@ -81,7 +81,7 @@ impl DeviceBuilder {
     }
 
     /// How many operations may wait in one stream's backlog before calls are refused with
-    /// [`Error::Overloaded`]: 1 or more, and 1,048,576 by default.
+    /// [`Error::Overloaded`]: 2 or more, and 1,048,576 by default.
     pub fn backlog_limit(mut self, operations: usize) -> Self {
         self.queues.backlog_limit = operations;
         self
@@ -144,7 +144,7 @@ impl DeviceBuilder {
                 expected,
             })
         };
-        at_least("backlog_limit", self.queues.backlog_limit, 1, "1 or more")?;
+        at_least("backlog_limit", self.queues.backlog_limit, 2, "2 or more")?;
         at_least(
             "staging_limit",
             self.staging_limit,

@@ -21,7 +21,7 @@ pub trait HostBuffer<T>: sealed::Readable<T> {}
 /// [`download_borrowed`](crate::Stream::download_borrowed).
 pub trait HostBufferMut<T>: HostBuffer<T> + sealed::Writable<T> {}
 
-mod sealed {
+pub(crate) mod sealed {
     use super::{Backend, Hold};
 
     pub trait Readable<T>: Send + Sized + 'static {

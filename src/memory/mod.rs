@@ -7,6 +7,7 @@ mod region;
 mod slice;
 
 pub use buffer::Buffer;
+pub(crate) use host::sealed::{Readable, Writable};
 pub use host::{HostBuffer, HostBufferMut};
 pub use pinned::PinnedBuffer;
 pub(crate) use region::{Allocation, Backing, Region, byte_len};

@@ -67,6 +67,7 @@ impl Device {
             let deliver = move || {
                 promise.keep(|| {
                     arrival.map_or(Ok(()), |arrival| arrival.result())?;
+                    device.engine().health().check()?;
                     // SAFETY: the claim is for `len` elements, and its memory has come.
                     Ok(unsafe { PinnedBuffer::zeroed(owner, len, device.id().backend()) })
                 });

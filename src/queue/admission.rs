@@ -1,17 +1,13 @@
 //! Limits on how much work is let in.
 
 use std::fmt;
-use std::future::poll_fn;
-use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::Poll;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{Group, Hold};
 use crate::error::{Error, Result};
-use crate::reactor::Event;
 
 /// Limits the operations and the bytes that are under way on a device, as its user counts them.
 ///
@@ -74,7 +70,7 @@ impl Admission {
         shared.group.check_open()?;
         shared.subtract(shared.limit, wanted)?;
 
-        let mut admitted = pin!(async {
+        let admitted = async {
             let _next_in_line = shared.turnstile.lock().await;
             loop {
                 match shared.take(wanted) {
@@ -82,20 +78,8 @@ impl Admission {
                     Err(_) => shared.released.notified().await,
                 }
             }
-        });
-        let group = &shared.group;
-        let ends = [group.engine.health().failure(), group.closing()];
-        let mut ends = ends.map(|end| Event::new(end.clone()));
-        poll_fn(|cx| {
-            let admitted = admitted.as_mut().poll(cx);
-            if admitted.is_pending() {
-                for end in &mut ends {
-                    let _: Poll<()> = Pin::new(end).poll(cx)?;
-                }
-            }
-            admitted.map(|permit| group.check_open().map(|()| permit))
-        })
-        .await
+        };
+        shared.group.while_open(admitted).await
     }
 
     /// Takes a permit if there is room now. It does not queue behind those who wait.

@@ -11,38 +11,38 @@ use crate::sync::Mutex;
 /// After a burst, a backlog keeps no more room than this.
 const RESTING_CAPACITY: usize = 1024;
 
-/// Jobs of type `J`, with a `Tail` that changes under the same lock.
-pub(crate) struct Backlog<J, Tail> {
-    state: Mutex<State<J, Tail>>,
+/// Jobs of type `J`, with `Books` that change under the same lock.
+pub(crate) struct Backlog<J, Books> {
+    state: Mutex<State<J, Books>>,
 }
 
-struct State<J, Tail> {
+struct State<J, Books> {
     jobs: VecDeque<J>,
     is_turn_taken: bool,
-    tail: Tail,
+    books: Books,
 }
 
-impl<J, Tail> Backlog<J, Tail> {
-    pub(crate) fn new(tail: Tail) -> Self {
+impl<J, Books> Backlog<J, Books> {
+    pub(crate) fn new(books: Books) -> Self {
         Self {
             state: Mutex::new(State {
                 jobs: VecDeque::new(),
                 is_turn_taken: false,
-                tail,
+                books,
             }),
         }
     }
 
-    /// Adds `job`, if `admit` lets it in, given the tail and the number of jobs waiting. If the
+    /// Adds `job`, if `admit` lets it in, given the books and the number of jobs waiting. If the
     /// turn was free, the caller now holds it and gets the job back instead.
     pub(crate) fn join<E>(
         &self,
         mut job: J,
-        admit: impl FnOnce(&mut J, &mut Tail, usize) -> Result<(), E>,
+        admit: impl FnOnce(&mut J, &mut Books, usize) -> Result<(), E>,
     ) -> Result<Option<J>, E> {
         // A parameter outlives the guard, so a refused job is dropped with no lock held.
         let state = &mut *self.state.lock();
-        admit(&mut job, &mut state.tail, state.jobs.len())?;
+        admit(&mut job, &mut state.books, state.jobs.len())?;
         if std::mem::replace(&mut state.is_turn_taken, true) {
             state.jobs.push_back(job);
             return Ok(None);
@@ -73,8 +73,8 @@ impl<J, Tail> Backlog<J, Tail> {
         !state.is_turn_taken
     }
 
-    pub(crate) fn inspect<R>(&self, look: impl FnOnce(&VecDeque<J>, &Tail) -> R) -> R {
-        let state = self.state.lock();
-        look(&state.jobs, &state.tail)
+    pub(crate) fn inspect<R>(&self, look: impl FnOnce(&VecDeque<J>, &mut Books) -> R) -> R {
+        let state = &mut *self.state.lock();
+        look(&state.jobs, &mut state.books)
     }
 }

@@ -1,13 +1,16 @@
 //! The streams of one opening of a device, which share their settings and shut down together.
 
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::task::Poll;
 use std::time::Duration;
 
 use super::{Engine, StreamQueue};
 use crate::error::{Error, Result};
-use crate::reactor::{Completion, Polling};
+use crate::reactor::{Completion, Event, Polling};
 
 #[derive(Clone, Debug)]
 pub(crate) struct QueueSettings {
@@ -53,8 +56,21 @@ impl Group {
         Ok(())
     }
 
-    pub(super) fn closing(&self) -> &Arc<Completion> {
-        &self.closed
+    /// Awaits `future`, but only until the device fails or is shut down.
+    pub(super) async fn while_open<T>(&self, future: impl Future<Output = T>) -> Result<T> {
+        let mut future = pin!(future);
+        let ends = [self.engine.health().failure(), &self.closed];
+        let mut ends = ends.map(|end| Event::new(end.clone()));
+        poll_fn(|cx| {
+            let poll = future.as_mut().poll(cx);
+            if poll.is_pending() {
+                for end in &mut ends {
+                    let _: Poll<()> = Pin::new(end).poll(cx)?;
+                }
+            }
+            poll.map(|value| self.check_open().map(|()| value))
+        })
+        .await
     }
 
     pub(crate) fn close(&self) {

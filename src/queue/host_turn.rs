@@ -25,7 +25,7 @@ pub(crate) struct HostTurn {
 
 impl HostTurn {
     pub(super) fn begin(queue: Arc<StreamQueue>, job: Box<dyn Job>, stream: RawStream) -> Self {
-        *queue.host_work_queued_at.lock() = Some(job.header().queued_at);
+        queue.note_in_hand(Some(job.queued_at()));
         Self {
             queue,
             job: Some(job),
@@ -60,7 +60,7 @@ impl Drop for HostTurn {
             weight: 0,
             resources: job,
         });
-        *self.queue.host_work_queued_at.lock() = None;
+        self.queue.note_in_hand(None);
         self.queue.end_turn();
         self.queue.lane.poll();
     }

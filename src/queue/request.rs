@@ -19,7 +19,6 @@ pub(crate) struct Request<'a> {
     pub(super) after: Option<(&'a Arc<Completion>, Need)>,
     pub(super) holds: SmallVec<[Hold; 4]>,
     pub(super) host_work: Option<HostWork>,
-    pub(super) may_exceed_limit: bool,
 }
 
 impl<'a> Request<'a> {
@@ -47,11 +46,6 @@ impl<'a> Request<'a> {
     #[inline]
     pub(crate) fn hold(&mut self, resource: Hold) {
         self.holds.push(resource);
-    }
-
-    /// For cleaning up after work that was let in: that cannot be refused as overload.
-    pub(crate) fn exceed_backlog_limit(&mut self) {
-        self.may_exceed_limit = true;
     }
 
     /// Makes this an operation of the host's. `start`, which must be quick, is called once

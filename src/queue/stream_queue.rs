@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::Mutex;
-
 use super::backlog::Backlog;
 use super::dependency::Dependencies;
 use super::job::{self, Header, Job};
@@ -19,11 +17,15 @@ const COMFORTABLE_BACKLOG: usize = 4096;
 pub(crate) struct StreamQueue {
     pub(super) group: Arc<Group>,
     pub(super) lane: Arc<Lane>,
-    /// Its tail is the newest operation.
-    pub(super) backlog: Backlog<Box<dyn Job>, Option<Arc<Completion>>>,
-    /// When the operation that the host is now running was queued.
-    pub(super) host_work_queued_at: Mutex<Option<Instant>>,
+    pub(super) backlog: Backlog<Box<dyn Job>, Books>,
     key_in_engine: Option<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Books {
+    newest: Option<Arc<Completion>>,
+    /// When the oldest job that the submitter or a staging thread has in hand was queued.
+    pub in_hand_since: Option<Instant>,
 }
 
 impl StreamQueue {
@@ -35,8 +37,7 @@ impl StreamQueue {
                 .then(|| group.engine.queues.lock().insert(queue.clone())),
             group,
             lane,
-            backlog: Backlog::new(None),
-            host_work_queued_at: Mutex::new(None),
+            backlog: Backlog::new(Books::default()),
         })
     }
 
@@ -59,13 +60,7 @@ impl StreamQueue {
             _holds: request.holds,
             _queue: self.clone(),
         };
-        let job = job::boxed(header, work);
-        self.enqueue_job(
-            job,
-            &request.accesses,
-            request.after,
-            request.may_exceed_limit,
-        )?;
+        self.enqueue_job(job::boxed(header, work), &request.accesses, request.after)?;
         Ok(completion)
     }
 
@@ -74,14 +69,13 @@ impl StreamQueue {
         job: Box<dyn Job>,
         accesses: &[Access<'_>],
         after: Option<(&Arc<Completion>, Need)>,
-        may_exceed_limit: bool,
     ) -> Result<()> {
         os::check_not_forked()?;
         let queued_at = job.queued_at();
         // Freeing this can wait until the device is busy with the job.
         let mut former_tail = None;
-        let turn = self.backlog.join(job, |job, tail, waiting| {
-            self.check_accepts(if may_exceed_limit { 0 } else { waiting })?;
+        let turn = self.backlog.join(job, |job, books, waiting| {
+            self.check_accepts(waiting)?;
             let Header {
                 completion,
                 dependencies,
@@ -95,7 +89,7 @@ impl StreamQueue {
                 dependencies.add(completion, operation, need);
             }
             dependencies.sort();
-            former_tail = tail.replace(completion.clone());
+            former_tail = books.newest.replace(completion.clone());
             Ok::<_, Error>(())
         })?;
         if let Some(job) = turn {
@@ -120,7 +114,9 @@ impl StreamQueue {
 
     /// Waits until the backlog is short.
     pub(crate) async fn ready(&self) -> Result<()> {
-        let room = COMFORTABLE_BACKLOG.min(self.group.settings.backlog_limit.div_ceil(2));
+        let room = COMFORTABLE_BACKLOG.min(self.group.settings.backlog_limit / 2);
+        os::check_not_forked()?;
+        tokio::task::coop::consume_budget().await;
         loop {
             self.group.check_open()?;
             let in_the_way = self.backlog.inspect(|jobs, _| {
@@ -131,13 +127,14 @@ impl StreamQueue {
                 return Ok(());
             };
             // That operation's own failure is no concern here.
-            drop(Wait::new(operation, Stage::Submitted).await);
+            let moved_on = Wait::new(operation, Stage::Submitted);
+            drop(self.group.while_open(moved_on).await?);
         }
     }
 
     /// The operation that was queued last.
     pub(crate) fn tail(&self) -> Option<Arc<Completion>> {
-        self.backlog.inspect(|_, tail| tail.clone())
+        self.backlog.inspect(|_, books| books.newest.clone())
     }
 
     pub(crate) fn pending(&self) -> u64 {
@@ -145,12 +142,12 @@ impl StreamQueue {
     }
 
     pub(crate) fn oldest_queued_at(&self) -> Option<Instant> {
-        // In the order in which operations move, so that none slips past unseen.
-        let waiting = self
-            .backlog
-            .inspect(|jobs, _| Some(jobs.front()?.header().queued_at));
-        let on_host = *self.host_work_queued_at.lock();
-        self.lane.oldest_queued_at().or(on_host).or(waiting)
+        // The lane last, as that is where operations go: none slips past unseen.
+        let unsubmitted = self.backlog.inspect(|jobs, books| {
+            let waiting = jobs.front().map(|job| job.queued_at());
+            books.in_hand_since.or(waiting)
+        });
+        self.lane.oldest_queued_at().or(unsubmitted)
     }
 }
 

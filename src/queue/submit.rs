@@ -66,10 +66,11 @@ impl StreamQueue {
         let engine = self.engine();
         let mut wakeups = Wakeups::default();
         let may_stall = |job: &dyn Job| job.work().may_stall();
-        let stalls = self.lane.existing_stream().is_none()
-            || self
-                .backlog
-                .inspect(|jobs, _| jobs.front().is_some_and(|job| may_stall(&**job)));
+        let first_may_stall = self.backlog.inspect(|jobs, books| {
+            books.in_hand_since = jobs.front().map(|job| job.queued_at());
+            jobs.front().is_some_and(|job| may_stall(&**job))
+        });
+        let stalls = first_may_stall || self.lane.existing_stream().is_none();
         let guard = (
             stalls.then(|| engine.stall_guard.write()),
             (!stalls).then(|| engine.stall_guard.read()),
@@ -79,7 +80,9 @@ impl StreamQueue {
             Ok((driver, stream))
         });
 
-        let mut batch = self.backlog.take(if stalls { 1 } else { BATCH });
+        // Jobs that come back must not push a producer that has awaited `ready` over the limit.
+        let most = BATCH.min(self.group.settings.backlog_limit / 2);
+        let mut batch = self.backlog.take(if stalls { 1 } else { most });
         let mut outcome = Outcome::Submitted;
         while matches!(outcome, Outcome::Submitted)
             && let Some(job) = batch.pop_front_if(|job| stalls || !may_stall(&**job))
@@ -99,7 +102,14 @@ impl StreamQueue {
             self.backlog.put_back(batch.into_iter());
         }
         drop((target, guard));
+        if matches!(outcome, Outcome::Submitted) {
+            self.note_in_hand(None);
+        }
         self.pass_turn(outcome);
+    }
+
+    pub(super) fn note_in_hand(&self, since: Option<Instant>) {
+        self.backlog.inspect(|_, books| books.in_hand_since = since);
     }
 
     fn pass_turn(self: &Arc<Self>, outcome: Outcome) {

@@ -1,5 +1,6 @@
 //! The future of an operation.
 
+use std::cell::Cell;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -11,6 +12,11 @@ use super::self_check::SelfCheck;
 use super::{Completion, Event, Stage};
 use crate::error::{Error, Result};
 use crate::os;
+
+thread_local! {
+    /// The address of the completion of the operation that this thread made last.
+    static NEWEST: Cell<usize> = const { Cell::new(0) };
+}
 
 /// Where running work keeps, or will put, an operation's value.
 pub(crate) type Slot<T> = Mutex<Option<T>>;
@@ -78,6 +84,7 @@ impl<T> Op<T> {
                 (completion, Phase::Refused)
             }
         };
+        NEWEST.set(Arc::as_ptr(&completion).addr());
         Self {
             completion,
             value: value.into(),
@@ -151,6 +158,11 @@ impl<T> Op<T> {
     }
 
     fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        // A loop of operations that are over before they are awaited would never yield. Only the
+        // newest is charged to tokio's budget: a `join_all` of finished ones would turn quadratic.
+        if self.is_finished() && NEWEST.get() == Arc::as_ptr(&self.completion).addr() {
+            ready!(tokio::task::coop::poll_proceed(cx)).made_progress();
+        }
         match &mut self.phase {
             Phase::Over => panic!("an operation was polled after it had resolved"),
             Phase::Unpolled => {

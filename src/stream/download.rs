@@ -62,7 +62,7 @@ impl Stream {
     }
 
     /// `host` is as long as `region`, which `request` declares.
-    fn enqueue_download<T: Pod, H: HostBufferMut<T>>(
+    pub(super) fn enqueue_download<T: Pod, H: HostBufferMut<T>>(
         &self,
         mut request: Request<'_>,
         region: &Region,

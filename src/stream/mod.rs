@@ -1,6 +1,7 @@
 //! The operations that users call.
 
 mod borrowed;
+mod bounce;
 mod copy;
 mod download;
 mod fill;

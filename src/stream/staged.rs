@@ -38,7 +38,7 @@ impl StagingBlock {
 impl Stream {
     /// A block for a copy of `bytes`, if that is small and one is to be had at once.
     pub(super) fn small_block(&self, bytes: usize) -> Option<Arc<StagingBlock>> {
-        if bytes > SMALL_BLOCK {
+        if bytes > SMALL_BLOCK || crate::os::is_forked() {
             return None;
         }
         Some(Arc::new(StagingBlock {

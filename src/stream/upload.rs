@@ -11,7 +11,9 @@ use crate::queue::{Marker, Mode, Request};
 use crate::reactor::{Op, Slot, Value};
 
 impl Stream {
-    /// Allocates a buffer and copies `host` into it. `host` is dropped when that is done.
+    /// Allocates a buffer and copies `host` into it. `host` is dropped when that is done or has
+    /// failed. To keep it, or to queue work on the buffer before the copy has finished, use
+    /// [`upload_into`](Self::upload_into).
     ///
     /// # Errors
     ///
@@ -46,7 +48,7 @@ impl Stream {
     }
 
     /// `host` is as long as `region`, which `request` declares.
-    fn enqueue_upload<T: Pod, H: HostBuffer<T>>(
+    pub(super) fn enqueue_upload<T: Pod, H: HostBuffer<T>>(
         &self,
         mut request: Request<'_>,
         region: &Region,

@@ -120,20 +120,20 @@ async fn staged_and_borrowed_copies_take_their_place_in_the_order() {
 }
 
 #[tokio::test]
-async fn a_borrowed_download_takes_its_place_when_it_is_first_polled() {
+async fn a_borrowed_download_follows_what_was_queued_before_its_first_poll() {
     let rig = Rig::new().await;
     for len in [1, 600_000] {
         let counters = rig.stream.zeros::<u32>(len).await.unwrap();
         let mut host = vec![9; len];
         let (gated, gate) = rig.gated_stream().await;
         let mut download = Box::pin(gated.download_borrowed(&counters, &mut host));
-        assert!(futures::poll!(&mut download).is_pending());
         gated
             .launch(&rig.count, Shape::new(1, 1), (&counters,))
             .detach()
             .unwrap();
+        assert!(futures::poll!(&mut download).is_pending());
         gate.open().await;
         download.await.unwrap();
-        assert_same(&host, &vec![0; len]);
+        assert_eq!(host[0], 1);
     }
 }

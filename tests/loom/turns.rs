@@ -46,10 +46,12 @@ impl Queue {
     }
 
     fn call(self: &Arc<Self>, after: Option<Arc<Completion>>, may_submit: bool) {
-        let Ok(turn) = self.backlog.join(|calls, _| {
-            let number = std::mem::replace(calls, *calls + 1);
-            Ok::<_, Infallible>(Job { number, after })
-        });
+        let Ok(turn) = self
+            .backlog
+            .join(Job { number: 0, after }, |job, calls, _| {
+                job.number = std::mem::replace(calls, *calls + 1);
+                Ok::<_, Infallible>(())
+            });
         match turn {
             Some(job) if may_submit => self.pass_turn(self.submit(job).err()),
             Some(job) => {
@@ -61,7 +63,7 @@ impl Queue {
     }
 
     fn drain(self: &Arc<Self>) {
-        let mut batch = self.backlog.take(2, |_| true);
+        let mut batch = self.backlog.take(2);
         let mut blocked = None;
         while blocked.is_none()
             && let Some(job) = batch.pop_front()
@@ -124,7 +126,8 @@ fn check(calls: usize, scenario: fn(&Arc<Queue>)) {
         assert_eq!(submitted, Vec::from_iter(0..calls));
         // The turn is free again.
         let (number, after) = (calls, None);
-        let Ok(turn) = (queue.backlog).join(|_, _| Ok::<_, Infallible>(Job { number, after }));
+        let Ok(turn) =
+            (queue.backlog).join(Job { number, after }, |_, _, _| Ok::<_, Infallible>(()));
         assert!(turn.is_some());
     });
 }

@@ -87,6 +87,7 @@ fn describe_unsealed(bytes: &[u8]) -> &'static str {
         Some(EM_CUDA) => "this is a cubin, for NVIDIA GPUs",
         Some(elf::EM_AMDGPU) => "this is a code object, for AMD GPUs",
         Some(_) => "this ELF file is cut off, or was not compiled by the CPU backend",
+        None if bytes.starts_with(&elf::ELFMAG) => "this ELF file is cut off",
         None if bytes.is_empty() => "it is empty",
         None if bytes.starts_with(&FATBIN_MAGIC) => "this is a fatbin, for NVIDIA GPUs",
         None if start.starts_with("__CLANG_OFFLOAD_BUNDLE__") || start.starts_with("CCOB") => {

@@ -50,11 +50,15 @@ pub(super) fn compile(architecture: &str, source: &Source) -> Result<Vec<u8>> {
 
 impl Hiprtc {
     fn load() -> Result<Self> {
-        let library = HIPRTC.load().or_else(|tried| {
-            let also_tried = |more| missing("hiprtc", [tried, more].concat());
-            RUNTIME_WITH_HIPRTC.load().map_err(also_tried)
-        })?;
-        let api = Api::resolve(Vendor::Amd, library)?;
+        let api = match HIPRTC.load() {
+            Ok(library) => Api::resolve(Vendor::Amd, library)?,
+            Err(tried) => match RUNTIME_WITH_HIPRTC.load() {
+                Ok(runtime) => {
+                    Api::resolve(Vendor::Amd, runtime).map_err(|_| missing("hiprtc", tried))?
+                }
+                Err(more) => return Err(missing("hiprtc", [tried, more].concat())),
+            },
+        };
 
         // hiprtc aborts the process if it finds no comgr.
         let found = match COMGR
