@@ -3,6 +3,7 @@
 //! The first pass makes an unoptimised object file, of which [`survey`] lists the kernels and
 //! globals. The second compiles the source again, followed by a generated [`table`] of them.
 
+mod headers;
 mod names;
 mod survey;
 mod table;

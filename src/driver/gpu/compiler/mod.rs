@@ -3,6 +3,7 @@
 mod api;
 mod comgr;
 mod constants;
+mod headers;
 mod hiprtc;
 mod neighbour;
 mod nvrtc;

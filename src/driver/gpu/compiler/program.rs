@@ -7,15 +7,9 @@ use std::sync::Once;
 use super::api::{
     Api, COMPILATION_FAILED, Function, GetBytes, GetSize, RawProgram, SUCCESS, Vendor,
 };
+use super::headers::{PRELUDE, headers};
 use crate::driver::Source;
 use crate::error::{Error, Result};
-
-const PRELUDE: &str = include_str!("../../../../kernels/include/gpu/prelude.h");
-const RUNTIME_HEADER: &str = concat!(
-    include_str!("../../../../kernels/include/gpu/runtime.h"),
-    "\0"
-);
-const RUNTIME_HEADER_NAMES: [&CStr; 2] = [c"hip/hip_runtime.h", c"cuda_runtime.h"];
 
 /// hiprtc makes a file of this name, so the user's own goes in a `#line` directive instead.
 const PROGRAM_NAME: &CStr = c"async_hip_module.hip";
@@ -29,8 +23,15 @@ pub(super) struct Program<'a> {
 impl<'a> Program<'a> {
     pub(super) fn new(api: &'a Api, source: &'a Source) -> Result<Self> {
         let text = with_prelude(source)?;
-        let names = RUNTIME_HEADER_NAMES.map(CStr::as_ptr);
-        let headers = RUNTIME_HEADER_NAMES.map(|_| RUNTIME_HEADER.as_ptr().cast());
+        let terminated = |text: &str| CString::new(text).expect("our own headers have no NUL");
+        let files: Vec<(CString, CString)> = headers(api.vendor)
+            .into_iter()
+            .map(|(name, text)| (terminated(name), terminated(text)))
+            .collect();
+        let (names, headers): (Vec<_>, Vec<_>) = files
+            .iter()
+            .map(|(name, text)| (name.as_ptr(), text.as_ptr()))
+            .unzip();
         let mut raw = ptr::null_mut();
         // SAFETY: every string is terminated and is copied by the call, and both arrays have the
         // stated length.
