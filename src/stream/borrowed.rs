@@ -14,9 +14,9 @@ use super::copy::check_lengths;
 use crate::device::{CHUNK, SMALL_BLOCK};
 use crate::driver::{Bound, RawStream};
 use crate::error::{Error, Result};
-use crate::memory::{DeviceSlice, Readable, Writable};
+use crate::memory::{DeviceSlice, Readable, Region, Writable};
 use crate::queue::{Marker, Mode, Work};
-use crate::reactor::{Event, Op};
+use crate::reactor::Op;
 
 /// The device works on one chunk while the caller works on another.
 const CHUNKS_IN_FLIGHT: usize = 2;
@@ -30,7 +30,7 @@ impl Stream {
     ///
     /// # Cancelling
     ///
-    /// If it is dropped or forgotten once it has started, what it has yet to write is poisoned.
+    /// If it is dropped or forgotten midway, what it has yet to write is poisoned.
     ///
     /// # Errors
     ///
@@ -45,11 +45,11 @@ impl Stream {
             self.upload_into(slice, host.to_vec()).await?;
             return Ok(());
         }
-        // Each chunk clears its own part of this poison. Waiting for it also means that no chunk
-        // is held behind a long kernel.
         let region = slice.region();
-        let poison = self.enqueue(self.request_for(region, Mode::Overwrite)?, Poison)?;
-        drop(Op::new(Ok(poison), ()).await);
+        // Old poison is about to be overwritten, and a final error will come up again.
+        drop(self.await_turn(region, Mode::Modify)?.await);
+        // Each chunk clears its own part of this, so nothing passes for written that is not.
+        self.enqueue(self.request_for(region, Mode::Overwrite)?, Poison)?;
 
         let mut in_flight: VecDeque<Op<Bounce>> = VecDeque::new();
         let host: &[u8] = bytemuck::cast_slice(host);
@@ -92,9 +92,8 @@ impl Stream {
             host.copy_from_slice(&self.download(slice).await?);
             return Ok(());
         }
-        // So that no chunk is held behind a long kernel.
         let region = slice.region();
-        Event::new(self.enqueue(self.request_for(region, Mode::Read)?, Marker)?).await?;
+        self.await_turn(region, Mode::Read)?.await?;
 
         let mut in_flight: VecDeque<(Op<Bounce>, &mut [u8])> = VecDeque::new();
         let host: &mut [u8] = bytemuck::cast_slice_mut(host);
@@ -113,6 +112,12 @@ impl Stream {
             deliver(copy, into).await?;
         }
         Ok(())
+    }
+
+    /// Chunks are taken only after this, so that none is held behind a long kernel.
+    fn await_turn(&self, region: &Region, mode: Mode) -> Result<Op<()>> {
+        let queued = self.enqueue(self.request_for(region, mode)?, Marker)?;
+        Ok(Op::new(Ok(queued), ()))
     }
 }
 

@@ -76,7 +76,7 @@ async fn an_unknown_architecture_lists_the_devices_that_there_are() {
 #[tokio::test]
 async fn a_senseless_setting_is_named() {
     let opened = Device::builder().backlog_limit(0).open("cpu").await;
-    assert_fails!(opened, InvalidSetting, "backlog_limit", "1 or more");
+    assert_fails!(opened, InvalidSetting, "backlog_limit", "2 or more");
     let opened = Device::builder().staging_limit(4096).open("cpu").await;
     assert_fails!(opened, InvalidSetting, "staging_limit", "4096", "8 MiB");
 }

@@ -210,11 +210,26 @@ impl Program<'_> {
             );
             return;
         }
-        // It was dropped before its turn, and so changed nothing, or else it has poisoned all.
+        // Dropped, it has written some whole chunks, and poisoned the rest if it had its turn.
+        let mut written = 0;
+        for chunk in host.chunks(CHUNK) {
+            let part = view.slice(written..written + chunk.len()).unwrap();
+            if !stream
+                .download(&part)
+                .await
+                .is_ok_and(|found| found == chunk)
+            {
+                break;
+            }
+            written += chunk.len();
+        }
         let found = stream.download(&view).await;
         if found.is_err() {
             self.note(number, write, Pending::Gone).is_aborted = true;
         }
+        let mut prefix = span.clone();
+        prefix.range.end = prefix.range.start + written;
+        self.note(number, Effect::Write(prefix, series), Pending::Gone);
         let found = Pending::resolved(found.map(Yield::Elements));
         self.note(number, Effect::Read(span), found);
     }
