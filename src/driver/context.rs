@@ -18,6 +18,10 @@ impl Context {
         self.0.info()
     }
 
+    pub(crate) fn pins_in_place(&self) -> bool {
+        self.0.pin_in_place().is_some()
+    }
+
     /// Slow.
     pub(crate) fn compile(&self, source: &Source) -> Result<Vec<u8>> {
         self.0.compile(source)

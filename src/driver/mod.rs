@@ -133,6 +133,11 @@ pub(crate) trait Driver: Send + Sync + 'static {
     fn allocate_pinned(&self, bytes: usize) -> Result<NonNull<u8>>;
     /// Stalling, for as long as any kernel runs.
     unsafe fn free_pinned(&self, memory: NonNull<u8>, bytes: usize);
+    /// Present where memory that is pinned in place is as good as `allocate_pinned`'s. Needs no
+    /// binding.
+    fn pin_in_place(&self) -> Option<&dyn PinInPlace> {
+        None
+    }
     /// Stalling. Lets another device of this backend reach this one's memory, present and
     /// future. Returns false where the hardware cannot.
     fn share_memory_with(&self, peer_index: usize) -> bool;
@@ -164,6 +169,15 @@ pub(crate) trait Driver: Send + Sync + 'static {
         geometry: &Geometry,
         arguments: &[u8],
     ) -> Result<()>;
+}
+
+/// Pins memory whose pages exist already. Most of `allocate_pinned`'s time goes into making pages,
+/// and for all of it, it stalls both the device and any thread that grows the heap.
+pub(crate) trait PinInPlace {
+    /// Stalling, but briefly.
+    unsafe fn pin(&self, address: usize, bytes: usize) -> Result<()>;
+    /// Stalling, for as long as any kernel runs.
+    unsafe fn unpin(&self, address: usize) -> Result<()>;
 }
 
 /// The devices that a backend has. Slow. The CPU backend lists one, but opens any index.

@@ -47,8 +47,10 @@ unsafe impl<T: Sync> Sync for PinnedBuffer<T> {}
 impl Device {
     /// Allocates `len` zeroed elements of pinned memory.
     ///
-    /// While the driver pins new memory, about half a second for each GiB, no work can be
-    /// submitted to the device. Calls still return at once. Dropped buffers are kept for reuse.
+    /// While the driver pins new memory, no work reaches the device, though calls still return at
+    /// once. So dropped buffers are kept for reuse. If they must be freed to keep within
+    /// [`pinned_limit`](crate::DeviceBuilder::pinned_limit), that hold-up lasts until the running
+    /// kernels have ended.
     ///
     /// # Errors
     ///

@@ -1,9 +1,11 @@
 //! Threads and the life of the process. Nothing here knows about devices.
 
 mod lifecycle;
+mod pages;
 mod thread;
 mod workers;
 
 pub(crate) use lifecycle::{DriverCall, check_not_forked, is_forked, watch_exit_and_fork};
+pub(crate) use pages::{map_pages, unmap_pages};
 pub(crate) use thread::{cores, host_memory, may_block, prefetch, sharpen_timers, spawn};
 pub(crate) use workers::Workers;

@@ -54,7 +54,7 @@ struct Shared {
 impl Pool {
     pub(crate) fn new(engine: Arc<Engine>, kind: Kind, limit: usize, trim_after: Duration) -> Self {
         Self(Arc::new(Shared {
-            supply: Supply { engine, kind },
+            supply: Supply::new(engine, kind),
             limit,
             trim_after,
             ledger: Mutex::default(),

@@ -1,10 +1,18 @@
 //! Where a pool's memory comes from. Every call here is slow.
 
+use std::collections::BTreeSet;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use crate::driver::Bound;
 use crate::error::Result;
+use crate::os;
 use crate::queue::Engine;
+
+/// Below this size, the driver's own pinning is over within a millisecond.
+const PIN_IN_PLACE_FROM: usize = 2 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -28,19 +36,54 @@ pub(super) struct Block {
 }
 
 pub(super) struct Supply {
-    pub engine: Arc<Engine>,
+    engine: Arc<Engine>,
     pub kind: Kind,
+    /// The addresses of the blocks whose pages are ours rather than the driver's.
+    pinned_in_place: Mutex<BTreeSet<usize>>,
 }
 
 impl Supply {
-    pub(super) fn allocate(&self, size: usize) -> Result<usize> {
-        match self.kind {
-            Kind::Device => self.engine.slow_call(|driver| driver.allocate(size)),
-            Kind::Pinned => self
-                .engine
-                .stalling_call(|driver| driver.allocate_pinned(size))
-                .map(|memory| memory.as_ptr().expose_provenance()),
+    pub(super) fn new(engine: Arc<Engine>, kind: Kind) -> Self {
+        Self {
+            engine,
+            kind,
+            pinned_in_place: Mutex::default(),
         }
+    }
+
+    pub(super) fn allocate(&self, size: usize) -> Result<usize> {
+        if self.kind == Kind::Device {
+            return self.engine.slow_call(|driver| driver.allocate(size));
+        }
+        if let Some(address) = self.pin_in_place(size) {
+            return Ok(address);
+        }
+        let memory = self
+            .engine
+            .stalling_call(|driver| driver.allocate_pinned(size))?;
+        Ok(memory.as_ptr().expose_provenance())
+    }
+
+    /// Whatever goes wrong here, the driver's own allocation may work, or will say why not.
+    fn pin_in_place(&self, size: usize) -> Option<usize> {
+        if size < PIN_IN_PLACE_FROM || !self.engine.context().pins_in_place() {
+            return None;
+        }
+        let address = os::map_pages(size)?;
+        let pinned = self.engine.stalling_call(|driver| {
+            // SAFETY: the pages stay mapped until they are unpinned.
+            let pinned = driver
+                .pin_in_place()
+                .map(|p| unsafe { p.pin(address, size) });
+            pinned.transpose()
+        });
+        if !matches!(pinned, Ok(Some(()))) {
+            // SAFETY: nothing has had the pages.
+            unsafe { os::unmap_pages(address, size) };
+            return None;
+        }
+        self.pinned_in_place.lock().insert(address);
+        Some(address)
     }
 
     /// Whether a free would hold up nobody, as far as can be told from outside the stall guard.
@@ -52,24 +95,45 @@ impl Supply {
     /// A failed device's memory is abandoned instead.
     pub(super) fn free(&self, block: Block, can_wait: bool) -> Option<Block> {
         let Block { address, size } = block;
-        let is_gone = match self.kind {
-            Kind::Device => self.engine.slow_call(|driver| {
+        if self.kind == Kind::Device {
+            drop(self.engine.slow_call(|driver| {
                 // SAFETY: the block came from `allocate`, and nothing uses it.
                 unsafe { driver.free(address, size) };
-                Ok(true)
-            }),
-            Kind::Pinned => self.engine.stalling_call(|driver| {
-                // Under the guard, an idle device stays idle.
-                if can_wait && !self.is_quiet() {
-                    return Ok(false);
-                }
-                if let Some(memory) = NonNull::new(ptr::with_exposed_provenance_mut(address)) {
-                    // SAFETY: the block came from `allocate`, and nothing uses it.
-                    unsafe { driver.free_pinned(memory, size) };
-                }
-                Ok(true)
-            }),
-        };
-        matches!(is_gone, Ok(false)).then_some(block)
+                Ok(())
+            }));
+            return None;
+        }
+        let is_in_place = self.pinned_in_place.lock().contains(&address);
+        let is_unpinned = self.engine.stalling_call(|driver| {
+            // Under the guard, an idle device stays idle.
+            if can_wait && !self.is_quiet() {
+                return Ok(false);
+            }
+            // SAFETY: the block came from `allocate`, and nothing uses it.
+            unsafe { unpin(driver, &block, is_in_place) }.map(|()| true)
+        });
+        if matches!(is_unpinned, Ok(false)) {
+            return Some(block);
+        }
+        if self.pinned_in_place.lock().remove(&address) && is_unpinned.is_ok() {
+            // SAFETY: the pages came from `map_pages`, and the driver has let go of them.
+            unsafe { os::unmap_pages(address, size) };
+        }
+        None
     }
+}
+
+/// # Safety
+///
+/// `driver` has pinned the block in that way, and nothing uses it.
+unsafe fn unpin(driver: &Bound<'_>, block: &Block, is_in_place: bool) -> Result<()> {
+    if let Some(pinner) = driver.pin_in_place().filter(|_| is_in_place) {
+        // SAFETY: the caller's promise.
+        return unsafe { pinner.unpin(block.address) };
+    }
+    if let Some(memory) = NonNull::new(ptr::with_exposed_provenance_mut(block.address)) {
+        // SAFETY: the caller's promise.
+        unsafe { driver.free_pinned(memory, block.size) };
+    }
+    Ok(())
 }

@@ -7,11 +7,12 @@ use super::abi::constants::{EVENT_DISABLE_TIMING, PRIORITY_NORMAL, STREAM_NON_BL
 use super::abi::{Common, Status};
 use super::context::Context;
 use super::memory::{self, Pool};
+use super::registrar::Registrar;
 use super::runtime::{Runtime, Vendor};
 use super::{compiler, describe, kernel, module};
 use crate::driver::{
-    DeviceInfo, Direction, Driver, Geometry, LoadedModule, Pattern, PreviousBinding, RawCopy,
-    RawEvent, RawFunction, RawModule, RawStream, Source,
+    DeviceInfo, Direction, Driver, Geometry, LoadedModule, Pattern, PinInPlace, PreviousBinding,
+    RawCopy, RawEvent, RawFunction, RawModule, RawStream, Source,
 };
 use crate::error::Result;
 
@@ -21,6 +22,7 @@ pub(super) struct GpuDevice {
     runtime: &'static Runtime,
     context: Context,
     pool: Pool,
+    registrar: Option<Registrar>,
 }
 
 impl GpuDevice {
@@ -37,6 +39,7 @@ impl GpuDevice {
             runtime,
             context,
             pool: pool?,
+            registrar: Registrar::of(runtime, index)?,
         })
     }
 
@@ -159,6 +162,10 @@ impl Driver for GpuDevice {
         // SAFETY: the trait's contract.
         let status = unsafe { self.api().pinned_free(memory.as_ptr().cast()) };
         self.runtime.log_failure(status);
+    }
+
+    fn pin_in_place(&self) -> Option<&dyn PinInPlace> {
+        Some(self.registrar.as_ref()?)
     }
 
     fn share_memory_with(&self, peer_index: usize) -> bool {

@@ -14,6 +14,7 @@ mod library;
 mod memory;
 mod module;
 mod ptx;
+mod registrar;
 mod runtime;
 mod status;
 #[cfg(test)]

@@ -24,6 +24,10 @@ constants! {
 
         PINNED_PORTABLE: c_uint = 1 as hipHostMallocPortable | CU_MEMHOSTALLOC_PORTABLE;
         PINNED_MAPPED: c_uint = 2 as hipHostMallocMapped | CU_MEMHOSTALLOC_DEVICEMAP;
+        REGISTER_PORTABLE: c_uint = 1 as CU_MEMHOSTREGISTER_PORTABLE;
+        REGISTER_MAPPED: c_uint = 2 as CU_MEMHOSTREGISTER_DEVICEMAP;
+        REGISTERS_AT_SAME_ADDRESS: c_int =
+            91 as CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM;
         POOL_RESIDENT: c_int = 1 as hipMemAllocationTypePinned | CU_MEM_ALLOCATION_TYPE_PINNED;
         POOL_NOT_EXPORTED: c_int = 0 as hipMemHandleTypeNone | CU_MEM_HANDLE_TYPE_NONE;
         LOCATION_DEVICE: c_int = 1 as hipMemLocationTypeDevice | CU_MEM_LOCATION_TYPE_DEVICE;

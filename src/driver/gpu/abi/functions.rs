@@ -113,6 +113,8 @@ tables! {
             to: DeviceAddress, to_context: Handle, from: DeviceAddress, from_context: Handle,
             bytes: usize, stream: Handle,
         ) = cuMemcpyPeerAsync;
+        fn register(memory: *mut c_void, bytes: usize, flags: c_uint) = cuMemHostRegister_v2;
+        fn unregister(memory: *mut c_void) = cuMemHostUnregister;
         fn set_function_attribute(function: Handle, attribute: c_int, value: c_int)
             = cuFuncSetAttribute;
 
