@@ -1,4 +1,44 @@
-//! GPU work as ordinary async Rust.
+//! GPU work as ordinary async Rust, on AMD, NVIDIA and the CPU.
+//!
+//! Every kernel launch and copy is a future. No call blocks its thread, any future may be dropped or
+//! forgotten, and every future resolves, also after a device fault.
+//!
+//! ```
+//! use async_hip::{Device, Out};
+//!
+//! # #[tokio::main] async fn main() -> async_hip::Result<()> {
+//! let gpu = Device::best().await?;
+//! let module = gpu.compile(r#"
+//!     __global__ void square(int* data, size_t len) {
+//!         size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+//!         if (i < len) data[i] *= data[i];
+//!     }"#).await?;
+//! // SAFETY: `square` stays within `data`, for any launch shape.
+//! let square = unsafe { module.kernel::<(Out<[i32]>,)>("square")? };
+//!
+//! let stream = gpu.stream();
+//! let mut data = stream.upload(vec![1, 2, 3]).await?;
+//! stream.launch(&square, data.len(), (&mut data,)).await?;
+//! assert_eq!(stream.download(&data).await?, [1, 4, 9]);
+//! # Ok(()) }
+//! ```
+//!
+//! | Start at | For |
+//! |---|---|
+//! | [`Device`] | Opening a GPU, its settings and its health |
+//! | [`Module`] | Compiling and loading kernels |
+//! | [`Stream`] | Launches, copies and fills |
+//! | [`Op`] | Awaiting, detaching and cancelling them |
+//! | [`Buffer`], [`PinnedBuffer`] | Memory |
+//!
+//! # Features
+//!
+//! - `test-util`: the `testing` module, a simulated device that can be held up and made to fail.
+//! - `hip-sys`: conversions of [`DevicePtr`] and [`RawStream`] to and from that crate's types. It
+//!   needs ROCm to build.
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+compile_error!("async-hip runs on 64-bit Linux only");
 
 mod device;
 mod driver;
@@ -26,3 +66,10 @@ pub use memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, PinnedBuffer, V
 pub use queue::{Admission, Permit};
 pub use reactor::{Event, Op, Polling};
 pub use stream::{Stream, Transfer, TransferError};
+
+/// Runs the manual's code as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/services.md")]
+struct Manual;
