@@ -7,7 +7,7 @@ use super::Device;
 use crate::error::Error;
 use crate::os::Workers;
 use crate::queue::{Engine, StreamQueue};
-use crate::reactor::{self, Completion, Event, Op};
+use crate::reactor::{self, Completion, Event, Op, Promise};
 
 /// Each shutdown takes a thread to time its deadline, as there may be no executor with timers.
 static TIMEKEEPERS: LazyLock<Workers> =
@@ -57,7 +57,8 @@ impl Device {
             group.close();
             let queues = group.queues();
             let drained = drained(&group.engine, &queues);
-            Ok(Op::run_on(&TIMEKEEPERS, move || {
+            let (promise, op) = Promise::begun();
+            let wait = move || {
                 if drained.block_until(deadline) {
                     return drained.result();
                 }
@@ -66,14 +67,16 @@ impl Device {
                     0 => Ok(()),
                     pending => Err(Error::ShutdownTimedOut { pending }),
                 }
-            }))
+            };
+            TIMEKEEPERS.run(move || promise.keep(wait));
+            Ok(op)
         })
     }
 }
 
 /// Finishes when all that `queues` now hold has.
 fn drained(engine: &Arc<Engine>, queues: &[Arc<StreamQueue>]) -> Arc<Completion> {
-    let completion = Arc::new(Completion::new(None));
+    let completion = Arc::new(Completion::begun());
     let (to_finish, engine) = (completion.clone(), engine.clone());
     let tails = queues.iter().filter_map(|queue| queue.tail());
     reactor::when_all_done(tails, move || to_finish.finish(engine.health().check()));

@@ -14,7 +14,9 @@ use crate::memory::{DeviceSlice, Region, byte_len};
 /// and written like any buffer, in order with the module's launches.
 ///
 /// Since any kernel might change a `__device__` variable, launches from a module that has one run
-/// one at a time, also on different streams.
+/// one at a time, also on different streams. If one of them fails, reads of these variables are
+/// poisoned until the next launch, which runs all the same: otherwise one cancelled request would
+/// end the module for good. So await a launch that others depend on through a variable.
 ///
 /// ```
 /// # futures::executor::block_on(async {

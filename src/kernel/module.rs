@@ -141,7 +141,7 @@ impl Module {
         let loaded = Arc::new(Loaded {
             engine: engine.clone(),
             handle: module.handle,
-            unloaded: Arc::new(Completion::new(None)),
+            unloaded: Arc::new(Completion::begun()),
         });
         let device = engine.info().id;
         let backing = Backing::Module {

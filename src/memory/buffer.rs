@@ -49,7 +49,8 @@ impl<T: Pod> Buffer<T> {
     ///
     /// [`Error::OutOfRange`](crate::Error::OutOfRange), with the buffer unchanged.
     pub fn split_off(&mut self, at: usize) -> Result<Self> {
-        let (front, back) = (self.part(..at)?, self.part(at..)?);
+        let front = Region::clone(&*self.part(..at)?);
+        let back = Region::clone(&*self.part(at..)?);
         self.region = front;
         Ok(Self {
             region: back,

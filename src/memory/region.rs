@@ -1,6 +1,8 @@
 //! Untyped ranges of device memory.
 
-use std::ops::Range;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use crate::device::Claim;
@@ -68,11 +70,17 @@ impl Region {
 
     /// The part at `range`, which counts bytes from this region's start.
     pub(crate) fn part(&self, range: Range<usize>) -> Self {
+        (*self.borrow_part(range)).clone()
+    }
+
+    pub(super) fn borrow_part(&self, range: Range<usize>) -> Borrowed<'_> {
         assert!(range.start <= range.end && range.end <= self.bytes());
-        Self {
-            allocation: self.allocation.clone(),
+        let region = Self {
+            // SAFETY: the copy is never dropped, and lives no longer than `self` is borrowed.
+            allocation: unsafe { std::ptr::read(&self.allocation) },
             range: self.range.start + range.start..self.range.start + range.end,
-        }
+        };
+        Borrowed(ManuallyDrop::new(region), PhantomData)
     }
 
     #[inline]
@@ -101,6 +109,33 @@ impl Region {
         {
             request.after(arrival, Need::Success);
         }
+    }
+}
+
+/// A region that keeps nothing alive. Pools wait for the memory of dropped buffers, so a view
+/// that is left lying around, or forgotten, must have no hold on it.
+pub(super) struct Borrowed<'a>(ManuallyDrop<Region>, PhantomData<&'a Region>);
+
+impl Borrowed<'_> {
+    /// # Safety
+    ///
+    /// The region may not be replaced or moved out.
+    pub(super) unsafe fn as_mut(&mut self) -> &mut Region {
+        &mut self.0
+    }
+}
+
+impl Deref for Borrowed<'_> {
+    type Target = Region;
+
+    fn deref(&self) -> &Region {
+        &self.0
+    }
+}
+
+impl Clone for Borrowed<'_> {
+    fn clone(&self) -> Self {
+        Self(self.borrow_part(0..self.bytes()).0, PhantomData)
     }
 }
 

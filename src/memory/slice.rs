@@ -7,6 +7,7 @@ use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
 use bytemuck::Pod;
 
 use super::Region;
+use super::region::Borrowed;
 use crate::driver::DeviceId;
 use crate::error::{Error, Result};
 
@@ -99,10 +100,10 @@ impl<T: Pod> DeviceSlice<T> {
         Ok((ViewMut(front, PhantomData), ViewMut(back, PhantomData)))
     }
 
-    pub(super) fn part(&self, range: impl RangeBounds<usize>) -> Result<Region> {
+    pub(super) fn part(&self, range: impl RangeBounds<usize>) -> Result<Borrowed<'_>> {
         let Range { start, end } = resolve(range, self.len())?;
         let size = size_of::<T>();
-        Ok(self.region().part(start * size..end * size))
+        Ok(self.region().borrow_part(start * size..end * size))
     }
 }
 
@@ -133,10 +134,10 @@ impl<T: Pod> fmt::Debug for DeviceSlice<T> {
 
 /// A range of a [`DeviceSlice`], borrowed for reading.
 #[derive(Clone)]
-pub struct View<'a, T>(Region, PhantomData<&'a [T]>);
+pub struct View<'a, T>(Borrowed<'a>, PhantomData<&'a [T]>);
 
 /// A range of a [`DeviceSlice`], borrowed for writing.
-pub struct ViewMut<'a, T>(Region, PhantomData<&'a mut [T]>);
+pub struct ViewMut<'a, T>(Borrowed<'a>, PhantomData<&'a mut [T]>);
 
 impl<T> Deref for View<'_, T> {
     type Target = DeviceSlice<T>;
@@ -156,7 +157,8 @@ impl<T> Deref for ViewMut<'_, T> {
 
 impl<T> DerefMut for ViewMut<'_, T> {
     fn deref_mut(&mut self) -> &mut DeviceSlice<T> {
-        DeviceSlice::of_mut(&mut self.0)
+        // SAFETY: a device slice is unsized, and never changes its region.
+        DeviceSlice::of_mut(unsafe { self.0.as_mut() })
     }
 }
 

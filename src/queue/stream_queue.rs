@@ -116,7 +116,7 @@ impl StreamQueue {
     pub(crate) async fn ready(&self) -> Result<()> {
         let room = COMFORTABLE_BACKLOG.min(self.group.settings.backlog_limit / 2);
         os::check_not_forked()?;
-        tokio::task::coop::consume_budget().await;
+        reactor::spend_budget().await;
         loop {
             self.group.check_open()?;
             let in_the_way = self.backlog.inspect(|jobs, _| {

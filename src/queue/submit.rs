@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Instant;
 
+use smallvec::SmallVec;
+
 use super::job::Job;
 use super::{HostTurn, StreamQueue};
 use crate::driver::{Bound, RawStream};
@@ -210,8 +212,12 @@ impl StreamQueue {
         driver: &Bound<'_>,
         stream: RawStream,
     ) -> Result<(), Blocker> {
+        if job.header().dependencies.is_empty() {
+            return Ok(());
+        }
         let own_lane = Some(Arc::as_ptr(&self.lane).addr());
         let mut last_lane = None;
+        let mut on_device = SmallVec::<[_; 4]>::new();
         for dependency in job.header().dependencies.iter() {
             let (operation, lane_id) = (&dependency.on, dependency.on.lane_id());
             // The newest operation of a lane comes first, and stands for the others.
@@ -229,11 +235,15 @@ impl StreamQueue {
                 continue;
             };
             await_stage(operation, Stage::Submitted)?;
-            let is_waiting = lane.event_of(number).is_some_and(|event| {
-                // SAFETY: `lane` owns the event and this lane the stream, both from this driver.
-                unsafe { driver.wait_event(stream, *event) }.is_ok()
-            });
-            if !is_waiting {
+            match lane.event_of(number) {
+                Some(event) => on_device.push((event, lane, operation)),
+                None => await_done(operation)?,
+            }
+        }
+        // Only now, or a job that is blocked again and again would fill the queue with waits.
+        for (event, _owner, operation) in &on_device {
+            // SAFETY: `_owner` owns the event and this lane the stream, both from this driver.
+            if unsafe { driver.wait_event(stream, **event) }.is_err() {
                 await_done(operation)?;
             }
         }

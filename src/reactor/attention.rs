@@ -26,6 +26,8 @@ pub(crate) struct Attention {
     retired: AtomicU64,
     demanded: AtomicU64,
     has_new_demand: AtomicBool,
+    /// The oldest operation should end soon.
+    is_alerted: AtomicBool,
     self_check_misses: AtomicU8,
     /// The reactor's last two waits, the newer first.
     last_waits: Mutex<[Duration; 2]>,
@@ -40,6 +42,7 @@ impl Attention {
             retired: AtomicU64::new(0),
             demanded: AtomicU64::new(0),
             has_new_demand: AtomicBool::new(false),
+            is_alerted: AtomicBool::new(false),
             self_check_misses: AtomicU8::new(0),
             last_waits: Mutex::default(),
         }
@@ -90,14 +93,21 @@ impl Attention {
         *last_waits = [waited, last_waits[0]];
     }
 
-    /// How long the reactor leaves the lane alone, while somebody waits for it.
-    pub(super) fn pause(&self, waited: Duration) -> Duration {
-        self.tuning.pause(&Outlook {
+    pub(super) fn outlook(&self, waited: Duration) -> Outlook {
+        Outlook {
             waited,
             pending: self.pending(),
             is_slow: self.is_slow(),
             last_waits: *self.last_waits.lock(),
-        })
+        }
+    }
+
+    pub(super) fn set_alert(&self, is_alerted: bool) {
+        self.is_alerted.store(is_alerted, SeqCst);
+    }
+
+    pub(super) fn take_alert(&self) -> bool {
+        self.is_alerted.swap(false, SeqCst)
     }
 
     pub(super) fn deserves_self_check(&self) -> bool {

@@ -68,6 +68,13 @@ impl Completion {
         }
     }
 
+    /// For work on the host that cannot be aborted.
+    pub(crate) fn begun() -> Self {
+        let completion = Self::new(None);
+        completion.state.store(BEGUN, Release);
+        completion
+    }
+
     #[inline]
     pub(crate) fn has_reached(&self, stage: Stage) -> bool {
         self.state.load(Acquire) & stage.bits().0 != 0
@@ -187,6 +194,11 @@ impl Completion {
         drop(waiters);
         drop(unused);
         is_pending
+    }
+
+    /// Has the operation's own future polled, though nothing has happened.
+    pub(crate) fn wake_owner(&self, wakeups: &mut Wakeups) {
+        wakeups.0.extend(self.waiters.lock().owner.take());
     }
 
     pub(crate) fn unwatch_as_owner(&self) {

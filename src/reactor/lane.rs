@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::attention::Attention;
 use super::{Completion, Polling, Reactor, Stage, Wakeups};
 use crate::driver::{Bound, IdleStream, RawEvent, RawStream};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// While the device keeps up with the submitter, all but about this many operations are finished.
 const USUAL_LAG: usize = 6;
@@ -192,6 +192,20 @@ impl Lane {
         }
     }
 
+    /// Wakes the oldest operation's future early, so that it can check for itself.
+    pub(super) fn alert_oldest(&self) {
+        let oldest = self
+            .fifo
+            .lock()
+            .entries
+            .front()
+            .map(|e| e.resources.completion().clone());
+        if let Some(oldest) = oldest {
+            self.attention.set_alert(true);
+            oldest.wake_owner(&mut Wakeups::default());
+        }
+    }
+
     pub(super) fn unwatch_if_empty(&self) -> bool {
         let mut fifo = self.fifo.lock();
         fifo.is_watched = !fifo.entries.is_empty();
@@ -224,7 +238,10 @@ impl Lane {
             None => self
                 .count_finished(in_flight, queries)
                 .unwrap_or_else(|error| {
-                    self.reactor.report_failure(error);
+                    // An exit does not stop the device, so nothing may be handed back.
+                    if !matches!(error, Error::ShutDown | Error::Forked) {
+                        self.reactor.report_failure(error);
+                    }
                     0
                 }),
         };

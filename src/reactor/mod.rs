@@ -18,6 +18,7 @@ mod promise;
 mod self_check;
 mod thread;
 mod wait;
+mod yielding;
 
 pub(crate) use completion::{Completion, Stage, Wakeups};
 pub use event::Event;
@@ -31,3 +32,4 @@ pub use polling::Polling;
 pub(crate) use promise::Promise;
 pub(crate) use thread::Reactor;
 pub(crate) use wait::{Wait, when_all_done};
+pub(crate) use yielding::spend_budget;

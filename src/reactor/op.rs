@@ -9,7 +9,7 @@ use std::task::{Context, Poll, ready};
 use parking_lot::Mutex;
 
 use super::self_check::SelfCheck;
-use super::{Completion, Event, Stage};
+use super::{Completion, Event, Stage, yielding};
 use crate::error::{Error, Result};
 use crate::os;
 
@@ -108,6 +108,11 @@ impl<T> Op<T> {
         }
     }
 
+    /// Lets the executor's other tasks run once.
+    pub(crate) fn yield_meanwhile(&self) -> impl Future<Output = ()> + use<T> {
+        yielding::yield_during(self.completion.clone())
+    }
+
     /// A token with which other tasks and streams can wait for this operation.
     pub fn event(&self) -> Event {
         Event::new(self.completion.clone())
@@ -160,21 +165,24 @@ impl<T> Op<T> {
     fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         // A loop of operations that are over before they are awaited would never yield. Only the
         // newest is charged to tokio's budget: a `join_all` of finished ones would turn quadratic.
-        if self.is_finished() && NEWEST.get() == Arc::as_ptr(&self.completion).addr() {
-            ready!(tokio::task::coop::poll_proceed(cx)).made_progress();
+        if self.is_finished() && NEWEST.replace(0) == Arc::as_ptr(&self.completion).addr() {
+            ready!(yielding::poll_budget(cx));
         }
-        match &mut self.phase {
+        let check = match &mut self.phase {
             Phase::Over => panic!("an operation was polled after it had resolved"),
-            Phase::Unpolled => {
-                if let Some(mut check) = SelfCheck::new(&self.completion)
-                    && check.begin(&self.completion, cx).is_pending()
-                {
-                    self.phase = Phase::Checking(check);
-                    return Poll::Pending;
-                }
+            Phase::Unpolled => SelfCheck::if_imminent(&self.completion),
+            Phase::Watching => SelfCheck::if_alerted(&self.completion),
+            Phase::Checking(check) => {
+                ready!(check.resume(&self.completion, cx));
+                None
             }
-            Phase::Checking(check) => ready!(check.resume(&self.completion, cx)),
-            Phase::Refused | Phase::Watching => {}
+            Phase::Refused => None,
+        };
+        if let Some(mut check) = check
+            && check.begin(&self.completion, cx).is_pending()
+        {
+            self.phase = Phase::Checking(check);
+            return Poll::Pending;
         }
         if self.is_finished() || !self.completion.watch_as_owner(cx.waker()) {
             return Poll::Ready(());
@@ -198,7 +206,9 @@ impl<T> Drop for Op<T> {
     fn drop(&mut self) {
         match self.phase {
             // A waker left behind would keep its task's memory alive.
-            Phase::Watching if !os::is_forked() => self.completion.unwatch_as_owner(),
+            Phase::Checking(_) | Phase::Watching if !os::is_forked() => {
+                self.completion.unwatch_as_owner();
+            }
             Phase::Refused => {
                 if let Err(error) = self.completion.result() {
                     tracing::warn!(%error, "a refused operation was dropped unread");

@@ -10,7 +10,8 @@ use std::time::Duration;
 pub enum Polling {
     /// Spins through waits of up to a millisecond, then looks every 25 µs.
     LowLatency,
-    /// Spins through waits of up to 50 µs, then looks every 15 to 190 µs.
+    /// Spins through waits of up to 50 µs, then looks every 15 to 190 µs. Where waits of 4 ms
+    /// or more repeat, it spins through their last 200 µs.
     #[default]
     Balanced,
     /// Never spins, and looks every 100 µs to 1 ms.
@@ -43,6 +44,12 @@ pub(super) struct Outlook {
 pub(super) const DOZE: Duration = Duration::from_millis(1);
 /// With more operations pending than this, a lane is run for throughput rather than latency.
 pub(super) const SHALLOW: u64 = 8;
+/// Waking a core that has slept can take 100 µs. So where long waits repeat, the future is woken
+/// this long before the usual end, and checks for itself for up to twice as long.
+const ALERT_LEAD: Duration = Duration::from_micros(200);
+pub(super) const ALERT_CHECK: Duration = Duration::from_micros(400);
+/// For shorter waits, that would be too large a share of the time.
+const SHORTEST_ALERTED_WAIT: Duration = Duration::from_millis(4);
 const LONGEST_NAP: Duration = Duration::from_millis(4);
 /// Short enough that a stream's window does not fill between two looks.
 const LONGEST_DEEP_NAP_MICROS: u64 = 400;
@@ -67,7 +74,23 @@ impl Polling {
     }
 }
 
+impl Outlook {
+    fn repeats_within(&self, tolerance: Duration) -> bool {
+        let [last, before] = self.last_waits;
+        last.abs_diff(before) < tolerance + last / 64
+    }
+}
+
 impl Tuning {
+    /// Whether the wait is so near its usual end that its future should be woken.
+    pub(super) fn is_time_to_alert(&self, outlook: &Outlook) -> bool {
+        let usual = outlook.last_waits[0];
+        !self.self_check.is_zero()
+            && usual >= SHORTEST_ALERTED_WAIT
+            && outlook.repeats_within(ALERT_LEAD)
+            && (usual - ALERT_LEAD..usual).contains(&outlook.waited)
+    }
+
     /// How long the reactor leaves an awaited lane alone.
     pub(super) fn pause(&self, outlook: &Outlook) -> Duration {
         let Outlook {
@@ -93,8 +116,7 @@ impl Tuning {
 
         // Where waits repeat, look often around the usual end. The last one was noticed up to a
         // nap late, so that is how much earlier this one may end.
-        let repeats = last.abs_diff(before) < nap + last / 64 && last > nap * 4;
-        if repeats && waited < last + nap / 2 {
+        if outlook.repeats_within(nap) && last > nap * 4 && waited < last + nap / 2 {
             let until_likely = (last - nap).saturating_sub(waited);
             return until_likely.clamp(self.shortest_nap, nap);
         }
@@ -135,6 +157,22 @@ mod tests {
             [9, 60, 65_536].map(|n| pauses(with(n), [0])[0]),
             [15, 60, 400]
         );
+    }
+
+    #[test]
+    fn a_future_is_alerted_only_just_before_a_long_waits_usual_end() {
+        let alerts = |waited: u64, last_waits: [u64; 2]| {
+            TUNING.is_time_to_alert(&Outlook {
+                waited: Duration::from_micros(waited),
+                last_waits: last_waits.map(Duration::from_micros),
+                ..Outlook::default()
+            })
+        };
+        assert!(alerts(4_850, [5_000, 5_100]));
+        assert!(!alerts(4_700, [5_000, 5_100]));
+        assert!(!alerts(5_050, [5_000, 5_100]));
+        assert!(!alerts(4_850, [5_000, 9_000]));
+        assert!(!alerts(850, [1_000, 1_000]));
     }
 
     #[test]

@@ -15,8 +15,17 @@ pub(crate) struct Promise<T> {
 
 impl<T> Promise<T> {
     pub(crate) fn new() -> (Self, Op<T>) {
+        Self::with(Completion::new(None))
+    }
+
+    /// A promise whose operation cannot be aborted.
+    pub(crate) fn begun() -> (Self, Op<T>) {
+        Self::with(Completion::begun())
+    }
+
+    fn with(completion: Completion) -> (Self, Op<T>) {
         let promise = Self {
-            completion: Arc::new(Completion::new(None)),
+            completion: Arc::new(completion),
             slot: Arc::default(),
             outcome: Err(Error::ThreadLost),
         };

@@ -4,12 +4,13 @@
 //! nothing else to do, the future looks for itself, in short spins with yields between them.
 
 use std::cell::Cell;
-use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use super::{Completion, Lane, Stage, pacing};
+use super::attention::Attention;
+use super::polling::ALERT_CHECK;
+use super::{Completion, Lane, Stage, pacing, yielding};
 
 /// The longest that one poll spins.
 const SPIN: Duration = Duration::from_micros(10);
@@ -28,20 +29,46 @@ pub(super) struct SelfCheck {
     lane: Arc<Lane>,
     /// When the last poll ended, or the first began.
     paused_at: Instant,
-    spent: Duration,
+    time_left: Duration,
+    /// It follows a long wait, and so says nothing about how quick the lane is.
+    is_alerted: bool,
 }
 
 impl SelfCheck {
-    /// A check, if the operation should end within microseconds.
-    pub(super) fn new(completion: &Completion) -> Option<Self> {
+    /// A check for a new operation, if it should end within microseconds.
+    pub(super) fn if_imminent(completion: &Completion) -> Option<Self> {
+        Self::new(completion, |attention| {
+            attention
+                .deserves_self_check()
+                .then_some(attention.tuning.self_check)
+        })
+    }
+
+    /// A check for an operation that the reactor expects to end soon.
+    pub(super) fn if_alerted(completion: &Completion) -> Option<Self> {
+        let check = Self::new(completion, |attention| {
+            attention.take_alert().then_some(ALERT_CHECK)
+        })?;
+        completion.unwatch_as_owner();
+        Some(Self {
+            is_alerted: true,
+            ..check
+        })
+    }
+
+    fn new(
+        completion: &Completion,
+        time_allowed: impl FnOnce(&Attention) -> Option<Duration>,
+    ) -> Option<Self> {
         if completion.has_reached(Stage::Done) || !completion.has_reached(Stage::Submitted) {
             return None;
         }
         let lane = completion.place.as_ref()?.lane()?;
-        lane.attention.deserves_self_check().then(|| Self {
+        Some(Self {
+            time_left: time_allowed(&lane.attention)?,
             lane,
             paused_at: Instant::now(),
-            spent: Duration::ZERO,
+            is_alerted: false,
         })
     }
 
@@ -54,11 +81,12 @@ impl SelfCheck {
         {
             return self.spin(completion, now, cx);
         }
-        self.pause(cx)
+        self.pause(completion, cx)
     }
 
     /// Each later poll.
     pub(super) fn resume(&mut self, completion: &Completion, cx: &mut Context<'_>) -> Poll<()> {
+        completion.unwatch_as_owner();
         let now = Instant::now();
         let is_quiet = now - self.paused_at < QUIET_YIELD;
         LAST_QUIET_YIELD.set(is_quiet.then_some(now));
@@ -71,31 +99,31 @@ impl SelfCheck {
     }
 
     fn spin(&mut self, completion: &Completion, start: Instant, cx: &mut Context<'_>) -> Poll<()> {
-        let attention = &self.lane.attention;
-        loop {
+        let is_done = loop {
             self.lane.poll_repeatedly(QUERIES);
-            if completion.has_reached(Stage::Done) {
-                attention.note_self_check(true);
-                return Poll::Ready(());
+            let is_done = completion.has_reached(Stage::Done);
+            if is_done || start.elapsed() >= SPIN {
+                break is_done;
             }
-            if start.elapsed() >= SPIN {
-                break;
+        };
+        if !is_done {
+            self.time_left = self.time_left.saturating_sub(self.paused_at.elapsed());
+            if !self.time_left.is_zero() {
+                return self.pause(completion, cx);
             }
         }
-        self.spent += self.paused_at.elapsed();
-        if self.spent >= attention.tuning.self_check {
-            attention.note_self_check(false);
-            return Poll::Ready(());
+        if !self.is_alerted {
+            self.lane.attention.note_self_check(is_done);
         }
-        self.pause(cx)
+        Poll::Ready(())
     }
 
-    /// Asks to be polled again. On tokio that is after other tasks, timers and sockets have had
-    /// their turn, and wakes no other worker; elsewhere it is a plain wake.
-    fn pause(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if pin!(tokio::task::yield_now()).poll(cx).is_ready() {
-            cx.waker().wake_by_ref();
+    fn pause(&mut self, completion: &Completion, cx: &mut Context<'_>) -> Poll<()> {
+        // The second wake that a yield needs. It does not hurry the reactor.
+        if !completion.watch_as_owner(cx.waker()) {
+            return Poll::Ready(());
         }
+        yielding::ask_for_next_poll(cx);
         self.paused_at = Instant::now();
         Poll::Pending
     }

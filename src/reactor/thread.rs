@@ -104,6 +104,7 @@ struct Watch {
     due: Instant,
     retired: u64,
     was_awaited: bool,
+    has_alerted: bool,
     /// When the present wait began, or an operation last finished.
     waiting_since: Instant,
     /// How long the lane may stand still before the next warning.
@@ -116,6 +117,7 @@ impl Watch {
             due: now,
             retired: lane.attention.retired(),
             was_awaited: false,
+            has_alerted: false,
             waiting_since: now,
             warn_after: lane.attention.warn_after,
             lane,
@@ -138,6 +140,9 @@ impl Watch {
         }
         let is_awaited = self.lane.attention.is_awaited();
         if has_progressed {
+            if std::mem::take(&mut self.has_alerted) {
+                self.lane.attention.set_alert(false);
+            }
             if self.was_awaited {
                 self.lane.attention.note_wait(now - self.waiting_since);
             }
@@ -152,11 +157,22 @@ impl Watch {
         self.warn_if_stuck(waited);
         self.due = now
             + if is_awaited {
-                self.lane.attention.pause(waited)
+                self.attend(waited)
             } else {
                 DOZE
             };
         true
+    }
+
+    /// Returns the pause until the next look at a lane that somebody waits for.
+    fn attend(&mut self, waited: Duration) -> Duration {
+        let attention = &self.lane.attention;
+        let outlook = attention.outlook(waited);
+        if !self.has_alerted && attention.tuning.is_time_to_alert(&outlook) {
+            self.has_alerted = true;
+            self.lane.alert_oldest();
+        }
+        attention.tuning.pause(&outlook)
     }
 
     fn warn_if_stuck(&mut self, waited: Duration) {

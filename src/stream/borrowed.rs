@@ -6,7 +6,6 @@
 use std::collections::VecDeque;
 
 use bytemuck::Pod;
-use tokio::task::yield_now;
 
 use super::Stream;
 use super::bounce::Bounce;
@@ -61,10 +60,13 @@ impl Stream {
             };
             bounce.set_len(bytes.len());
             bounce.elements_mut().copy_from_slice(bytes);
-            let part = region.part(start..start + bytes.len());
-            let request = self.request_for(&part, Mode::Overwrite)?;
-            in_flight.push_back(self.enqueue_upload(request, &part, bounce));
-            yield_now().await;
+            // The part keeps the buffer's memory, so it may not be in a future that is forgotten.
+            let copy = {
+                let part = region.part(start..start + bytes.len());
+                self.enqueue_upload(self.request_for(&part, Mode::Overwrite)?, &part, bounce)
+            };
+            copy.yield_meanwhile().await;
+            in_flight.push_back(copy);
         }
         for copy in in_flight {
             copy.await?;
@@ -122,7 +124,7 @@ impl Stream {
 }
 
 async fn deliver(copy: Op<Bounce>, into: &mut [u8]) -> Result<Bounce> {
-    yield_now().await;
+    copy.yield_meanwhile().await;
     let bounce = copy.await?;
     into.copy_from_slice(bounce.elements());
     Ok(bounce)

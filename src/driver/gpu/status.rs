@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::atomic::{Ordering, fence};
 
 use super::abi::constants::{
-    BAD_MODULE, CUDA_FAULTS, DEINITIALIZED, HIP_FAULTS, NOT_READY, OUT_OF_MEMORY,
+    BAD_MODULE, CAPTURE_CONFLICT, CUDA_FAULTS, DEINITIALIZED, HIP_FAULTS, NOT_READY, OUT_OF_MEMORY,
 };
 use super::abi::types::Code;
 use super::abi::{Common, Failure, Status};
@@ -31,6 +31,7 @@ impl Runtime {
                 Ok(true)
             }
             Err(failure) if failure.code == NOT_READY => Ok(false),
+            Err(failure) if CAPTURE_CONFLICT.contains(&failure.code) => Ok(false),
             Err(failure) => Err(self.error(failure)),
         }
     }

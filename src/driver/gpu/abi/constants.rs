@@ -87,6 +87,12 @@ constants! {
             34 as CUDA_ERROR_STUB_LIBRARY,
         ];
 
+        /// What a query can return beside another thread's graph capture, on a runtime that ignores
+        /// relaxed capture mode. The work goes on.
+        CAPTURE_CONFLICT = [
+            900 as hipErrorStreamCaptureUnsupported | CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+            901 as hipErrorStreamCaptureInvalidated | CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
+        ];
         /// What loading a module returns when the module is to blame.
         BAD_MODULE = [
             200 as hipErrorInvalidImage | CUDA_ERROR_INVALID_IMAGE,
