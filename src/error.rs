@@ -96,7 +96,7 @@ pub enum Error {
     },
 
     /// The module has no kernel of that name, or several.
-    #[error("the module has no single kernel named `{name}` (it has {})", list(.known))]
+    #[error("the module has no single kernel named `{name}` (it has {}){}", list(.known), advice_on_instances(.name))]
     #[non_exhaustive]
     UnknownKernel {
         /// The name asked for.
@@ -324,6 +324,13 @@ impl Error {
             },
         }
     }
+}
+
+fn advice_on_instances(kernel: &str) -> String {
+    if !kernel.contains('<') {
+        return String::new();
+    }
+    format!("; to get this instance, compile with `Source::instantiate({kernel:?})`")
 }
 
 fn list(names: &[String]) -> String {

@@ -19,8 +19,8 @@ pub use driver::{Backend, DeviceId, DeviceInfo, Limits, Source};
 pub use error::{Error, Result};
 pub use interop::{DevicePtr, RawStream};
 pub use kernel::{
-    Arguments, Atomic, Dim3, Global, In, Kernel, LaunchShape, Module, Out, Param, Shape, Signature,
-    UntypedKernel,
+    Arguments, Atomic, Dim3, Global, In, Kernel, LaunchShape, Module, Out, Param, Precompiled,
+    Shape, Signature, UntypedKernel,
 };
 pub use memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, PinnedBuffer, View, ViewMut};
 pub use queue::{Admission, Permit};

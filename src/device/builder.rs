@@ -1,5 +1,6 @@
 //! Settings for opening a device.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,6 +34,22 @@ pub struct DeviceBuilder {
     pinned_limit: Option<usize>,
     staging_limit: usize,
     trim_after: Duration,
+    cache: CacheSettings,
+}
+
+/// Where compiled modules are kept, and how many bytes of them.
+#[derive(Clone, Debug)]
+pub(crate) struct CacheSettings {
+    pub location: CacheLocation,
+    pub limit: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum CacheLocation {
+    /// The environment decides.
+    Usual,
+    Folder(PathBuf),
+    Nowhere,
 }
 
 impl Default for DeviceBuilder {
@@ -48,6 +65,10 @@ impl Default for DeviceBuilder {
             pinned_limit: None,
             staging_limit: 64 << 20,
             trim_after: Duration::from_secs(10),
+            cache: CacheSettings {
+                location: CacheLocation::Usual,
+                limit: 1 << 30,
+            },
         }
     }
 }
@@ -110,6 +131,48 @@ impl DeviceBuilder {
         self
     }
 
+    /// The folder in which compiled modules are kept. By default it is the one that
+    /// `ASYNC_HIP_CACHE_DIR` names (`off` for none), else `async-hip` in `$XDG_CACHE_HOME` or
+    /// `~/.cache`.
+    ///
+    /// It is created when first needed, for this user alone. One that cannot be written, or that
+    /// others own or can write to, causes a warning through `tracing` and no error.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let scratch = tempfile::tempdir().unwrap();
+    /// let folder = scratch.path().join("kernels");
+    /// let gpu = async_hip::Device::builder().cache_dir(&folder).open("best").await?;
+    /// gpu.compile("__global__ void nothing() {}").await?;
+    /// assert_eq!(folder.read_dir().unwrap().count(), 1);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.cache.location = CacheLocation::Folder(folder.into());
+        self
+    }
+
+    /// Keeps no compiled modules on disk, and uses none from there, whatever the environment says.
+    ///
+    /// ```
+    /// let settings = async_hip::Device::builder().no_cache();
+    /// ```
+    pub fn no_cache(mut self) -> Self {
+        self.cache.location = CacheLocation::Nowhere;
+        self
+    }
+
+    /// The most bytes of compiled modules to keep on disk: 1 GiB by default. When a new one
+    /// exceeds it, those that have gone unused the longest are removed.
+    ///
+    /// ```
+    /// let settings = async_hip::Device::builder().cache_limit(64 << 20);
+    /// ```
+    pub fn cache_limit(mut self, bytes: u64) -> Self {
+        self.cache.limit = bytes;
+        self
+    }
+
     /// Opens the device, on another thread.
     ///
     /// # Errors
@@ -165,6 +228,7 @@ impl DeviceBuilder {
             ),
             pinned_memory: pool(Kind::Pinned, pinned_limit.min(host_memory)),
             staging: Staging::new(&engine, self.staging_limit, self.trim_after),
+            cache: self.cache,
             probe: tokio::sync::OnceCell::new(),
             group: Group::new(engine, self.queues),
         }))

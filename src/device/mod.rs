@@ -12,6 +12,7 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 pub use builder::DeviceBuilder;
+pub(crate) use builder::{CacheLocation, CacheSettings};
 pub use pool::PoolUsage;
 pub(crate) use pool::{Claim, Owner, Pool};
 pub use selector::Selector;
@@ -47,6 +48,7 @@ pub(crate) struct Inner {
     pub device_memory: Pool,
     pub pinned_memory: Pool,
     pub staging: Staging,
+    pub cache: CacheSettings,
     /// The kernel that `probe` runs, whose type belongs to a higher layer.
     pub probe: tokio::sync::OnceCell<Hold>,
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::{DeviceInfo, Driver, PreviousBinding, Source};
+use super::{Compiled, DeviceInfo, Driver, PreviousBinding, Unit};
 use crate::error::Result;
 use crate::os::DriverCall;
 
@@ -19,8 +19,8 @@ impl Context {
     }
 
     /// Slow.
-    pub(crate) fn compile(&self, source: &Source) -> Result<Vec<u8>> {
-        self.0.compile(source)
+    pub(crate) fn compile(&self, unit: &Unit) -> Result<Compiled> {
+        self.0.compile(unit)
     }
 
     /// Binds the device until the result is dropped. Quick.

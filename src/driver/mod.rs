@@ -20,8 +20,11 @@ mod module;
 #[cfg(feature = "test-util")]
 pub(crate) mod simulated;
 mod source;
+mod stamp;
 mod stream_pool;
+mod unit;
 
+use std::ffi::OsString;
 use std::ptr::NonNull;
 
 pub(crate) use context::{Bound, Context};
@@ -31,7 +34,9 @@ pub(crate) use module::{
     RawModule,
 };
 pub use source::Source;
+use stamp::Stamp;
 pub(crate) use stream_pool::{IdleStream, StreamPool};
+pub(crate) use unit::{Compiled, Instance, Unit, tokens};
 
 use crate::error::Result;
 
@@ -149,7 +154,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
     ) -> Result<()>;
 
     /// Slow. Returns an image that `load` accepts, here or in another process.
-    fn compile(&self, source: &Source) -> Result<Vec<u8>>;
+    fn compile(&self, unit: &Unit) -> Result<Compiled>;
     /// Stalling, for as long as any kernel runs. Leaves nothing to be loaded lazily. Each load
     /// has globals of its own. A damaged or foreign image is an error, but code is trusted.
     unsafe fn load(&self, image: &[u8]) -> Result<LoadedModule>;
@@ -171,6 +176,38 @@ pub(crate) fn discover(backend: Backend) -> Result<Vec<DeviceInfo>> {
     match backend {
         Backend::Cpu => Ok(vec![cpu::describe(0)]),
         Backend::Hip | Backend::Cuda => gpu::discover(backend),
+    }
+}
+
+/// Slow. Needs no device.
+pub(crate) fn compile(backend: Backend, architecture: &str, unit: &Unit) -> Result<Compiled> {
+    match backend {
+        Backend::Cpu => cpu::compile_for(architecture, unit),
+        Backend::Hip | Backend::Cuda => gpu::compile_unit(backend, architecture, unit),
+    }
+}
+
+/// What tells one compiler, as this library runs it, from another.
+#[derive(Hash)]
+pub(crate) struct CompilerIdentity {
+    files: Vec<Stamp>,
+    /// Flags, variables and whatever else steers it.
+    settings: Vec<OsString>,
+}
+
+/// Slow, but compiles nothing. None if the compiler is missing, or steered in unknown ways.
+pub(crate) fn compiler_identity(backend: Backend) -> Option<CompilerIdentity> {
+    match backend {
+        Backend::Cpu => cpu::compiler_identity(),
+        Backend::Hip | Backend::Cuda => gpu::compiler_identity(backend),
+    }
+}
+
+/// The names and texts of the headers that the library supplies.
+pub(crate) fn embedded_headers(backend: Backend) -> Vec<(&'static str, &'static str)> {
+    match backend {
+        Backend::Cpu => cpu::embedded_headers(),
+        Backend::Hip | Backend::Cuda => gpu::embedded_headers(backend),
     }
 }
 

@@ -1,20 +1,25 @@
 //! Modules, and the kernels and globals in them.
 
+mod aliases;
 mod arguments;
+mod cache;
 mod function;
 mod global;
 mod handle;
 mod loaded;
 mod module;
 mod names;
+mod precompiled;
 mod shape;
 mod signature;
+mod spelling;
 
 pub use arguments::Arguments;
 pub(crate) use function::{ArgumentBytes, Function};
 pub use global::Global;
 pub use handle::{Kernel, UntypedKernel};
 pub use module::Module;
+pub use precompiled::Precompiled;
 pub use shape::{Dim3, LaunchShape, Shape};
 pub(crate) use signature::Packer;
 pub use signature::{Atomic, In, Out, Param, Signature};

@@ -8,9 +8,9 @@ use bytemuck::Pod;
 
 use super::loaded::Loaded;
 use super::names::{self, Name};
-use super::{Function, Global, Kernel, Signature, UntypedKernel};
+use super::{Function, Global, Kernel, Signature, UntypedKernel, aliases, cache};
 use crate::device::Device;
-use crate::driver::{DeviceId, GlobalAccess, LoadedModule, Source};
+use crate::driver::{DeviceId, GlobalAccess, Instance, LoadedModule, Source, Unit};
 use crate::error::{Error, Result};
 use crate::memory::{Allocation, Backing, Region};
 use crate::os::{self, Workers};
@@ -51,15 +51,14 @@ impl Device {
     /// Compiles HIP or CUDA C++ and loads it, on another thread.
     ///
     /// The source is trusted as the program's own code is. On the CPU it runs in this process.
+    /// A module that the [disk cache](crate::DeviceBuilder::cache_dir) holds is not compiled again.
     ///
     /// # Errors
     ///
-    /// [`Error::Compile`] with the compiler's log, [`Error::CompilerMissing`], or the device's
-    /// error.
+    /// As [`precompile`](Self::precompile), or the device's error.
     pub fn compile(&self, source: impl Into<Source>) -> Op<Module> {
-        let source = source.into();
-        // SAFETY: the image is this device's compiler's.
-        unsafe { self.load_from(move |engine| engine.context().compile(&source)) }
+        // SAFETY: the image is this device's compiler's, and only this user can write to the cache.
+        unsafe { self.load_from(self.compilation(source.into())) }
     }
 
     /// Compiles for this device's backend and architecture, to bytes that can be stored and
@@ -68,10 +67,21 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// [`Error::Compile`] with the compiler's log, or [`Error::CompilerMissing`].
+    /// [`Error::Compile`] with the compiler's log, [`Error::CompilerMissing`], [`Error::Io`] for a
+    /// file that cannot be read, or [`Error::InvalidSetting`] for a mistake in the [`Source`].
     pub fn precompile(&self, source: impl Into<Source>) -> Op<Vec<u8>> {
-        let (engine, source) = (self.engine().clone(), source.into());
-        Op::run_on(&COMPILERS, move || engine.context().compile(&source))
+        let (engine, compile) = (self.engine().clone(), self.compilation(source.into()));
+        Op::run_on(&COMPILERS, move || compile(&engine))
+    }
+
+    /// The slow work of turning `source` into an image.
+    fn compilation(&self, source: Source) -> impl FnOnce(&Engine) -> Result<Vec<u8>> + use<> {
+        let settings = self.0.cache.clone();
+        move |engine| {
+            let unit = Unit::prepare(&source, engine.info().id.backend())?;
+            let compile = || engine.context().compile(&unit).map(aliases::attach);
+            cache::find_or_compile(&settings, engine.info(), &unit, compile)
+        }
     }
 
     /// Loads a precompiled module: what [`precompile`](Self::precompile) gave, an AMD code object
@@ -125,9 +135,10 @@ impl Device {
                 // A load can wait for this device's kernels, so it gives up the compiler's thread.
                 engine.clone().loader.run(move || {
                     promise.keep(|| {
+                        let (image, instances) = aliases::detach(&image)?;
                         // SAFETY: the caller's promise.
-                        let loaded = engine.stalling_call(|driver| unsafe { driver.load(&image) });
-                        Ok(Module::new(engine, loaded?))
+                        let loaded = engine.stalling_call(|driver| unsafe { driver.load(image) });
+                        Ok(Module::new(engine, loaded?, &instances))
                     });
                 });
             });
@@ -137,7 +148,7 @@ impl Device {
 }
 
 impl Module {
-    fn new(engine: Arc<Engine>, module: LoadedModule) -> Self {
+    fn new(engine: Arc<Engine>, module: LoadedModule, instances: &[Instance]) -> Self {
         let loaded = Arc::new(Loaded {
             engine: engine.clone(),
             handle: module.handle,
@@ -158,7 +169,7 @@ impl Module {
         };
 
         let kernels = module.kernels.into_iter().map(|symbol| {
-            let name = Name::of(&symbol.symbol);
+            let name = Name::of(&symbol.symbol).with_aliases(instances);
             let function =
                 Function::new(name.plain.clone(), symbol, memory.clone(), use_of_globals);
             (name, Arc::new(function))
@@ -193,6 +204,7 @@ impl Module {
     /// Binds a kernel to a [`Signature`], after which launching it is safe.
     ///
     /// `name` is the name in the source, with or without its namespaces, or the mangled symbol.
+    /// A template's [instance](Source::instantiate) has its arguments too: `tile<float, 16>`.
     /// The number and sizes of the parameters are checked against the module.
     ///
     /// # Safety

@@ -2,11 +2,16 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+use super::spelling::canonical;
+use crate::driver::Instance;
+
 #[derive(Debug)]
 pub(super) struct Name {
     symbol: String,
     /// With its namespaces, without its parameters: `image::blur`.
     pub plain: String,
+    /// That and its aliases, in [`canonical`] form.
+    spellings: Vec<String>,
 }
 
 impl Name {
@@ -19,25 +24,37 @@ impl Name {
                 .demangle_with_options(&options)
                 .ok()
         });
+        let plain = demangled.flatten().unwrap_or_else(|| symbol.to_owned());
         Self {
-            plain: demangled.flatten().unwrap_or_else(|| symbol.to_owned()),
             symbol: symbol.to_owned(),
+            spellings: vec![canonical(&plain)],
+            plain,
         }
     }
 
-    fn ends_in(&self, wanted: &str) -> bool {
-        let namespaces = self.plain.strip_suffix(wanted);
-        namespaces.is_some_and(|namespaces| namespaces.ends_with("::"))
+    /// Adds the spellings of those instances that have this symbol.
+    pub(super) fn with_aliases(mut self, instances: &[Instance]) -> Self {
+        let own = instances.iter().filter(|each| each.symbol == self.symbol);
+        let aliases = own.map(|instance| canonical(&instance.spelling));
+        self.spellings.extend(aliases);
+        self
+    }
+
+    pub(super) fn is_spelled(&self, spelling: &str) -> bool {
+        self.spellings.contains(&canonical(spelling))
     }
 }
 
-/// The one item that `wanted` names: by its symbol, its plain name, or that without namespaces.
+/// The one item that `wanted` names: by its symbol, any spelling, or one without namespaces.
 /// Failing that, a name that would work for each item.
 pub(super) fn find<'a, T>(items: &'a [(Name, T)], wanted: &str) -> Result<&'a T, Vec<String>> {
-    let rules: [&dyn Fn(&Name) -> bool; 3] = [
+    let spelling = canonical(wanted);
+    let ending = format!(" : :{spelling}");
+    let rules: [&dyn Fn(&Name) -> bool; 4] = [
         &|name| name.symbol == wanted,
         &|name| name.plain == wanted,
-        &|name| name.ends_in(wanted),
+        &|name| name.spellings.contains(&spelling),
+        &|name| name.spellings.iter().any(|own| own.ends_with(&ending)),
     ];
     for rule in rules {
         let mut matches = items.iter().filter(|(name, _)| rule(name));

@@ -10,8 +10,8 @@ use super::execution::{Health, Helpers, Launch, Point, Stream, Work};
 use super::memory::{self, DeviceMemory};
 use super::{compiler, describe, library};
 use crate::driver::{
-    DeviceInfo, Driver, Geometry, LoadedModule, Pattern, PreviousBinding, RawCopy, RawEvent,
-    RawFunction, RawModule, RawStream, Source,
+    Compiled, DeviceInfo, Driver, Geometry, LoadedModule, Pattern, PreviousBinding, RawCopy,
+    RawEvent, RawFunction, RawModule, RawStream, Unit,
 };
 use crate::error::Result;
 use crate::os::{self, Workers};
@@ -192,9 +192,9 @@ impl Driver for CpuDriver {
         unsafe { self.submit(stream, fill) }
     }
 
-    fn compile(&self, source: &Source) -> Result<Vec<u8>> {
+    fn compile(&self, unit: &Unit) -> Result<Compiled> {
         self.health.check()?;
-        compiler::compile(source)
+        compiler::compile(unit)
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<LoadedModule> {

@@ -14,6 +14,7 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
+pub(super) use compiler::{compile_for, compiler_identity, embedded_headers};
 pub(crate) use driver::CpuDriver;
 pub(crate) use machine::describe;
 

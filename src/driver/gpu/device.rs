@@ -10,8 +10,8 @@ use super::memory::{self, Pool};
 use super::runtime::{Runtime, Vendor};
 use super::{compiler, describe, kernel, module};
 use crate::driver::{
-    DeviceInfo, Direction, Driver, Geometry, LoadedModule, Pattern, PreviousBinding, RawCopy,
-    RawEvent, RawFunction, RawModule, RawStream, Source,
+    Compiled, DeviceInfo, Direction, Driver, Geometry, LoadedModule, Pattern, PreviousBinding,
+    RawCopy, RawEvent, RawFunction, RawModule, RawStream, Unit,
 };
 use crate::error::Result;
 
@@ -203,8 +203,8 @@ impl Driver for GpuDevice {
         })
     }
 
-    fn compile(&self, source: &Source) -> Result<Vec<u8>> {
-        compiler::compile(self.runtime.backend, &self.info.architecture, source)
+    fn compile(&self, unit: &Unit) -> Result<Compiled> {
+        compiler::compile_unit(self.runtime.backend, &self.info.architecture, unit)
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<LoadedModule> {

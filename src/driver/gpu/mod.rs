@@ -19,6 +19,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+pub(super) use self::compiler::{compile_unit, compiler_identity, embedded_headers};
 use self::device::GpuDevice;
 use self::runtime::Runtime;
 use super::{Backend, DeviceId, DeviceInfo, Driver};

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 
 use super::{Call, Simulation};
 use crate::driver::{
-    DeviceInfo, Direction, Driver, Geometry, LoadedModule, Pattern, PreviousBinding, RawCopy,
-    RawEvent, RawFunction, RawModule, RawStream, Source,
+    Compiled, DeviceInfo, Direction, Driver, Geometry, LoadedModule, Pattern, PreviousBinding,
+    RawCopy, RawEvent, RawFunction, RawModule, RawStream, Unit,
 };
 use crate::error::Result;
 
@@ -156,9 +156,9 @@ impl Driver for Arc<Simulation> {
         }
     }
 
-    fn compile(&self, source: &Source) -> Result<Vec<u8>> {
+    fn compile(&self, unit: &Unit) -> Result<Compiled> {
         self.blocks("compiling");
-        self.cpu.compile(source)
+        self.cpu.compile(unit)
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<LoadedModule> {

@@ -9,8 +9,10 @@ mod survey;
 mod table;
 mod toolchain;
 
+use std::env;
+
 use super::{abi, image};
-use crate::driver::Source;
+use crate::driver::{Compiled, CompilerIdentity, Unit};
 use crate::error::{Error, Result};
 use names::Namespaces;
 use survey::Survey;
@@ -35,7 +37,14 @@ const COMMON_FLAGS: &[&str] = &[
     "-U_FORTIFY_SOURCE",
 ];
 
-const SURVEY_FLAGS: &[&str] = &["-c", "-O0", "-ffunction-sections", "-fdata-sections"];
+/// These follow the user's options, and override them.
+const SURVEY_FLAGS: &[&str] = &[
+    "-c",
+    "-O0",
+    "-fno-lto",
+    "-ffunction-sections",
+    "-fdata-sections",
+];
 
 const LIBRARY_FLAGS: &[&str] = &[
     "-shared",
@@ -53,38 +62,83 @@ const LIBRARY_FLAGS: &[&str] = &[
     "-Wl,--as-needed,--no-undefined,-z,noexecstack",
 ];
 
-pub(super) fn compile(source: &Source) -> Result<Vec<u8>> {
-    compile_with(&Toolchain::from_environment(), source)
+pub(in crate::driver) fn embedded_headers() -> Vec<(&'static str, &'static str)> {
+    headers::HEADERS.to_vec()
 }
 
-pub(super) fn compile_with(toolchain: &Toolchain, source: &Source) -> Result<Vec<u8>> {
+pub(in crate::driver) fn compiler_identity() -> Option<CompilerIdentity> {
+    let mut identity = Toolchain::from_environment().identity()?;
+    let flags = [COMMON_FLAGS, SURVEY_FLAGS, LIBRARY_FLAGS].concat();
+    identity.settings.extend(flags.into_iter().map(Into::into));
+    identity.settings.push(abi::VERSION.to_string().into());
+    Some(identity)
+}
+
+pub(in crate::driver) fn compile_for(architecture: &str, unit: &Unit) -> Result<Compiled> {
+    if architecture != env::consts::ARCH {
+        return Err(Error::InvalidSetting {
+            what: "CPU architecture",
+            value: architecture.to_owned(),
+            expected: env::consts::ARCH,
+        });
+    }
+    compile(unit)
+}
+
+pub(super) fn compile(unit: &Unit) -> Result<Compiled> {
+    compile_with(&Toolchain::from_environment(), unit)
+}
+
+pub(super) fn compile_with(toolchain: &Toolchain, unit: &Unit) -> Result<Compiled> {
+    unit.build(|instances| build(toolchain, unit, instances))
+}
+
+/// The image, and the symbols of `instances`.
+fn build(
+    toolchain: &Toolchain,
+    unit: &Unit,
+    instances: &[String],
+) -> Result<(Vec<u8>, Vec<String>)> {
     let workspace = Workspace::new()?;
-    let failed = |log| Error::Compile {
-        name: source.name.clone(),
-        log,
-    };
-    let pass = |flags: &[&str], output: &str| {
-        let arguments = [COMMON_FLAGS, flags, &[UNIT, "-o", output]].concat();
+    for (name, text) in &unit.headers {
+        workspace.write(&format!("include/{name}"), text)?;
+    }
+    let failed = |log| unit.failure(log);
+    let options = Vec::from_iter(unit.options.iter().map(String::as_str));
+    let pass = |flags: &[&[&str]], output: &str| {
+        let arguments = [COMMON_FLAGS, &flags.concat(), &[UNIT, "-o", output]].concat();
         toolchain.run(&workspace, &arguments)?.map_err(failed)?;
-        workspace.read(output)
+        let nothing = |_| failed("error: the compiler made no output; check its options".into());
+        workspace.read(output).map_err(nothing)
     };
 
-    let text = source.text.strip_prefix('\u{feff}').unwrap_or(&source.text);
-    // Two line ends, since the text may end in a backslash.
-    let unit = format!("{}{text}\n\n", source.line_directive());
-    workspace.write(UNIT, &unit)?;
+    let text = [&unit.text, table::instance_pointers(instances).as_bytes()].concat();
+    workspace.write(UNIT, &text)?;
     let mark = format!("-D__ASYNC_HIP_MARK__={}", survey::MARK);
-    let object = pass(&[SURVEY_FLAGS, &[&mark]].concat(), "survey.o")?;
+    let object = pass(&[&options, SURVEY_FLAGS, &[&mark]], "survey.o")?;
     let survey = Survey::of(&object).map_err(failed)?;
+    let symbols = instances.iter().enumerate().map(|(number, instance)| {
+        let kernel = survey
+            .kernels
+            .iter()
+            .find(|k| k.instances.contains(&number));
+        Ok(kernel
+            .ok_or_else(|| unit.not_a_kernel(instance))?
+            .symbol
+            .clone())
+    });
+    let symbols = symbols.collect::<Result<_>>()?;
 
-    let namespaces = if survey.has_plain_symbols() && text.contains("namespace") {
-        Namespaces::scan(&String::from_utf8_lossy(&pass(&["-E", "-P"], "unit.ii")?))
+    let namespaces = if survey.has_plain_symbols() && unit.may_mention("namespace") {
+        let preprocessed = pass(&[&options, &["-E", "-P"]], "unit.ii")?;
+        Namespaces::scan(&String::from_utf8_lossy(&preprocessed))
     } else {
         Namespaces::default()
     };
     let table = table::generate(&survey, &namespaces).map_err(failed)?;
-    workspace.write(UNIT, &(unit + &table))?;
+    workspace.write(UNIT, [text, table.into_bytes()].concat())?;
     let exports = format!("{{ global: {}; local: *; }};", abi::MODULE_SYMBOL);
     workspace.write("exports.map", &exports)?;
-    pass(LIBRARY_FLAGS, "module.so").map(image::seal)
+    let library = pass(&[LIBRARY_FLAGS, &options], "module.so")?;
+    Ok((image::seal(library), symbols))
 }

@@ -1,6 +1,6 @@
 //! Lists what a source defines, from an object file with one function or variable a section.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use object::{
     Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SectionKind, SymbolKind,
@@ -10,6 +10,9 @@ use crate::driver::cpu::abi::MAX_SHARED_BYTES;
 
 /// The alignment that the prelude gives to kernels and `__constant__` variables in this pass.
 pub(super) const MARK: u64 = 1 << 15;
+
+/// With a number after it, the name of a pointer to a template instance.
+pub(super) const INSTANCE_POINTER: &str = "__async_hip_instance_";
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -22,6 +25,8 @@ pub(super) struct Survey {
 pub(super) struct Kernel {
     pub symbol: String,
     pub static_shared_bytes: u64,
+    /// The numbers of the instance pointers that point to it.
+    pub instances: Vec<usize>,
 }
 
 pub(super) struct Global {
@@ -60,6 +65,7 @@ impl Survey {
 
     fn read(file: &object::File<'_>) -> object::Result<Self> {
         let mut survey = Self::default();
+        let pointers = instance_pointers(file)?;
         for entry in file.symbols() {
             let symbol = entry.name()?.to_owned();
             let Some(index) = entry.section_index() else {
@@ -76,6 +82,7 @@ impl Survey {
                 SymbolKind::Text if is_marked => survey.kernels.push(Kernel {
                     symbol,
                     static_shared_bytes: static_shared_bytes(file, index)?,
+                    instances: pointers.get(&index).cloned().unwrap_or_default(),
                 }),
                 SymbolKind::Data if is_writable(&section)? && is_users_global(&symbol) => {
                     survey.globals.push(Global {
@@ -88,6 +95,26 @@ impl Survey {
         }
         Ok(survey)
     }
+}
+
+/// The numbers of the instance pointers, by the section that they point to.
+fn instance_pointers(file: &object::File<'_>) -> object::Result<HashMap<SectionIndex, Vec<usize>>> {
+    let mut pointers: HashMap<_, Vec<_>> = HashMap::new();
+    for entry in file.symbols() {
+        let number = entry.name()?.strip_prefix(INSTANCE_POINTER).map(str::parse);
+        let (Some(Ok(number)), Some(index)) = (number, entry.section_index()) else {
+            continue;
+        };
+        for (offset, relocation) in file.section_by_index(index)?.relocations() {
+            if offset == entry.address()
+                && let RelocationTarget::Symbol(target) = relocation.target()
+                && let Some(section) = file.symbol_by_index(target)?.section_index()
+            {
+                pointers.entry(section).or_default().push(number);
+            }
+        }
+    }
+    Ok(pointers)
 }
 
 fn is_writable(section: &object::Section<'_, '_>) -> object::Result<bool> {

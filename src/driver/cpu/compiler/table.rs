@@ -3,9 +3,10 @@
 //! The source's macros are still defined there, so this uses only reserved and prefixed names.
 
 use super::names::{self, Namespaces};
-use super::survey::{Global, Kernel, Survey};
+use super::survey::{Global, INSTANCE_POINTER, Kernel, Survey};
 use crate::driver::ALLOCATION_ALIGN;
 use crate::driver::cpu::abi::{MAX_SHARED_BYTES, MODULE_SYMBOL};
+use crate::driver::unit::line_directive;
 
 /// Takes the place of the function that registers destructors. Those would run at exit, under
 /// kernels that are still running.
@@ -14,6 +15,18 @@ extern "C" __attribute__((__used__)) int __cxa_atexit(void (*)(void*), void*, vo
     return 0;
 }
 "#;
+
+/// Instantiates each kernel, by keeping a pointer to it in which the survey finds its symbol.
+pub(super) fn instance_pointers(instances: &[String]) -> String {
+    let pointer = |(number, instance): (usize, &String)| {
+        format!(
+            "{}extern \"C\" __attribute__((__used__)) \
+             constexpr auto {INSTANCE_POINTER}{number} = &{instance};\n",
+            line_directive(&format!("<instance {instance}>"), 1)
+        )
+    };
+    instances.iter().enumerate().map(pointer).collect()
+}
 
 /// The error is a message for the compiler's log.
 pub(super) fn generate(survey: &Survey, namespaces: &Namespaces) -> Result<String, String> {
@@ -46,11 +59,13 @@ fn kernel_row(kernel: &Kernel, namespaces: &Namespaces) -> Result<String, String
     let Kernel {
         symbol,
         static_shared_bytes,
+        instances,
     } = kernel;
-    let name = names::qualified(symbol, namespaces)?;
-    let function = match names::parameter_list(symbol) {
-        Some(parameters) => format!("static_cast<void (*){parameters}>(&{name})"),
-        None => format!("__async_hip::returning_void(&{name})"),
+    let name = || names::qualified(symbol, namespaces);
+    let function = match (instances.first(), names::parameter_list(symbol)) {
+        (Some(number), _) => format!("+{INSTANCE_POINTER}{number}"),
+        (None, Some(parameters)) => format!("static_cast<void (*){parameters}>(&{})", name()?),
+        (None, None) => format!("__async_hip::returning_void(&{})", name()?),
     };
     Ok(format!(
         "\n__async_hip::Entry<{function}>::__describe(\"{symbol}\", {static_shared_bytes}),"

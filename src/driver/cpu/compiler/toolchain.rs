@@ -1,14 +1,26 @@
 //! Finds and runs the system's C++ compiler, in a folder of its own.
 
 use std::ffi::OsString;
-use std::path::{self, Path};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{env, fs, io};
 
 use tempfile::TempDir;
 
 use super::headers::HEADERS;
+use crate::driver::{CompilerIdentity, Stamp};
 use crate::error::{Error, Result};
+
+/// These lead the compiler to other programs, headers or libraries.
+const STEERING_VARIABLES: [&str; 6] = [
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "COMPILER_PATH",
+    "GCC_EXEC_PREFIX",
+    "LIBRARY_PATH",
+    "CCC_OVERRIDE_OPTIONS",
+];
 
 /// The compiler's working directory. All paths are relative to it, so none shows in a message.
 pub(super) struct Workspace(TempDir);
@@ -23,7 +35,7 @@ impl Workspace {
         Ok(workspace)
     }
 
-    pub(super) fn write(&self, name: &str, text: &str) -> Result<()> {
+    pub(super) fn write(&self, name: &str, text: impl AsRef<[u8]>) -> Result<()> {
         let path = self.0.path().join(name);
         path.parent()
             .map_or(Ok(()), fs::create_dir_all)
@@ -57,6 +69,24 @@ impl Toolchain {
         Self { candidates }
     }
 
+    /// Found without running anything. None if there is no compiler, or if the command has
+    /// arguments that are not programs, since those may name any input.
+    pub(super) fn identity(&self) -> Option<CompilerIdentity> {
+        let is_installed = |command: &&String| !programs_named(split(command).0).is_empty();
+        let command = self.candidates.iter().find(is_installed)?;
+        let (program, arguments) = split(command);
+        let mut files = Vec::new();
+        for word in [program].into_iter().chain(arguments.split_whitespace()) {
+            let programs = Some(programs_named(word)).filter(|found| !found.is_empty())?;
+            files.extend(programs);
+        }
+        let variables = STEERING_VARIABLES.map(|name| env::var_os(name).unwrap_or_default());
+        Some(CompilerIdentity {
+            files,
+            settings: [command.into()].into_iter().chain(variables).collect(),
+        })
+    }
+
     /// The inner error is the log of a compiler that ran and failed.
     pub(super) fn run(
         &self,
@@ -82,11 +112,33 @@ impl Toolchain {
     }
 }
 
-fn run_in(folder: &Path, command: &str, arguments: &[&str]) -> io::Result<Output> {
-    let (program, options) = command
+/// A command's program, and its arguments.
+fn split(command: &str) -> (&str, &str) {
+    command
         .split_once(char::is_whitespace)
         .filter(|_| !Path::new(command).is_file())
-        .unwrap_or((command, ""));
+        .unwrap_or((command, ""))
+}
+
+/// Every match on the `PATH`, since the first may be a wrapper, such as ccache, that runs the next.
+fn programs_named(name: &str) -> Vec<Stamp> {
+    let paths: Vec<PathBuf> = if name.contains('/') {
+        vec![name.into()]
+    } else {
+        let list = env::var_os("PATH").unwrap_or_default();
+        env::split_paths(&list).map(|dir| dir.join(name)).collect()
+    };
+    let can_run = |found: fs::Metadata| found.permissions().mode() & 0o111 != 0;
+    let mut stamps: Vec<_> = (paths.iter())
+        .filter(|path| path.metadata().is_ok_and(can_run))
+        .filter_map(|path| Stamp::of(path))
+        .collect();
+    stamps.dedup();
+    stamps
+}
+
+fn run_in(folder: &Path, command: &str, arguments: &[&str]) -> io::Result<Output> {
+    let (program, options) = split(command);
     // A relative path means relative to this process, not to `folder`.
     let program = if program.contains('/') {
         path::absolute(program)?

@@ -1,6 +1,6 @@
 use super::*;
 use crate::driver::cpu::compiler::{Toolchain, compile_with};
-use crate::driver::{GlobalAccess, ParameterKind};
+use crate::driver::{Backend, GlobalAccess, ParameterKind, Unit};
 
 static SYMBOLS: LazyLock<Vec<u8>> = LazyLock::new(|| compile(include_str!("symbols.hip")));
 
@@ -128,7 +128,8 @@ fn a_source_may_be_empty() {
 #[test]
 fn a_chosen_compiler_is_the_only_one_tried() {
     let toolchain = Toolchain::new(Some("/nonexistent/c++".into()));
-    let error = compile_with(&toolchain, &Source::new("")).unwrap_err();
+    let unit = Unit::prepare(&Source::new(""), Backend::Cpu).unwrap();
+    let error = compile_with(&toolchain, &unit).unwrap_err();
     assert!(error.to_string().contains("install g++"));
     assert!(matches!(error, Error::CompilerMissing { tried, .. } if tried == ["/nonexistent/c++"]));
 }

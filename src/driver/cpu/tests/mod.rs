@@ -25,7 +25,9 @@ use crate::error::{Error, Result};
 static BASIC: LazyLock<Vec<u8>> = LazyLock::new(|| compile(include_str!("basic.hip")));
 
 fn try_compile(text: &str) -> Result<Vec<u8>> {
-    CpuDriver::new(0).compile(&Source::new(text).named("test.hip"))
+    let source = Source::new(text).named("test.hip");
+    let unit = crate::driver::Unit::prepare(&source, crate::Backend::Cpu)?;
+    Ok(CpuDriver::new(0).compile(&unit)?.image)
 }
 
 fn compile(text: &str) -> Vec<u8> {

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 /// A `hiprtcResult` or an `nvrtcResult`.
 pub(super) type Status = c_int;
 pub(super) const SUCCESS: Status = 0;
+pub(super) const INVALID_OPTION: Status = 5;
 pub(super) const COMPILATION_FAILED: Status = 6;
 
 /// A `hiprtcProgram` or an `nvrtcProgram`.
@@ -94,6 +95,10 @@ function_table! {
         unsafe extern "C" fn(*mut RawProgram) -> Status;
     compile_program: "hiprtcCompileProgram", "nvrtcCompileProgram",
         unsafe extern "C" fn(RawProgram, c_int, Strings) -> Status;
+    add_name: "hiprtcAddNameExpression", "nvrtcAddNameExpression",
+        unsafe extern "C" fn(RawProgram, *const c_char) -> Status;
+    lowered_name: "hiprtcGetLoweredName", "nvrtcGetLoweredName",
+        unsafe extern "C" fn(RawProgram, *const c_char, *mut *const c_char) -> Status;
     log_size: "hiprtcGetProgramLogSize", "nvrtcGetProgramLogSize", GetSize;
     log: "hiprtcGetProgramLog", "nvrtcGetProgramLog", GetBytes;
     binary_size: "hiprtcGetCodeSize", "nvrtcGetCUBINSize", GetSize;

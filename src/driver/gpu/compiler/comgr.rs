@@ -8,6 +8,8 @@ use std::ptr;
 use libloading::os::unix::Library;
 
 use super::api::{Function, SUCCESS, Status, Vendor};
+use super::neighbour;
+use crate::driver::Stamp;
 use crate::driver::gpu::image::TargetId;
 use crate::error::{Error, Result};
 
@@ -53,6 +55,10 @@ impl Comgr {
                 isa_name: Function::resolve(amd, library, "amd_comgr_get_isa_name")?,
             })
         }
+    }
+
+    pub(super) fn stamp(&self) -> Option<Stamp> {
+        neighbour::stamp_of(self.isa_count.call as _)
     }
 
     pub(super) fn check_knows(&self, target: &TargetId) -> Result<()> {

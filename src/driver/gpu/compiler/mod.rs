@@ -13,7 +13,8 @@ mod tests;
 
 use std::thread;
 
-use crate::driver::{Backend, Source};
+use self::api::Vendor;
+use crate::driver::{Backend, Compiled, CompilerIdentity, Unit};
 use crate::error::{Error, Result};
 use crate::os::DriverCall;
 
@@ -21,16 +22,52 @@ use crate::os::DriverCall;
 /// thread's 2 MiB. Only the part that is used takes memory.
 const STACK_BYTES: usize = 128 << 20;
 
-/// Compiles `source` to a code object or a cubin for `architecture`. Needs no device.
+pub(in crate::driver) fn embedded_headers(backend: Backend) -> Vec<(&'static str, &'static str)> {
+    headers::headers(vendor_of(backend))
+}
+
+pub(in crate::driver) fn compiler_identity(backend: Backend) -> Option<CompilerIdentity> {
+    let _call = DriverCall::begin().ok()?;
+    let mut identity = match vendor_of(backend) {
+        Vendor::Amd => hiprtc::identity(),
+        Vendor::Nvidia => nvrtc::identity(),
+    }?;
+    let ours = [headers::PRELUDE, program::STANDARD];
+    identity.settings.extend(ours.map(Into::into));
+    Some(identity)
+}
+
+fn vendor_of(backend: Backend) -> Vendor {
+    match backend {
+        Backend::Hip => Vendor::Amd,
+        Backend::Cuda => Vendor::Nvidia,
+        Backend::Cpu => unreachable!("the CPU backend has its own compiler"),
+    }
+}
+
+#[cfg(test)]
+pub(super) fn compile(
+    backend: Backend,
+    architecture: &str,
+    source: &crate::Source,
+) -> Result<Vec<u8>> {
+    Ok(compile_unit(backend, architecture, &Unit::prepare(source, backend)?)?.image)
+}
+
+/// Compiles `unit` to a code object or a cubin for `architecture`. Needs no device.
 ///
 /// An NVRTC that is older than the device gives PTX with a terminator instead.
-pub(super) fn compile(backend: Backend, architecture: &str, source: &Source) -> Result<Vec<u8>> {
+pub(in crate::driver) fn compile_unit(
+    backend: Backend,
+    architecture: &str,
+    unit: &Unit,
+) -> Result<Compiled> {
     let _call = DriverCall::begin()?;
-    let run = || match backend {
-        Backend::Hip => hiprtc::compile(architecture, source),
-        Backend::Cuda => nvrtc::compile(architecture, source),
-        Backend::Cpu => unreachable!("the CPU backend has its own compiler"),
+    let compile = match vendor_of(backend) {
+        Vendor::Amd => hiprtc::compile,
+        Vendor::Nvidia => nvrtc::compile,
     };
+    let run = || unit.build(|instances| compile(architecture, unit, instances));
     thread::scope(|scope| {
         let builder = thread::Builder::new()
             .name("hip-compiler".to_owned())

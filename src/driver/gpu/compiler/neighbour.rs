@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::api::Api;
+use crate::driver::Stamp;
 
 /// The library that the process has loaded under `name`, which is the one a compiler would get.
 pub(super) fn already_loaded(name: &str) -> Option<&'static Library> {
@@ -21,6 +22,11 @@ pub(super) fn load(api: &Api, name: &str) -> Option<&'static Library> {
         let compiler = file_containing(api.create_program.call as *const c_void)?;
         open(&compiler.with_file_name(name), 0)
     })
+}
+
+/// The stamp of the loaded library that holds `function`.
+pub(super) fn stamp_of(function: *const c_void) -> Option<Stamp> {
+    Stamp::of(&file_containing(function)?)
 }
 
 fn open(path: &Path, flags: libc::c_int) -> Option<&'static Library> {

@@ -1,6 +1,6 @@
 //! NVIDIA's compiler: finding it, and choosing between a cubin and PTX.
 
-use std::ffi::{CString, c_int};
+use std::ffi::c_int;
 use std::sync::LazyLock;
 
 use libloading::os::unix::Library;
@@ -8,9 +8,9 @@ use libloading::os::unix::Library;
 use super::api::{Api, Function, GetBytes, GetSize, Status, Vendor};
 use super::program::Program;
 use super::{constants, neighbour};
-use crate::driver::Source;
 use crate::driver::gpu::image::{ComputeCapability, mark_constants};
 use crate::driver::gpu::library::Search;
+use crate::driver::{CompilerIdentity, Stamp, Unit};
 use crate::error::{Error, Result};
 
 const NVRTC: Search = Search {
@@ -23,6 +23,11 @@ const ADVICE: &str = "install the CUDA toolkit's NVRTC (12.0 or later, and no ne
     version than the driver), and set CUDA_HOME or ASYNC_HIP_LIBRARY_PATH if it is in an unusual \
     place";
 
+/// NVRTC would otherwise look for headers in the working directory, unlike the other compilers.
+const NO_SEARCH: &str = "--no-source-include";
+
+static LOADED: LazyLock<Result<Nvrtc>> = LazyLock::new(Nvrtc::load);
+
 type GetInts = unsafe extern "C" fn(*mut c_int) -> Status;
 type GetVersion = unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status;
 
@@ -32,55 +37,75 @@ struct Nvrtc {
     ptx: Function<GetBytes>,
     /// The architectures that it compiles for: 90 stands for `sm_90`.
     known: Vec<u32>,
+    /// Taken at loading, since an upgrade replaces the file but not the code in this process.
+    file: Option<Stamp>,
 }
 
-pub(super) fn compile(architecture: &str, source: &Source) -> Result<Vec<u8>> {
-    static LOADED: LazyLock<Result<Nvrtc>> = LazyLock::new(Nvrtc::load);
+pub(super) fn identity() -> Option<CompilerIdentity> {
+    Some(CompilerIdentity {
+        files: vec![LOADED.as_ref().ok()?.file.clone()?],
+        settings: vec![NO_SEARCH.into()],
+    })
+}
 
+/// The cubin or PTX, and the symbols of `instances`.
+pub(super) fn compile(
+    architecture: &str,
+    unit: &Unit,
+    instances: &[String],
+) -> Result<(Vec<u8>, Vec<String>)> {
     let device = ComputeCapability::of_device(architecture)?;
     let nvrtc = LOADED.as_ref().map_err(Error::clone)?;
     let target = Target::choose(&nvrtc.known, device)?;
-    let mut program = Program::new(&nvrtc.api, source)?;
-    program.compile(&[&target.option()])?;
+    let pass = |options: &[&str]| -> Result<Program> {
+        let mut program = Program::new(&nvrtc.api, unit, instances)?;
+        let search: &[&str] = if unit.has_hidden_includes {
+            &[]
+        } else {
+            &[NO_SEARCH]
+        };
+        program.compile(&[options, search].concat())?;
+        Ok(program)
+    };
+    let program = pass(&[&target.option()])?;
     let ptx = nvrtc.ptx_of(&program)?;
-    let constants = nvrtc.leftover_constants(source, target, &ptx)?;
-    match target {
+    let constants = leftover_constants(&ptx, || {
+        nvrtc.ptx_of(&pass(&[&target.without_assembly().option(), "-rdc=true"])?)
+    })?;
+    let image = match target {
         Target::Cubin(_) => {
             let mut cubin = program.binary()?;
             mark_constants(&mut cubin, &constants);
-            Ok(cubin)
+            cubin
         }
-        Target::Ptx(_) => Ok(constants::remove(&ptx, &constants).into_bytes()),
+        Target::Ptx(_) => constants::remove(&ptx, &constants).into_bytes(),
+    };
+    Ok((image, program.symbols()?))
+}
+
+/// The variables in `ptx` that neither kernels nor the host have any use for.
+fn leftover_constants(
+    ptx: &str,
+    relocatable_ptx: impl FnOnce() -> Result<String>,
+) -> Result<Vec<&str>> {
+    let unreferenced = constants::unreferenced(ptx);
+    if unreferenced.is_empty() {
+        return Ok(Vec::new());
     }
+    // A `__device__` variable that only the host uses must stay, and it takes a second pass to
+    // tell it from a constant.
+    let relocatable = relocatable_ptx()?;
+    let external = constants::external(&relocatable);
+    let mut leftovers = Vec::from_iter(unreferenced);
+    leftovers.retain(|name| !external.contains(name));
+    leftovers.sort_unstable();
+    Ok(leftovers)
 }
 
 impl Nvrtc {
     fn ptx_of(&self, program: &Program) -> Result<String> {
         let ptx = program.output(self.ptx_size, self.ptx)?;
         Ok(String::from_utf8_lossy(&ptx).into_owned())
-    }
-
-    /// The variables in `ptx` that neither kernels nor the host have any use for.
-    fn leftover_constants<'a>(
-        &self,
-        source: &Source,
-        target: Target,
-        ptx: &'a str,
-    ) -> Result<Vec<&'a str>> {
-        let unreferenced = constants::unreferenced(ptx);
-        if unreferenced.is_empty() {
-            return Ok(Vec::new());
-        }
-        // A `__device__` variable that only the host uses must stay, and it takes a second pass
-        // to tell it from a constant.
-        let mut program = Program::new(&self.api, source)?;
-        program.compile(&[&target.without_assembly().option(), c"-rdc=true"])?;
-        let relocatable = self.ptx_of(&program)?;
-        let external = constants::external(&relocatable);
-        let mut leftovers = Vec::from_iter(unreferenced);
-        leftovers.retain(|name| !external.contains(name));
-        leftovers.sort_unstable();
-        Ok(leftovers)
     }
 
     fn load() -> Result<Self> {
@@ -97,6 +122,7 @@ impl Nvrtc {
             // SAFETY: nvrtc.h declares the function with this signature.
             ptx: unsafe { Function::resolve(api.vendor, library, "nvrtcGetPTX") }?,
             known: known_architectures(&api, library)?,
+            file: neighbour::stamp_of(api.create_program.call as _),
             api,
         })
     }
@@ -162,12 +188,11 @@ impl Target {
         Self::Ptx(architecture)
     }
 
-    fn option(self) -> CString {
-        let option = match self {
+    fn option(self) -> String {
+        match self {
             Self::Cubin(device) => format!("--gpu-architecture={device}"),
             Self::Ptx(oldest) => format!("--gpu-architecture={oldest}").replace("sm_", "compute_"),
-        };
-        CString::new(option).expect("numbers hold no NUL")
+        }
     }
 }
 
@@ -178,7 +203,7 @@ mod tests {
     fn option_for(architecture: &str) -> Result<String> {
         let device = ComputeCapability::of_device(architecture)?;
         let target = Target::choose(&[75, 80, 86, 90, 120], device)?;
-        Ok(target.option().into_string().unwrap())
+        Ok(target.option())
     }
 
     #[test]

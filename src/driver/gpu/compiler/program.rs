@@ -5,29 +5,36 @@ use std::ptr;
 use std::sync::Once;
 
 use super::api::{
-    Api, COMPILATION_FAILED, Function, GetBytes, GetSize, RawProgram, SUCCESS, Vendor,
+    Api, COMPILATION_FAILED, Function, GetBytes, GetSize, INVALID_OPTION, RawProgram, SUCCESS,
+    Vendor,
 };
 use super::headers::{PRELUDE, headers};
-use crate::driver::Source;
+use crate::driver::Unit;
+use crate::driver::unit::line_directive;
 use crate::error::{Error, Result};
 
 /// hiprtc makes a file of this name, so the user's own goes in a `#line` directive instead.
 const PROGRAM_NAME: &CStr = c"async_hip_module.hip";
 
+pub(super) const STANDARD: &str = "-std=c++17";
+
 pub(super) struct Program<'a> {
     api: &'a Api,
     raw: RawProgram,
-    source: &'a Source,
+    unit: &'a Unit,
+    instances: Vec<CString>,
 }
 
 impl<'a> Program<'a> {
-    pub(super) fn new(api: &'a Api, source: &'a Source) -> Result<Self> {
-        let text = with_prelude(source)?;
-        let terminated = |text: &str| CString::new(text).expect("our own headers have no NUL");
-        let files: Vec<(CString, CString)> = headers(api.vendor)
-            .into_iter()
-            .map(|(name, text)| (terminated(name), terminated(text)))
-            .collect();
+    pub(super) fn new(api: &'a Api, unit: &'a Unit, instances: &[String]) -> Result<Self> {
+        // hiprtc adds code for the instances, whose errors are on no line of the user's.
+        let end = line_directive("<instances>", 1);
+        let text = terminated([PRELUDE.as_bytes(), &unit.text, end.as_bytes()].concat());
+        let ours = headers(api.vendor).into_iter();
+        let ours = ours.map(|(name, text)| (terminated(name), terminated(text)));
+        let users = unit.headers.iter();
+        let users = users.map(|(name, text)| (terminated(&**name), terminated(&**text)));
+        let files: Vec<(CString, CString)> = ours.chain(users).collect();
         let (names, headers): (Vec<_>, Vec<_>) = files
             .iter()
             .map(|(name, text)| (name.as_ptr(), text.as_ptr()))
@@ -46,19 +53,32 @@ impl<'a> Program<'a> {
             )
         };
         api.check(api.create_program.name, status)?;
-        Ok(Self { api, raw, source })
+        let program = Self {
+            api,
+            raw,
+            unit,
+            instances: instances.iter().map(|name| terminated(&**name)).collect(),
+        };
+        for instance in &program.instances {
+            // SAFETY: the program is live, and the name is a C string that lives as long.
+            let status = unsafe { (api.add_name.call)(raw, instance.as_ptr()) };
+            api.check(api.add_name.name, status)?;
+        }
+        Ok(program)
     }
 
-    /// Compiles as C++17. The options must name an architecture that the compiler knows.
-    pub(super) fn compile(&mut self, options: &[&CStr]) -> Result<()> {
+    /// `options` must name an architecture that the compiler knows. The unit's own follow them.
+    pub(super) fn compile(&mut self, options: &[&str]) -> Result<()> {
         let compile = self.api.compile_program;
-        let options = options.iter().chain([&c"-std=c++17"]);
-        let options: Vec<_> = options.map(|option| option.as_ptr()).collect();
+        let users = Vec::from_iter(self.unit.options.iter().map(String::as_str));
+        let options = [options, &[STANDARD], &users].concat();
+        let options = Vec::from_iter(options.into_iter().map(terminated));
+        let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         // SAFETY: the program is live, and the array holds the stated number of C strings.
         let code = unsafe { (compile.call)(self.raw, options.len() as _, options.as_ptr()) };
         outrank_exit_handlers(self.api.vendor, code == SUCCESS);
 
-        let name = &self.source.name;
+        let name = &self.unit.name;
         let log = self.log()?;
         match code {
             SUCCESS => {
@@ -67,10 +87,11 @@ impl<'a> Program<'a> {
                 }
                 Ok(())
             }
-            COMPILATION_FAILED => Err(Error::Compile {
-                name: name.clone(),
-                log,
-            }),
+            COMPILATION_FAILED | INVALID_OPTION if !log.is_empty() => Err(self.unit.failure(log)),
+            COMPILATION_FAILED | INVALID_OPTION => Err(self.unit.failure(format!(
+                "error: {} failed without a message; check its options",
+                self.api.vendor.compiler()
+            ))),
             _ => Err(Error::Driver {
                 call: compile.name,
                 code,
@@ -84,6 +105,24 @@ impl<'a> Program<'a> {
     /// The code object or cubin.
     pub(super) fn binary(&self) -> Result<Vec<u8>> {
         self.output(self.api.binary_size, self.api.binary)
+    }
+
+    /// The symbol of each instance.
+    pub(super) fn symbols(&self) -> Result<Vec<String>> {
+        let symbol_of = |instance: &CString| {
+            let mut symbol = ptr::null();
+            // SAFETY: the program is live, and the name is a C string.
+            let status =
+                unsafe { (self.api.lowered_name.call)(self.raw, instance.as_ptr(), &mut symbol) };
+            if status != SUCCESS || symbol.is_null() {
+                return Err(self.unit.not_a_kernel(&instance.to_string_lossy()));
+            }
+            // SAFETY: it is a C string that lives as long as the program.
+            Ok(unsafe { CStr::from_ptr(symbol) }
+                .to_string_lossy()
+                .into_owned())
+        };
+        self.instances.iter().map(symbol_of).collect()
     }
 
     fn log(&self) -> Result<String> {
@@ -127,18 +166,6 @@ fn outrank_exit_handlers(vendor: Vendor, succeeded: bool) {
     FIRST[vendor as usize][usize::from(succeeded)].call_once(crate::os::watch_exit_and_fork);
 }
 
-fn with_prelude(source: &Source) -> Result<CString> {
-    // A byte-order mark is legal only at the very start of a file.
-    let text = source.text.strip_prefix('\u{feff}').unwrap_or(&source.text);
-    let whole = format!("{PRELUDE}{}{text}\n", source.line_directive());
-    CString::new(whole).map_err(|_| {
-        let line = 1 + text.lines().take_while(|line| !line.contains('\0')).count();
-        Error::Compile {
-            name: source.name.clone(),
-            log: format!(
-                "{}:{line}: error: the source contains a NUL byte",
-                source.name
-            ),
-        }
-    })
+fn terminated(text: impl Into<Vec<u8>>) -> CString {
+    CString::new(text).expect("neither a unit nor our own headers hold a NUL")
 }

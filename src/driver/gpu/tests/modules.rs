@@ -26,7 +26,8 @@ fn load(gpu: &dyn Driver, image: &[u8]) -> Result<LoadedModule> {
 }
 
 fn compile(gpu: &dyn Driver) -> Vec<u8> {
-    gpu.compile(&Source::new(SOURCE)).unwrap()
+    let unit = crate::driver::Unit::prepare(&Source::new(SOURCE), Backend::Hip).unwrap();
+    gpu.compile(&unit).unwrap().image
 }
 
 fn kernel<'a>(module: &'a LoadedModule, name: &str) -> &'a KernelSymbol {

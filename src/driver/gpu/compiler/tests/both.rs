@@ -38,6 +38,8 @@ with_both_compilers![
     initial_values_are_not_folded_into_code,
     errors_have_the_users_name_and_line,
     a_nul_is_an_error,
+    instances_add_kernels_and_no_variables,
+    the_compiler_can_be_identified,
     an_undefined_function_is_an_error,
     deep_expressions_fit_the_stack,
     threads_compile_at_once,
@@ -163,6 +165,23 @@ fn a_nul_is_an_error(target: Target) {
         log,
         "my kernels/bad.hip:2: error: the source contains a NUL byte"
     );
+}
+
+fn instances_add_kernels_and_no_variables(target: Target) {
+    let text = "template <class U> __global__ void f(U *p) { assert(absent); *p = N; }";
+    let source = Source::new(text)
+        .define("NDEBUG", "")
+        .define("N", 2)
+        .define("T", "int");
+    let contents = target.contents(source.instantiate("f<T>"));
+    assert_eq!(Vec::from_iter(contents.kernels.keys()), ["_Z1fIiEvPT_"]);
+    assert_eq!(contents.global_names(), [""; 0]);
+}
+
+/// Otherwise nothing would be cached.
+fn the_compiler_can_be_identified(target: Target) {
+    let identity = crate::driver::compiler_identity(target.0).unwrap();
+    assert!(!identity.files.is_empty());
 }
 
 fn an_undefined_function_is_an_error(target: Target) {
