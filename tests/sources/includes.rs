@@ -1,0 +1,75 @@
+//! Files and headers.
+
+use std::env;
+use std::path::PathBuf;
+
+use async_hip::Source;
+
+use crate::rig::{Scratch, giving, points_to, uncached, value_of};
+use crate::samples;
+
+#[tokio::test]
+async fn files_are_read_as_editors_save_them() {
+    let folder = Scratch::new();
+    assert_eq!(
+        value_of(&uncached().await, samples::project(&folder)).await,
+        4321
+    );
+}
+
+#[tokio::test]
+async fn paths_may_be_relative() {
+    let folder = Scratch::new();
+    let to_root = PathBuf::from_iter(env::current_dir().unwrap().iter().skip(1).map(|_| ".."));
+    let relative = |path: PathBuf| to_root.join(path.strip_prefix("/").unwrap());
+    folder.write("a.h", "#define A 1");
+    folder.write("inc/b.h", "#define B 20");
+    let text = format!("#include <a.h>\n#include <b.h>\n{}", giving("A + B"));
+    let source = Source::file(relative(folder.write("k.hip", text)))
+        .option(format!("-I{}", relative(folder.path("inc")).display()));
+    assert_eq!(value_of(&uncached().await, source).await, 21);
+}
+
+#[tokio::test]
+async fn a_macro_may_name_a_header() {
+    let folder = Scratch::new();
+    let source = samples::computed_includes(&folder);
+    assert_eq!(value_of(&uncached().await, source).await, 12);
+}
+
+#[tokio::test]
+async fn errors_have_the_users_files_and_lines() {
+    let (folder, gpu) = (Scratch::new(), uncached().await);
+    let log = gpu
+        .compile(samples::mistakes(&folder))
+        .await
+        .unwrap_err()
+        .to_string();
+    for (file, line) in [("bad.h", 2), ("k.hip", 3)] {
+        assert!(
+            points_to(&log, folder.path(file).to_str().unwrap(), line),
+            "{log}"
+        );
+    }
+    assert!(!log.contains("async_hip_header"), "{log}");
+}
+
+#[tokio::test]
+async fn what_cannot_be_read_is_named() {
+    let (folder, gpu) = (Scratch::new(), uncached().await);
+    let absent = Source::file(folder.path("absent.hip"));
+    assert_fails!(gpu.compile(absent).await, Io, "absent.hip");
+    assert_fails!(
+        gpu.compile("#include \"absent.h\"").await,
+        Compile,
+        "absent.h"
+    );
+    let wide = Source::file(folder.write("wide.hip", b"\xff\xfe/\0/\0"));
+    assert_fails!(gpu.compile(wide).await, Compile, "wide.hip:1", "UTF-16");
+    let binary = Source::new("#include \"a.h\"").header("a.h", "\n\0");
+    assert_fails!(gpu.compile(binary).await, Compile, "a.h", "NUL");
+    for name in ["", "/a.h", "../a.h", "a\n.h"] {
+        let source = Source::new("").header(name, "");
+        assert_fails!(gpu.compile(source).await, InvalidSetting, "header name");
+    }
+}
