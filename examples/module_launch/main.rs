@@ -1,7 +1,5 @@
 //! Loads a precompiled module, launches it with packed arguments, and unloads it.
 
-mod cache;
-
 use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -42,7 +40,7 @@ struct Options {
     arch: Option<String>,
 
     /// Trusted builds of kernels/module_launch.hip. The first that exists is loaded; if none does,
-    /// the one in your cache folder, which is built when needed.
+    /// one is built, or taken from the library's disk cache.
     #[arg(long, value_name = "PATH", num_args = 1..)]
     module: Vec<PathBuf>,
 }
@@ -63,13 +61,19 @@ async fn run(options: Options) -> Result<(), Box<dyn Error>> {
     let gpu = Device::open(selector).await?;
     println!("Device: {}", gpu.info());
 
-    let path = match options.module.into_iter().find(|path| path.exists()) {
-        Some(path) => path,
-        None => cache::find_or_build(&gpu, SOURCE).await?,
+    let module = match options.module.into_iter().find(|path| path.exists()) {
+        Some(path) => {
+            println!("Loading {}", path.display());
+            // SAFETY: the user vouches for the file.
+            unsafe { gpu.load_file(path) }.await?
+        }
+        None => {
+            println!("Building the module, unless it is cached");
+            let image = gpu.precompile(SOURCE).await?;
+            // SAFETY: it is our own source, compiled.
+            unsafe { gpu.load(image) }.await?
+        }
     };
-    println!("Loading {}", path.display());
-    // SAFETY: the user vouches for the file, or we built it in a folder that only they can write.
-    let module = unsafe { gpu.load_file(path) }.await?;
     let kernel = module.untyped_kernel("diverge")?;
 
     let stream = gpu.stream();

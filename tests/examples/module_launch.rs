@@ -1,14 +1,14 @@
 //! `module_launch`, and where it finds its module.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use async_hip::Device;
 
 use crate::program::{Example, best_device};
 
 const SOURCE: &str = include_str!("../../kernels/module_launch.hip");
-const CACHE: &str = "async-hip-examples";
+const CACHE: &str = "async-hip";
 
 #[track_caller]
 fn assert_lanes(lines: &[String]) {
@@ -32,39 +32,21 @@ async fn precompile(source: &str) -> Vec<u8> {
 
 #[test]
 fn builds_its_module_once_in_a_private_folder() {
-    let example = Example::new("module_launch");
-    let first = example.succeeds(&["--module", "absent"]);
+    let example = Example::new("module_launch").with_variable("ASYNC_HIP_CACHE_DIR", "");
     let cache = example.path(CACHE);
-    assert_eq!(
-        cache.metadata().unwrap().permissions().mode() & 0o777,
-        0o700
-    );
-    let files: Vec<_> = fs::read_dir(cache).unwrap().map(Result::unwrap).collect();
-    assert_eq!(files.len(), 1, "{files:?}");
+    let inodes = || {
+        let files = fs::read_dir(&cache).unwrap();
+        Vec::from_iter(files.map(|file| file.unwrap().metadata().unwrap().ino()))
+    };
+    let first = example.succeeds(&["--module", "absent"]);
+    assert_eq!(first[0], format!("Device: {}", best_device()));
+    assert_lanes(&first[2..]);
+    assert_eq!(cache.metadata().unwrap().mode() & 0o777, 0o700);
+    let built = inodes();
+    assert_eq!(built.len(), 1);
 
-    let device = format!("Device: {}", best_device());
-    let [building, loading] =
-        ["Building", "Loading"].map(|verb| format!("{verb} {}", files[0].path().display()));
-    assert_eq!(first[..3], [&*device, &building, &loading]);
-    assert_lanes(&first[3..]);
-
-    let second = example.succeeds(&[]);
-    assert_eq!(second[..2], [device, loading]);
-    assert_lanes(&second[2..]);
-}
-
-#[test]
-fn refuses_a_cache_that_others_could_write() {
-    let example = Example::new("module_launch");
-    let (cache, elsewhere) = (example.path(CACHE), example.path("elsewhere"));
-    fs::create_dir(&cache).unwrap();
-    fs::set_permissions(&cache, Permissions::from_mode(0o777)).unwrap();
-    example.fails(&[], "only you can write to");
-
-    fs::set_permissions(&cache, Permissions::from_mode(0o700)).unwrap();
-    fs::rename(&cache, &elsewhere).unwrap();
-    symlink(elsewhere, cache).unwrap();
-    example.fails(&[], "only you can write to");
+    assert_eq!(example.succeeds(&[]), first);
+    assert_eq!(inodes(), built);
 }
 
 #[tokio::test]
