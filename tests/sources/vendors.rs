@@ -124,7 +124,7 @@ fn options_change_the_code_and_bad_ones_are_errors() {
         "--offload-arch=gfx1",
         "-Xclang",
         "-Wl,--bogus",
-        "-mcpu=x",
+        "-mcmodel=tiny",
     ] {
         let built = plain
             .clone()

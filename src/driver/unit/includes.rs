@@ -186,10 +186,11 @@ impl<'a> Includes<'a> {
         if name.is_absolute() {
             return on_disk(name.to_owned());
         }
-        (in_memory(name).filter(|_| !matches!(includer, Some(Place::Memory(_)))))
-            .or_else(beside_includer)
-            .or_else(|| in_memory(name))
-            .or_else(|| (!self.is_embedded(name)).then(in_folders)?)
+        let nearest = match includer {
+            Some(Place::Memory(_)) => beside_includer().or_else(|| in_memory(name)),
+            _ => in_memory(name).or_else(beside_includer),
+        };
+        nearest.or_else(|| (!self.is_embedded(name)).then(in_folders)?)
     }
 
     fn leave_to_compiler(&mut self, name: &Path) {

@@ -13,8 +13,8 @@ const REPLACE_OURS: &str = "-c -S -E -M* -o -x* -### -emit* -fsyntax-only --help
     -optix-ir --optix-ir -static*";
 
 /// hiprtc runs LLVM in this process, and what these reach exits on an argument that it dislikes.
-const UNSAFE_FOR_HIPRTC: &str = "-mllvm* --mllvm* -X* -Wl,* -Wa,* -Wp,* -mcpu* -march* -fplugin* \
-    -fpass-plugin* --config* -print* --print* -dump*";
+const UNSAFE_FOR_HIPRTC: &str = "-mllvm* --mllvm* -X* -Wl,* -Wa,* -Wp,* -mcpu* -march* -mcmodel* \
+    -fplugin* -fpass-plugin* --config* -print* --print* -dump*";
 
 /// A sanitizer's runtime ends a process that did not start with it.
 const UNSAFE_FOR_CPU: &str = "-fsanitize*";

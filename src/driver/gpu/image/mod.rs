@@ -125,6 +125,8 @@ pub(super) fn is_source_variable(symbol: &str) -> bool {
     });
     !(symbol.is_empty()
         || is_internal
+        // hiprtc adds one for each template instance that it is asked for.
+        || symbol.contains("__amdgcn_name_expr_")
         || symbol.contains(['$', '.'])
         || PREFIXES.iter().any(|prefix| symbol.starts_with(prefix)))
 }

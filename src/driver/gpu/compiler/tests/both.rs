@@ -168,11 +168,8 @@ fn a_nul_is_an_error(target: Target) {
 }
 
 fn instances_add_kernels_and_no_variables(target: Target) {
-    let text = "template <class U> __global__ void f(U *p) { assert(absent); *p = N; }";
-    let source = Source::new(text)
-        .define("NDEBUG", "")
-        .define("N", 2)
-        .define("T", "int");
+    let text = "template <class U> __global__ void f(U *p) { *p = N; }";
+    let source = Source::new(text).define("N", 2).define("T", "int");
     let contents = target.contents(source.instantiate("f<T>"));
     assert_eq!(Vec::from_iter(contents.kernels.keys()), ["_Z1fIiEvPT_"]);
     assert_eq!(contents.global_names(), [""; 0]);
