@@ -14,6 +14,8 @@
 
 mod context;
 pub(crate) mod cpu;
+#[cfg(test)]
+pub(crate) mod damage;
 pub(crate) mod gpu;
 mod info;
 mod module;

@@ -63,7 +63,7 @@ pub(super) unsafe fn unload(module: RawModule) {
 
 impl Module {
     fn load(runtime: &'static Runtime, binary: &Binary<'_>) -> Result<Self> {
-        let image: Vec<u128> = bytemuck::pod_collect_to_vec(binary.elf);
+        let image: Vec<u128> = bytemuck::pod_collect_to_vec(&binary.elf);
         let mut handle = 0;
         // SAFETY: the image is whole, so the driver, which is told no length, stays within it.
         unsafe { runtime.api.module_load(&mut handle, image.as_ptr().cast()) }

@@ -1,11 +1,15 @@
 use super::*;
 use crate::driver::cpu::image::{seal, unseal};
+use crate::driver::damage::{damaged_copies, within_heap};
 
 #[track_caller]
 fn refusal(image: &[u8]) -> String {
     static DRIVER: LazyLock<CpuDriver> = LazyLock::new(|| CpuDriver::new(0));
+    let driver = &*DRIVER;
     // SAFETY: the only code in any of the images is the tests' own.
-    match unsafe { DRIVER.load(image) } {
+    let load = || unsafe { driver.load(image) };
+    // A refusal looks at the start of the file as text, and copies nothing else.
+    match within_heap(32 << 10, load) {
         Err(Error::InvalidModule { reason }) => reason,
         other => panic!("expected an invalid module, got {other:?}"),
     }
@@ -67,6 +71,24 @@ fn flipped_bits_and_random_bytes_are_refused() {
     }
     for len in 0..300 {
         refusal(&(0..len).map(|_| random.u8(..)).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn damaged_copies_are_refused() {
+    for image in damaged_copies(&BASIC).take(5_000) {
+        if image != *BASIC {
+            refusal(&image);
+        }
+    }
+}
+
+#[test]
+fn a_false_length_is_refused_even_with_the_right_checksum() {
+    for length in [0, BASIC.len() as u64, 1 << 40, u64::MAX] {
+        let mut image = [&BASIC[..BASIC.len() - 12], &length.to_le_bytes()].concat();
+        image.extend(crc32fast::hash(&image).to_le_bytes());
+        assert!(refusal(&image).contains("damaged"));
     }
 }
 

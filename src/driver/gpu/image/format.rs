@@ -4,10 +4,9 @@ use std::fmt;
 
 use object::elf::{ELFMAG, EM_AARCH64, EM_AMDGPU, EM_CUDA, EM_X86_64, Machine};
 
-use super::amd::BUNDLE_MAGIC;
-use super::nvidia::starts_like_ptx;
+use super::amd::{BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC};
+use super::nvidia::{FATBIN_MAGIC, starts_like_ptx};
 
-const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 const ELF_MACHINE_OFFSET: usize = 18;
 
 #[derive(Clone, Copy)]
@@ -33,8 +32,8 @@ impl Format {
             [] => Self::Empty,
             _ if bytes.starts_with(&ELFMAG) => Self::of_elf(bytes),
             _ if bytes.starts_with(BUNDLE_MAGIC) => Self::Bundle,
-            _ if bytes.starts_with(b"CCOB") => Self::CompressedBundle,
-            _ if bytes.starts_with(&FATBIN_MAGIC) => Self::Fatbin,
+            _ if bytes.starts_with(COMPRESSED_BUNDLE_MAGIC) => Self::CompressedBundle,
+            _ if bytes.starts_with(FATBIN_MAGIC) => Self::Fatbin,
             _ if bytes.starts_with(b"BC\xc0\xde") => Self::Bitcode,
             _ if starts_like_ptx(bytes) => Self::Ptx,
             _ if is_text(bytes) => Self::Text,
@@ -67,10 +66,10 @@ impl fmt::Display for Format {
             Self::Empty => "an empty file",
             Self::CodeObject => "an AMD code object",
             Self::Bundle => "an AMD offload bundle",
-            Self::CompressedBundle => "a compressed offload bundle, which is not supported",
+            Self::CompressedBundle => "a compressed AMD offload bundle",
             Self::Cubin => "an NVIDIA cubin",
             Self::Ptx => "NVIDIA PTX",
-            Self::Fatbin => "an NVIDIA fatbin, which is not supported",
+            Self::Fatbin => "an NVIDIA fatbin",
             Self::Bitcode => "LLVM bitcode, which is not supported",
             Self::CpuElf => "an ELF file for the CPU",
             Self::OtherElf => "an ELF file for another kind of processor",

@@ -1,11 +1,14 @@
 //! Reads precompiled modules, so that a driver never sees a damaged or foreign one.
 
 mod amd;
+mod compression;
 mod elf;
 mod format;
 mod nvidia;
 #[cfg(test)]
 pub(super) mod tests;
+
+use std::borrow::Cow;
 
 pub(super) use amd::TargetId;
 pub(super) use nvidia::{ComputeCapability, mark_constants};
@@ -22,13 +25,13 @@ const MAX_ARGUMENT_BYTES: usize = 1 << 20;
 pub(super) enum Image<'a> {
     Binary(Binary<'a>),
     /// PTX text, without a terminator. The driver turns it into a cubin, to be inspected in turn.
-    Ptx(&'a str),
+    Ptx(Cow<'a, str>),
 }
 
 /// A whole code object or cubin for the device.
 #[derive(Debug)]
 pub(super) struct Binary<'a> {
-    pub elf: &'a [u8],
+    pub elf: Cow<'a, [u8]>,
     pub kernels: Vec<KernelEntry>,
     pub globals: Vec<GlobalEntry>,
 }
@@ -37,6 +40,8 @@ pub(super) struct Binary<'a> {
 pub(super) struct KernelEntry {
     pub symbol: String,
     pub parameters: Vec<Parameter>,
+    /// From `__launch_bounds__`, where the image tells it as well as the driver.
+    pub max_threads: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -54,11 +59,11 @@ pub(super) fn inspect<'a>(
     let (image, needed) = match backend {
         Backend::Hip => (
             amd::read(&TargetId::of_device(architecture)?, bytes),
-            "an AMD code object or uncompressed offload bundle",
+            "an AMD code object or offload bundle",
         ),
         Backend::Cuda => (
             nvidia::read(ComputeCapability::of_device(architecture)?, bytes),
-            "a cubin or PTX",
+            "a cubin, a fatbin or PTX",
         ),
         Backend::Cpu => unreachable!("the CPU backend reads its own modules"),
     };
@@ -67,6 +72,20 @@ pub(super) fn inspect<'a>(
             "found {found}; the device needs {needed} for {architecture}"
         ))
     })
+}
+
+impl Image<'_> {
+    /// Lets it outlive the buffer that it was unpacked into.
+    fn into_owned(self) -> Image<'static> {
+        match self {
+            Self::Binary(binary) => Image::Binary(Binary {
+                elf: binary.elf.into_owned().into(),
+                kernels: binary.kernels,
+                globals: binary.globals,
+            }),
+            Self::Ptx(text) => Image::Ptx(text.into_owned().into()),
+        }
+    }
 }
 
 /// What the bytes are instead of a module for the device, as a noun phrase.
@@ -79,6 +98,10 @@ impl Refusal {
 
     fn made_for(format: Format, architecture: impl std::fmt::Display) -> Self {
         Self(format!("{format} for {architecture}"))
+    }
+
+    fn inside(self, container: Format) -> Self {
+        Self(format!("{container} with {}", self.0))
     }
 }
 
@@ -107,6 +130,7 @@ impl KernelEntry {
         Ok(Self {
             symbol: symbol.to_owned(),
             parameters,
+            max_threads: None,
         })
     }
 }

@@ -38,6 +38,8 @@ struct Kernel<'a> {
     argument_bytes: usize,
     #[serde(rename = ".args", default, borrow)]
     arguments: Vec<Argument<'a>>,
+    #[serde(rename = ".max_flat_workgroup_size", default)]
+    max_threads: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -71,7 +73,7 @@ pub(super) fn read<'a>(device: &TargetId, bytes: &'a [u8]) -> Result<Binary<'a>,
     }
     let symbols = elf.symbols(SHT_DYNSYM).map_err(damaged)?;
     Ok(Binary {
-        elf: bytes,
+        elf: bytes.into(),
         kernels: kernels(&metadata, &symbols).map_err(damaged)?,
         globals: symbols.iter().filter_map(global).collect(),
     })
@@ -105,7 +107,10 @@ fn kernels(metadata: &Metadata, symbols: &[Symbol]) -> Result<Vec<KernelEntry>, 
         // The runtime itself launches the kernels that construct and destroy globals.
         if !name.starts_with("amdgcn.device.") {
             let parameters = kernel.arguments.iter().filter_map(parameter).collect();
-            kernels.push(KernelEntry::new(name, parameters)?);
+            kernels.push(KernelEntry {
+                max_threads: kernel.max_threads,
+                ..KernelEntry::new(name, parameters)?
+            });
         }
     }
     Ok(kernels)

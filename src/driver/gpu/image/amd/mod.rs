@@ -2,25 +2,33 @@
 
 mod bundle;
 mod code_object;
+mod compressed;
 mod target;
 
 pub(super) use bundle::MAGIC as BUNDLE_MAGIC;
+pub(super) use compressed::MAGIC as COMPRESSED_BUNDLE_MAGIC;
 pub(in crate::driver::gpu) use target::TargetId;
 
 use super::{Format, Image, Refusal};
 
 pub(super) fn read<'a>(device: &TargetId, bytes: &'a [u8]) -> Result<Image<'a>, Refusal> {
-    let binary = match Format::of(bytes) {
-        Format::CodeObject => code_object::read(device, bytes),
-        Format::Bundle => {
-            let entry = bundle::entry_for(device, bytes)?;
-            let binary = match Format::of(entry) {
-                Format::CodeObject => code_object::read(device, entry),
-                other => Err(other.into()),
-            };
-            binary.map_err(|Refusal(found)| Refusal(format!("{} with {found}", Format::Bundle)))
+    match Format::of(bytes) {
+        Format::CodeObject => code_object::read(device, bytes).map(Image::Binary),
+        Format::Bundle => read_bundle(device, bytes),
+        format @ Format::CompressedBundle => {
+            let bundle =
+                compressed::unpack(bytes).map_err(|flaw| Refusal::damaged(format, flaw))?;
+            read_bundle(device, &bundle).map(Image::into_owned)
         }
         other => Err(other.into()),
+    }
+}
+
+fn read_bundle<'a>(device: &TargetId, bundle: &'a [u8]) -> Result<Image<'a>, Refusal> {
+    let entry = bundle::entry_for(device, bundle)?;
+    let image = match Format::of(entry) {
+        Format::CodeObject => code_object::read(device, entry).map(Image::Binary),
+        other => Err(other.into()),
     };
-    binary.map(Image::Binary)
+    image.map_err(|refusal| refusal.inside(Format::Bundle))
 }

@@ -4,8 +4,8 @@ use std::fmt;
 
 use crate::error::{Error, Result};
 
-/// An architecture, written `sm_90`, `sm_90a` or `sm_100f`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// An architecture, written `sm_90`, `sm_90a` or `sm_100f`. Greater ones have more features.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::driver::gpu) struct ComputeCapability {
     /// Ten times the major version, plus the minor one.
     pub number: u32,
@@ -13,7 +13,7 @@ pub(in crate::driver::gpu) struct ComputeCapability {
 }
 
 /// Which later devices have all the features that the code may use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reach {
     All,
     /// The suffix `f`: those of the same major version.

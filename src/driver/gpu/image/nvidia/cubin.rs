@@ -39,7 +39,7 @@ pub(super) fn read(device: ComputeCapability, bytes: &[u8]) -> Result<Binary<'_>
         .iter()
         .filter(|symbol| !constants.contains(symbol.name));
     Ok(Binary {
-        elf: bytes,
+        elf: bytes.into(),
         kernels: kernels(&elf, &symbols).map_err(damaged)?,
         globals: variables.filter_map(global).collect(),
     })

@@ -27,6 +27,7 @@ pub(super) struct Header {
 macro_rules! little_endian {
     ($($number:expr),* $(,)?) => { [$(&$number.to_le_bytes()[..]),*].concat() };
 }
+pub(super) use little_endian;
 
 pub(super) fn elf(header: Header, sections: &[Section], table: u32, symbols: &[Symbol]) -> Vec<u8> {
     const BEFORE_GIVEN: usize = 3;

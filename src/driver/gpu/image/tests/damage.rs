@@ -1,17 +1,27 @@
 //! Damages a good image in many ways.
 
 use crate::driver::Backend;
+use crate::driver::damage::{damaged_copies, within_heap};
 use crate::driver::gpu::image::{Image, inspect};
 use crate::error::Error;
 
-/// No prefix of a binary image is accepted, and no mutation of any image causes a panic.
+/// What reading a small file may take. The fixed part is for the decoders of zstd and MessagePack,
+/// which trust a count up to about a megabyte in each of two places.
+pub(super) fn heap_for(file: &[u8]) -> usize {
+    (3 << 20) + 8 * file.len()
+}
+
+/// No prefix of a binary image is accepted, and no mutation of any image causes a panic or takes
+/// much memory.
 pub(in crate::driver::gpu) fn assert_survives_damage(
     backend: Backend,
     architecture: &str,
     image: &[u8],
 ) {
-    let accepts = |bytes: &[u8]| match inspect(backend, architecture, bytes) {
-        Ok(_) => true,
+    let accepts = |bytes: &[u8]| match within_heap(heap_for(bytes), || {
+        inspect(backend, architecture, bytes).map(drop)
+    }) {
+        Ok(()) => true,
         Err(Error::InvalidModule { .. }) => false,
         Err(other) => panic!("the wrong kind of error: {other}"),
     };
@@ -28,18 +38,7 @@ pub(in crate::driver::gpu) fn assert_survives_damage(
         );
     }
 
-    let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..5_000 {
-        let mut damaged = image.to_vec();
-        for _ in 0..random.usize(1..=4) {
-            // Tables are near the two ends, and extreme numbers are the likeliest to overflow.
-            let depth = random.usize(..image.len().min(4096));
-            let start =
-                [depth, image.len() - 1 - depth, random.usize(..image.len())][random.usize(..3)];
-            let value = [0, 0xff, random.u8(..), random.u8(..)][random.usize(..4)];
-            let end = image.len().min(start + (1 << random.usize(..4)));
-            damaged[start..end].fill(value);
-        }
+    for damaged in damaged_copies(image).take(5_000) {
         accepts(&damaged);
     }
 }

@@ -1,11 +1,15 @@
 //! Tests that need no compiler. Those on real images are with the compilers' tests.
 
 mod build;
+mod containers;
 pub(in crate::driver::gpu) mod damage;
+mod pack;
+mod tools;
 
 use super::*;
 use crate::driver::Backend::{Cuda, Hip};
 use crate::driver::ParameterKind::{Pointer, Unknown, Value};
+use crate::driver::damage::within_heap;
 
 const PTX: &str = r#"// A comment with a {
 .version 8.0
@@ -27,7 +31,8 @@ fn binary<'a>(backend: Backend, architecture: &str, bytes: &'a [u8]) -> Binary<'
 
 #[track_caller]
 fn assert_refused(backend: Backend, architecture: &str, bytes: &[u8], found: &str) {
-    let Err(Error::InvalidModule { reason }) = inspect(backend, architecture, bytes) else {
+    let read = || inspect(backend, architecture, bytes);
+    let Err(Error::InvalidModule { reason }) = within_heap(damage::heap_for(bytes), read) else {
         panic!("{found} was not refused as an invalid module");
     };
     assert!(
@@ -86,14 +91,8 @@ fn foreign_bytes_are_named() {
         (&for_cpu, "an ELF file for the CPU"),
         (b"\x7fELF\x02", "cut off"),
         (b"__global__ void k() {}\n", "source must be compiled"),
-        (
-            b"\x50\xed\x55\xba\x01\x00",
-            "fatbin, which is not supported",
-        ),
-        (
-            b"CCOB\x02\x00",
-            "compressed offload bundle, which is not supported",
-        ),
+        (b"\x50\xed\x55\xba\x01\x00", "an NVIDIA fatbin"),
+        (b"CCOB\x02\x00", "a compressed AMD offload bundle"),
     ] {
         assert_refused(Hip, "gfx906", bytes, found);
         assert_refused(Cuda, "sm_90", bytes, found);
@@ -171,7 +170,7 @@ fn ptx_loses_its_terminator() {
     for bytes in [PTX.to_owned(), format!("{PTX}\0")] {
         assert!(matches!(
             inspect(Cuda, "sm_90", bytes.as_bytes()),
-            Ok(Image::Ptx(PTX))
+            Ok(Image::Ptx(text)) if text == PTX
         ));
     }
     assert_refused(Cuda, "sm_90", format!("{PTX}\0{PTX}").as_bytes(), "NUL");
@@ -239,7 +238,7 @@ fn marked_constants_are_not_globals() {
 }
 
 #[test]
-fn damaged_minimal_images_never_panic() {
+fn damaged_minimal_images_never_panic_or_take_much_memory() {
     damage::assert_survives_damage(Hip, "gfx906", &build::code_object("gfx906"));
     damage::assert_survives_damage(Hip, "gfx906", &build::bundle(&["gfx906", "gfx1100"]));
     damage::assert_survives_damage(Cuda, "sm_90", &build::cubin(7, 90));
