@@ -24,6 +24,8 @@ pub(crate) struct KernelSymbol {
     pub max_threads_per_block: u32,
     /// What the kernel's static shared memory leaves of the device's limit.
     pub max_dynamic_shared_bytes: u32,
+    /// The size of block that keeps the most threads resident, where the driver tells.
+    pub fullest_block: Option<u32>,
 }
 
 /// One parameter's place in a kernel's argument buffer.

@@ -15,7 +15,8 @@ use crate::queue::Mode;
 /// The arguments of [`Stream::launch_untyped`](crate::Stream::launch_untyped).
 ///
 /// Either list them one by one, or give them all [`packed`](Self::packed). The buffers that they
-/// name are ordered and kept alive as for any launch.
+/// name are ordered and kept alive as for any launch. Listed arguments have their types checked as
+/// a [`Param`](crate::Param)'s are, except that a pointer to bytes suits any pointer.
 ///
 /// ```
 /// # futures::executor::block_on(async {
@@ -64,7 +65,7 @@ impl<'a> Arguments<'a> {
 
     /// Adds a value.
     pub fn value<T: NoUninit>(self, value: T) -> Self {
-        self.push(bytemuck::bytes_of(&value), Role::Value)
+        self.push(bytemuck::bytes_of(&value), Passed::new::<T>(Role::Value))
     }
 
     /// Adds a pointer, without a length, to elements that the kernel only reads.
@@ -102,14 +103,16 @@ impl<'a> Arguments<'a> {
         self
     }
 
-    fn push_address<T>(self, slice: &DeviceSlice<T>) -> Self {
-        self.push(&slice.region().address().to_ne_bytes(), Role::Pointer)
+    fn push_address<T: Pod>(self, slice: &DeviceSlice<T>) -> Self {
+        self.push(
+            &slice.region().address().to_ne_bytes(),
+            Passed::new::<T>(Role::Pointer),
+        )
     }
 
-    fn push(mut self, value: &[u8], role: Role) -> Self {
+    fn push(mut self, value: &[u8], passed: Passed) -> Self {
         self.bytes.extend_from_slice(value);
-        let size = value.len();
-        self.passed.push(Passed { size, role });
+        self.passed.push(passed);
         self
     }
 

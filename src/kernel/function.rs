@@ -5,13 +5,13 @@ use std::sync::atomic::AtomicBool;
 
 use smallvec::SmallVec;
 
-use super::{Dim3, LaunchShape, Shape};
+use super::block::BlockChoice;
+use super::types::{CppType, Primitive};
+use super::{Dim3, LaunchShape, Shape, mangling};
 use crate::driver::{Geometry, KernelSymbol, Limits, Parameter, ParameterKind, RawFunction};
 use crate::error::{Error, Result};
 use crate::memory::Region;
 use crate::queue::{Engine, Mode, Request};
-
-const USUAL_BLOCK: u32 = 256;
 
 /// A launch's parameters, each at its offset.
 pub(crate) type ArgumentBytes = SmallVec<[u8; INLINE_ARGUMENTS]>;
@@ -23,6 +23,9 @@ pub(crate) struct Function {
     symbol: KernelSymbol,
     /// The device's, lowered to the kernel's own.
     limits: Limits,
+    block: BlockChoice,
+    /// One for each parameter, opaque where the symbol does not tell.
+    types: Box<[CppType]>,
     pub(super) argument_bytes: usize,
     /// All the module's globals. This also keeps the module loaded.
     module: Region,
@@ -34,13 +37,45 @@ pub(crate) struct Function {
 pub struct Passed {
     pub(super) size: usize,
     pub(super) role: Role,
+    /// The type of the value, or of the elements pointed to.
+    pub(super) primitive: Option<Primitive>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Value,
+    /// A pointer that comes alone.
     Pointer,
+    /// A pointer that its length follows.
+    Slice,
     Length,
+}
+
+impl Passed {
+    /// `T` is the type of the value, or of the elements pointed to.
+    #[inline]
+    pub(super) fn new<T: 'static>(role: Role) -> Self {
+        let size = match role {
+            Role::Value => size_of::<T>(),
+            Role::Pointer | Role::Slice | Role::Length => size_of::<usize>(),
+        };
+        let primitive = Primitive::of::<T>();
+        Self {
+            size,
+            role,
+            primitive,
+        }
+    }
+}
+
+impl Role {
+    pub(super) fn describe(self) -> &'static str {
+        match self {
+            Self::Value => "a value",
+            Self::Pointer | Self::Slice => "a pointer",
+            Self::Length => "a slice's `size_t` length",
+        }
+    }
 }
 
 impl Function {
@@ -55,8 +90,12 @@ impl Function {
             .max_threads_per_block
             .min(symbol.max_threads_per_block);
         let ends = symbol.parameters.iter().map(|p| p.offset + p.size);
+        let count = symbol.parameters.len();
+        let types = mangling::parameter_types(&symbol.symbol).filter(|types| types.len() == count);
         Self {
             limits,
+            block: BlockChoice::new(&symbol, module.engine().info()),
+            types: types.unwrap_or_else(|| vec![CppType::OPAQUE; count]).into(),
             argument_bytes: ends.max().unwrap_or(0),
             name,
             has_run: AtomicBool::new(false),
@@ -120,22 +159,27 @@ impl Function {
                 },
             )));
         }
-        for (number, (parameter, passed)) in (1..).zip(parameters.iter().zip(passed)) {
-            let given = match passed.role {
-                Role::Value => "a value",
-                Role::Pointer => "a pointer",
-                Role::Length => "a slice's `size_t` length",
+        let declared = parameters.iter().zip(&self.types);
+        for (number, ((parameter, cpp_type), passed)) in (1..).zip(declared.zip(passed)) {
+            let layout = |has: &str| {
+                let (given, size) = (passed.role.describe(), passed.size);
+                format!("{has}, but is given {given} of {size} bytes")
             };
-            let has = match (parameter.kind, passed.role) {
-                _ if parameter.size != passed.size => format!("has {} bytes", parameter.size),
-                (ParameterKind::Value, Role::Pointer) => "is not a pointer".to_owned(),
-                (ParameterKind::Pointer, Role::Length) => "is a pointer".to_owned(),
+            let mismatch = match (parameter.kind, passed.role) {
+                _ if parameter.size != passed.size => {
+                    let sizes = layout(&format!("has {} bytes", parameter.size));
+                    if cpp_type.accepts(passed) {
+                        sizes
+                    } else {
+                        format!("{sizes}: it {}", cpp_type.contrast(passed))
+                    }
+                }
+                _ if !cpp_type.accepts(passed) => cpp_type.contrast(passed),
+                (ParameterKind::Value, Role::Pointer | Role::Slice) => layout("is not a pointer"),
+                (ParameterKind::Pointer, Role::Length) => layout("is a pointer"),
                 _ => continue,
             };
-            return Err(self.signature_error(format!(
-                "parameter {number} {has}, but is given {given} of {} bytes",
-                passed.size
-            )));
+            return Err(self.signature_error(format!("parameter {number} {mismatch}")));
         }
         Ok(())
     }
@@ -151,8 +195,8 @@ impl Function {
         shape: impl LaunchShape,
         fixed_block: Option<Dim3>,
     ) -> Result<Shape> {
-        let usual = || USUAL_BLOCK.min(self.max_threads_per_block()).into();
-        let checked = shape.resolve(fixed_block.unwrap_or_else(usual));
+        let block_for = |count| fixed_block.unwrap_or_else(|| self.block.for_count(count).into());
+        let checked = shape.resolve(block_for);
         let checked = checked.and_then(|shape| match fixed_block {
             Some(fixed) if fixed != shape.block() => Err(format!(
                 "it is bound to blocks of {fixed}, not {}",

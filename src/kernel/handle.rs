@@ -39,6 +39,15 @@ impl UntypedKernel {
         self.function.max_shared_bytes()
     }
 
+    /// The shape that a launch by `count` has. See [`Kernel::shape_for`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::LaunchShape`] if the count is too large for the device.
+    pub fn shape_for(&self, count: usize) -> Result<Shape> {
+        self.function.check_shape(count, None)
+    }
+
     /// Checks a launch, and packs its arguments.
     pub(crate) fn prepare<'a>(
         &'a self,
@@ -103,7 +112,9 @@ pub struct Kernel<S: Signature> {
 
 impl<S: Signature> Kernel<S> {
     pub(super) fn bind(untyped: UntypedKernel) -> Result<Self> {
-        untyped.function.check_parameters(&S::passed())?;
+        let mut passed = Vec::new();
+        S::describe(&mut passed);
+        untyped.function.check_parameters(&passed)?;
         Ok(Self {
             untyped,
             block: None,
@@ -124,6 +135,23 @@ impl<S: Signature> Kernel<S> {
     /// The most dynamic shared memory that it can be launched with, in bytes.
     pub fn max_shared_bytes(&self) -> usize {
         self.untyped.max_shared_bytes()
+    }
+
+    /// The shape that a launch by `count` has, for a launch that needs to know its block or to add
+    /// dynamic shared memory. The choice of block assumes none.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::LaunchShape`] if the count, or a fixed block, is too large for the device.
+    ///
+    /// ```
+    /// # fn shape(sum: &async_hip::Kernel<()>) -> async_hip::Result<async_hip::Shape> {
+    /// let shape = sum.shape_for(1_000_000)?;
+    /// let one_float_each = shape.with_shared_bytes(shape.block().x as usize * size_of::<f32>());
+    /// # Ok(one_float_each) }
+    /// ```
+    pub fn shape_for(&self, count: usize) -> Result<Shape> {
+        self.untyped.function.check_shape(count, self.block)
     }
 
     /// Fixes the block. Launches by count use it, and shapes with another are refused with

@@ -1,14 +1,17 @@
 //! Modules, and the kernels and globals in them.
 
 mod arguments;
+mod block;
 mod function;
 mod global;
 mod handle;
 mod loaded;
+mod mangling;
 mod module;
 mod names;
 mod shape;
 mod signature;
+mod types;
 
 pub use arguments::Arguments;
 pub(crate) use function::{ArgumentBytes, Function};

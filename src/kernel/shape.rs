@@ -103,6 +103,11 @@ impl Shape {
 
 /// What a launch takes as its shape: a [`Shape`], or a `usize` for at least that many threads
 /// along x, in blocks of the library's choice. The trait is sealed.
+///
+/// On a GPU that is the block with the highest occupancy within the kernel's `__launch_bounds__`,
+/// or a smaller one where a small count would leave compute units idle. It need not be a power of
+/// two. [`Kernel::shape_for`](crate::Kernel::shape_for) tells the choice, and
+/// [`Kernel::with_block`](crate::Kernel::with_block) replaces it.
 pub trait LaunchShape: sealed::Resolve {}
 
 impl LaunchShape for Shape {}
@@ -112,18 +117,19 @@ mod sealed {
     use super::{Dim3, Shape};
 
     pub trait Resolve {
-        /// The shape, with `block` where none is stated, or the reason why there is none.
-        fn resolve(self, block: Dim3) -> Result<Shape, String>;
+        /// The shape, or the reason why there is none. `block_for` gives the block for a count.
+        fn resolve(self, block_for: impl FnOnce(usize) -> Dim3) -> Result<Shape, String>;
     }
 
     impl Resolve for Shape {
-        fn resolve(self, _: Dim3) -> Result<Shape, String> {
+        fn resolve(self, _: impl FnOnce(usize) -> Dim3) -> Result<Shape, String> {
             Ok(self)
         }
     }
 
     impl Resolve for usize {
-        fn resolve(self, block: Dim3) -> Result<Shape, String> {
+        fn resolve(self, block_for: impl FnOnce(usize) -> Dim3) -> Result<Shape, String> {
+            let block = block_for(self);
             // A block of no threads is reported later, like any other bad block.
             let blocks = self.div_ceil(block.x.max(1) as usize);
             match u32::try_from(blocks) {

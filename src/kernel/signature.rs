@@ -21,12 +21,18 @@ use crate::queue::{Mode, Request};
 /// | [`Out<[T]>`](Out) | `&mut DeviceSlice<T>` | `T* data, size_t len` |
 /// | [`Atomic<[T]>`](Atomic) | `&DeviceSlice<T>` | `T* data, size_t len` |
 /// | any [`NoUninit`] type | the value | the same type, by value |
+///
+/// Unless the kernel is `extern "C"`, its symbol tells the types, and a Rust number of another kind
+/// or width than the C++ one (`f32` for `int`, `In<[u16]>` for `const int*`) is an
+/// [`Error::Signature`](crate::Error::Signature). Signedness and `const` are not compared, `void*`
+/// and `char*` take any elements, and structs, enums, arrays and vector types are checked only for
+/// their size, and only when passed by value.
 pub trait Param: 'static {
     /// What a launch takes for it.
     type Arg<'a>;
 
     #[doc(hidden)]
-    const PASSED: &'static [Passed];
+    fn describe(passed: &mut Vec<Passed>);
 
     #[doc(hidden)]
     fn pack<'a>(argument: Self::Arg<'a>, packer: &mut Packer<'a>) -> Result<()>;
@@ -38,7 +44,7 @@ pub trait Signature: 'static {
     type Args<'a>;
 
     #[doc(hidden)]
-    fn passed() -> Vec<Passed>;
+    fn describe(passed: &mut Vec<Passed>);
 
     #[doc(hidden)]
     fn pack<'a>(arguments: Self::Args<'a>, packer: &mut Packer<'a>) -> Result<()>;
@@ -91,27 +97,15 @@ impl fmt::Debug for Packer<'_> {
 impl<T: NoUninit> Param for T {
     type Arg<'a> = T;
 
-    const PASSED: &'static [Passed] = &[Passed {
-        size: size_of::<T>(),
-        role: Role::Value,
-    }];
+    fn describe(passed: &mut Vec<Passed>) {
+        passed.push(Passed::new::<T>(Role::Value));
+    }
 
     fn pack<'a>(argument: T, packer: &mut Packer<'a>) -> Result<()> {
         packer.value(bytemuck::bytes_of(&argument));
         Ok(())
     }
 }
-
-const POINTER_AND_LENGTH: &[Passed] = &[
-    Passed {
-        size: size_of::<usize>(),
-        role: Role::Pointer,
-    },
-    Passed {
-        size: size_of::<usize>(),
-        role: Role::Length,
-    },
-];
 
 macro_rules! slice_param {
     ($(#[$doc:meta])* $name:ident, $mode:ident, $($mutability:ident)?) => {
@@ -122,7 +116,10 @@ macro_rules! slice_param {
         impl<T: Pod> Param for $name<[T]> {
             type Arg<'a> = &'a $($mutability)? DeviceSlice<T>;
 
-            const PASSED: &'static [Passed] = POINTER_AND_LENGTH;
+            fn describe(passed: &mut Vec<Passed>) {
+                passed.push(Passed::new::<T>(Role::Slice));
+                passed.push(Passed::new::<usize>(Role::Length));
+            }
 
             fn pack<'a>(argument: Self::Arg<'a>, packer: &mut Packer<'a>) -> Result<()> {
                 packer.slice(argument, Mode::$mode)
@@ -157,8 +154,8 @@ macro_rules! signatures {
         impl<$($param: Param),*> Signature for ($($param,)*) {
             type Args<'a> = ($($param::Arg<'a>,)*);
 
-            fn passed() -> Vec<Passed> {
-                <[&[Passed]]>::concat(&[$($param::PASSED),*])
+            fn describe(_passed: &mut Vec<Passed>) {
+                $($param::describe(_passed);)*
             }
 
             fn pack<'a>(($($value,)*): Self::Args<'a>, _packer: &mut Packer<'a>) -> Result<()> {

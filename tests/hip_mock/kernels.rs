@@ -39,7 +39,7 @@ async fn a_launch_passes_exactly_its_arguments_and_shape() {
 
         let (nothing, shape) = (
             module.untyped_kernel("nothing").unwrap(),
-            Shape::new(2, 256),
+            Shape::new(3, 128),
         );
         // SAFETY: as above.
         unsafe { stream.launch_untyped(&nothing, 257, &Arguments::new()) }
@@ -111,6 +111,38 @@ async fn a_grid_has_fewer_than_two_to_the_32_threads_along_an_axis() {
         let largest = Shape::new(u32::MAX / 255, 255);
         stream.launch(&count, largest, (&counter,)).await.unwrap();
         assert_eq!(mock::last_launch().shape, largest);
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs the mock HIP runtime"]
+async fn a_count_gets_the_fullest_block_that_leaves_no_compute_unit_idle() {
+    const OCCUPANCY: &std::ffi::CStr = c"hipModuleOccupancyMaxPotentialBlockSize";
+    with_device(async |gpu| {
+        let source = "__global__ void any() {} __global__ void __launch_bounds__(96) few() {}";
+        let (stream, module) = (gpu.stream(), gpu.compile(source).await.unwrap());
+        for (name, count, block) in [
+            ("any", 1, 128),
+            ("any", 40_000, 256),
+            ("any", 70_000, 512),
+            ("any", 100_000, 768),
+            ("any", 1 << 30, 768),
+            ("few", 1, 96),
+            ("few", 1 << 30, 96),
+        ] {
+            // SAFETY: the mock runs no kernel.
+            let kernel = unsafe { module.kernel::<()>(name) }.unwrap();
+            stream.launch(&kernel, count as usize, ()).await.unwrap();
+            let expected = Shape::new(u32::div_ceil(count, block), block);
+            assert_eq!(mock::last_launch().shape, expected, "{name} on {count}");
+        }
+        assert_eq!(mock::calls(OCCUPANCY), 2);
+
+        mock::fail_next(OCCUPANCY, 1);
+        let unadvised = gpu.compile("__global__ void any() {}").await.unwrap();
+        let shape = unadvised.untyped_kernel("any").unwrap().shape_for(1 << 30);
+        assert_eq!(shape.unwrap().block().x, 256);
     })
     .await;
 }

@@ -6,7 +6,7 @@
 //
 // Its devices are gfx90a and load real code objects. Copies and fills take effect at once, on host
 // memory, so a test can read a device address. Kernels do not run: launches are only recorded,
-// and every kernel allows 1,024 threads.
+// and every kernel allows 1,024 threads and has its highest occupancy with 768.
 //
 // A call that the real runtime would refuse, or that breaks a rule of the backend's, is a
 // *violation*: it fails, is printed to standard error, and is counted.

@@ -13,6 +13,8 @@ namespace {
 
 constexpr uint32_t kMachineMask = 0xff;
 constexpr uint32_t kMachineGfx90a = 0x3f;
+constexpr int kFullestBlock = 768;
+constexpr int kFullestGrid = 208;
 
 // The start of what a kernel's `.kd` symbol points to.
 struct KernelDescriptor {
@@ -117,6 +119,17 @@ hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute attribute, hipF
   bool wants_threads = attribute == HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
   REQUIRE(wants_threads || attribute == HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, hipErrorInvalidValue);
   *value = wants_threads ? kMaxThreads : function->static_shared_bytes;
+  return hipSuccess;
+}
+
+hipError_t hipModuleOccupancyMaxPotentialBlockSize(int* grid, int* block, hipFunction_t handle,
+                                                   size_t shared_bytes, int block_limit) {
+  ENTER();
+  Function* function = s.functions.find(handle);
+  REQUIRE(function && function->device == current_device, hipErrorInvalidHandle);
+  REQUIRE(shared_bytes <= kMaxSharedBytes && block_limit >= 0, hipErrorInvalidValue);
+  *block = block_limit == 0 ? kFullestBlock : std::min(kFullestBlock, block_limit);
+  *grid = kFullestGrid;
   return hipSuccess;
 }
 

@@ -95,6 +95,7 @@ unsafe fn read_kernel(kernel: &abi::Kernel) -> KernelSymbol {
         // SAFETY: so is the string.
         symbol: unsafe { read_string(kernel.symbol) },
         function: RawFunction(kernel.run_lanes as usize),
+        fullest_block: None,
         parameters: parameters.iter().map(read_parameter).collect(),
         max_threads_per_block: LIMITS.max_threads_per_block,
         max_dynamic_shared_bytes: abi::MAX_SHARED_BYTES.saturating_sub(kernel.static_shared_bytes),

@@ -31,7 +31,9 @@ pub(super) unsafe fn prepare(
         let status = unsafe { runtime.api.function_attribute(&mut value, which, function) };
         runtime.check(status).map(|()| value.cast_unsigned())
     };
-    let max_threads_per_block = attribute(FUNCTION_MAX_THREADS)?.min(limits.max_threads_per_block);
+    let max_threads_per_block = attribute(FUNCTION_MAX_THREADS)?
+        .min(limits.max_threads_per_block)
+        .min(entry.max_threads.unwrap_or(u32::MAX));
     let max_dynamic_shared_bytes = limits
         .max_shared_bytes_per_block
         .saturating_sub(attribute(FUNCTION_STATIC_SHARED_BYTES)?);
@@ -47,13 +49,35 @@ pub(super) unsafe fn prepare(
             unsafe { compare_parameters(recent, function, &entry) }?;
         }
     }
+    // SAFETY: the device is bound, and the function is loaded.
+    let fullest_block = unsafe { fullest_block(runtime, function, max_threads_per_block) };
     Ok(KernelSymbol {
         symbol: entry.symbol,
         function: RawFunction(function),
         parameters: entry.parameters,
         max_threads_per_block,
         max_dynamic_shared_bytes,
+        fullest_block,
     })
+}
+
+/// The block of at most `limit` threads with the highest occupancy. It is only advice, so a driver
+/// that has none does not fail the load.
+///
+/// # Safety
+///
+/// The device is bound, and the function's module is loaded.
+unsafe fn fullest_block(runtime: &Runtime, function: Handle, limit: u32) -> Option<u32> {
+    let (mut grid, mut block, limit) = (0, 0, limit.cast_signed());
+    // SAFETY: the caller's promise. The pointers are to locals, and CUDA's callback may be null.
+    let status = unsafe {
+        match &runtime.vendor {
+            Vendor::Hip(hip) => hip.best_block(&mut grid, &mut block, function, 0, limit),
+            Vendor::Cuda(cuda, _) => cuda.best_block(&mut grid, &mut block, function, 0, 0, limit),
+        }
+    };
+    runtime.log_failure(status);
+    (status.is_ok() && block > 0).then_some(block.cast_unsigned())
 }
 
 /// Checks our reading of the cubin, whose format is not documented, against the driver's.

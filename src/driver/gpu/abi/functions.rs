@@ -103,6 +103,10 @@ tables! {
             to: DeviceAddress, to_index: c_int, from: DeviceAddress, from_index: c_int,
             bytes: usize, stream: Handle,
         ) = hipMemcpyPeerAsync;
+        fn best_block(
+            grid: *mut c_int, block: *mut c_int, function: Handle,
+            shared_bytes: usize, block_limit: c_int,
+        ) = hipModuleOccupancyMaxPotentialBlockSize;
     }
 
     struct Cuda for Cuda {
@@ -115,6 +119,10 @@ tables! {
         ) = cuMemcpyPeerAsync;
         fn set_function_attribute(function: Handle, attribute: c_int, value: c_int)
             = cuFuncSetAttribute;
+        fn best_block(
+            grid: *mut c_int, block: *mut c_int, function: Handle,
+            shared_bytes_callback: usize, shared_bytes: usize, block_limit: c_int,
+        ) = cuOccupancyMaxPotentialBlockSize;
 
         fn link_create(
             count: c_uint, options: *mut c_int, values: *mut *mut c_void, link: *mut Handle,
