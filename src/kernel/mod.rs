@@ -2,17 +2,20 @@
 
 mod aliases;
 mod arguments;
+mod block;
 mod cache;
 mod function;
 mod global;
 mod handle;
 mod loaded;
+mod mangling;
 mod module;
 mod names;
 mod precompiled;
 mod shape;
 mod signature;
 mod spelling;
+mod types;
 
 pub use arguments::Arguments;
 pub(crate) use function::{ArgumentBytes, Function};
