@@ -85,7 +85,7 @@ impl Device {
     }
 
     /// Loads a precompiled module: what [`precompile`](Self::precompile) gave, an AMD code object
-    /// or offload bundle, a cubin, or PTX.
+    /// or offload bundle, a cubin, a fatbin, or PTX.
     ///
     /// # Safety
     ///
@@ -205,7 +205,8 @@ impl Module {
     ///
     /// `name` is the name in the source, with or without its namespaces, or the mangled symbol.
     /// A template's [instance](Source::instantiate) has its arguments too: `tile<float, 16>`.
-    /// The number and sizes of the parameters are checked against the module.
+    /// The number and sizes of the parameters are checked against the module, and their types too,
+    /// unless the kernel is `extern "C"`.
     ///
     /// # Safety
     ///

@@ -95,3 +95,17 @@ async fn a_fault_ends_pending_and_later_work_and_names_the_kernel() {
     })
     .await;
 }
+
+#[tokio::test]
+#[ignore = "needs the mock HIP runtime"]
+async fn a_query_that_meets_a_foreign_capture_is_made_again() {
+    const CAPTURE_UNSUPPORTED: i32 = 900;
+    with_device(async |gpu| {
+        let stream = gpu.stream();
+        let mut buffer = stream.zeros::<u32>(2).await.unwrap();
+        mock::fail_next(c"hipEventQuery", CAPTURE_UNSUPPORTED);
+        stream.fill(&mut buffer, 7).await.unwrap();
+        assert_eq!(stream.download(&buffer).await.unwrap(), [7, 7]);
+    })
+    .await;
+}
