@@ -210,9 +210,24 @@ impl Function {
         })
     }
 
+    #[inline]
     fn check_limits(&self, shape: &Shape) -> Result<(), String> {
-        let limits = &self.limits;
-        let (grid, block) = (shape.grid(), shape.block());
+        // Most launches are one row of blocks, and this runs just before each.
+        let (limits, grid, block) = (&self.limits, shape.grid(), shape.block());
+        let is_plain_row = (grid.y, grid.z, block.y, block.z) == (1, 1, 1, 1)
+            && (1..=limits.max_threads_per_block.min(limits.max_block[0])).contains(&block.x)
+            && grid.x <= limits.max_grid[0]
+            && u64::from(grid.x) * u64::from(block.x) <= limits.max_threads_per_dimension
+            && shape.shared_bytes() <= self.max_shared_bytes();
+        if is_plain_row {
+            Ok(())
+        } else {
+            self.check_each_limit(shape)
+        }
+    }
+
+    fn check_each_limit(&self, shape: &Shape) -> Result<(), String> {
+        let (limits, grid, block) = (&self.limits, shape.grid(), shape.block());
         let most_threads = self.max_threads_per_block();
         if !(1..=u128::from(most_threads)).contains(&block.volume()) {
             return Err(format!(
@@ -252,7 +267,7 @@ impl Shape {
     /// A checked shape as the driver takes it, unless it has no blocks.
     #[inline]
     pub(crate) fn geometry(&self) -> Option<Geometry> {
-        (self.grid().volume() > 0).then(|| Geometry {
+        (!self.grid().to_array().contains(&0)).then(|| Geometry {
             grid: self.grid().to_array(),
             block: self.block().to_array(),
             shared_bytes: self.shared_bytes() as u32,

@@ -71,10 +71,11 @@ impl<'a> Packer<'a> {
         }
     }
 
-    #[inline]
+    /// Inlined, the copy has a constant size.
+    #[inline(always)]
     pub(super) fn value(&mut self, value: &[u8]) {
         let parameter = self.remaining.next().expect("the count was checked");
-        self.bytes[parameter.offset..][..parameter.size].copy_from_slice(value);
+        self.bytes[parameter.offset..][..value.len()].copy_from_slice(value);
     }
 
     fn slice<T: Pod>(&mut self, slice: &'a DeviceSlice<T>, mode: Mode) -> Result<()> {

@@ -33,16 +33,17 @@ impl<J, Books> Backlog<J, Books> {
         }
     }
 
-    /// Adds `job`, if `admit` lets it in, given the books and the number of jobs waiting. If the
-    /// turn was free, the caller now holds it and gets the job back instead.
+    /// Adds `job`, if `admit` lets it in, given the books and, if it would have to wait, how many
+    /// jobs do. If the turn was free, the caller now holds it and gets the job back instead.
     pub(crate) fn join<E>(
         &self,
         mut job: J,
-        admit: impl FnOnce(&mut J, &mut Books, usize) -> Result<(), E>,
+        admit: impl FnOnce(&mut J, &mut Books, Option<usize>) -> Result<(), E>,
     ) -> Result<Option<J>, E> {
         // A parameter outlives the guard, so a refused job is dropped with no lock held.
         let state = &mut *self.state.lock();
-        admit(&mut job, &mut state.books, state.jobs.len())?;
+        let ahead = state.is_turn_taken.then_some(state.jobs.len());
+        admit(&mut job, &mut state.books, ahead)?;
         if std::mem::replace(&mut state.is_turn_taken, true) {
             state.jobs.push_back(job);
             return Ok(None);

@@ -57,10 +57,17 @@ pub(super) struct Header {
     pub completion: Arc<Completion>,
     pub dependencies: Dependencies,
     pub host_work: Option<HostWork>,
-    pub queued_at: Instant,
+    /// Absent only while the caller has the job in hand.
+    pub queued_at: Option<Instant>,
     pub _holds: SmallVec<[Hold; 4]>,
     /// Keeps the stream and its device open while anything is pending.
     pub _queue: Arc<StreamQueue>,
+}
+
+impl Header {
+    pub(super) fn stamp(&mut self) {
+        self.queued_at.get_or_insert_with(Instant::now);
+    }
 }
 
 pub(super) trait Job: Retire {
@@ -99,15 +106,18 @@ impl<W: Work> Retire for Record<W> {
     }
 
     fn queued_at(&self) -> Instant {
-        self.header.queued_at
+        self.header.queued_at.unwrap_or_else(Instant::now)
     }
 
     fn kernel_name(&self) -> Option<&str> {
         self.work.kernel_name()
     }
 
-    fn retire(mut self: Box<Self>) {
-        if self.header.completion.has_passed(Stage::Submitted) {
+    fn retire(mut self: Box<Self>, completion: &mut Option<Arc<Completion>>) {
+        if completion
+            .insert(self.header.completion)
+            .has_passed(Stage::Submitted)
+        {
             self.work.on_success();
         }
     }

@@ -9,7 +9,7 @@ use super::job::{self, Header, Job};
 use super::{Access, Engine, Group, Need, Request, Work, tracker};
 use crate::error::{Error, Result};
 use crate::os;
-use crate::reactor::{self, Completion, Lane, Place, Stage, Wait};
+use crate::reactor::{self, Completion, Lane, Pace, Place, Stage, Wait};
 
 /// `ready` waits until the backlog is shorter than this, or than half its limit.
 const COMFORTABLE_BACKLOG: usize = 4096;
@@ -56,7 +56,7 @@ impl StreamQueue {
             completion: completion.clone(),
             dependencies: Dependencies::default(),
             host_work: request.host_work,
-            queued_at: Instant::now(),
+            queued_at: None,
             _holds: request.holds,
             _queue: self.clone(),
         };
@@ -71,16 +71,21 @@ impl StreamQueue {
         after: Option<(&Arc<Completion>, Need)>,
     ) -> Result<()> {
         os::check_not_forked()?;
-        let queued_at = job.queued_at();
+        let pace = Pace::begin();
         // Freeing this can wait until the device is busy with the job.
         let mut former_tail = None;
-        let turn = self.backlog.join(job, |job, books, waiting| {
-            self.check_accepts(waiting)?;
+        let turn = self.backlog.join(job, |job, books, ahead| {
+            self.check_accepts(ahead.unwrap_or(0))?;
+            let header = job.parts().0;
+            header.queued_at = pace.began_at();
+            if ahead.is_some() {
+                header.stamp();
+            }
             let Header {
                 completion,
                 dependencies,
                 ..
-            } = job.parts().0;
+            } = header;
             if let Some(place) = &completion.place {
                 place.set_number(self.lane.attention.note_queued());
             }
@@ -93,9 +98,8 @@ impl StreamQueue {
             Ok::<_, Error>(())
         })?;
         if let Some(job) = turn {
-            self.submit_or_hand_over(job, queued_at);
+            self.submit_or_hand_over(job, &pace);
         }
-        reactor::note_submission(queued_at);
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use super::{HostTurn, StreamQueue};
 use crate::driver::{Bound, RawStream};
 use crate::error::{Error, Result};
 use crate::os;
-use crate::reactor::{self, Completion, InFlight, Signal, Stage, Wakeups};
+use crate::reactor::{Completion, InFlight, Pace, Signal, Stage, Wakeups};
 
 /// The most weight that one stream has in flight. A launch blocks once the driver's queue is
 /// full, which on CUDA is at about 1,020 entries.
@@ -41,11 +41,11 @@ enum Outcome {
 
 impl StreamQueue {
     /// Submits `job` from the caller's thread if nothing can block, and passes the turn on.
-    pub(super) fn submit_or_hand_over(self: &Arc<Self>, job: Box<dyn Job>, now: Instant) {
+    pub(super) fn submit_or_hand_over(self: &Arc<Self>, job: Box<dyn Job>, pace: &Pace) {
         let engine = self.engine();
         let weight = job.work().weight() + job.header().dependencies.len();
         if self.group.settings.callers_submit
-            && reactor::may_submit_here(now)
+            && pace.may_submit()
             && !job.work().may_stall()
             && weight < BATCH
             && engine.reactor.load() < CALLERS_DEVICE_LOAD
@@ -58,7 +58,7 @@ impl StreamQueue {
             drop((target, guard));
             self.pass_turn(outcome);
         } else {
-            self.backlog.put_back(once(job));
+            self.put_back(job);
             self.wake_by_ref();
         }
     }
@@ -119,13 +119,18 @@ impl StreamQueue {
             Outcome::Submitted => self.end_turn(),
             Outcome::RunningOnHost => {}
             Outcome::Blocked(job, Blocker { operation, stage }) => {
-                self.backlog.put_back(once(job));
+                self.put_back(job);
                 // The waker fires exactly once, so it can hold the turn.
                 if !operation.wake_at(stage, &mut None, &Waker::from(self.clone())) {
                     self.wake_by_ref();
                 }
             }
         }
+    }
+
+    fn put_back(&self, mut job: Box<dyn Job>) {
+        job.parts().0.stamp();
+        self.backlog.put_back(once(job));
     }
 
     pub(super) fn end_turn(self: &Arc<Self>) {
@@ -187,6 +192,7 @@ impl StreamQueue {
         };
         // A stream that looks for the event in the moment before the push waits on the host.
         completion.advance(Stage::Submitted, wakeups);
+        header.stamp();
         self.lane.push(InFlight {
             signal,
             weight,

@@ -22,8 +22,8 @@ pub(crate) trait Retire: Send {
     fn completion(&self) -> &Arc<Completion>;
     fn queued_at(&self) -> Instant;
     fn kernel_name(&self) -> Option<&str>;
-    /// Releases everything. Must be quick.
-    fn retire(self: Box<Self>);
+    /// Hands over the completion, and then releases everything else. Must be quick.
+    fn retire(self: Box<Self>, completion: &mut Option<Arc<Completion>>);
 }
 
 /// How to learn that an operation has finished.
@@ -251,15 +251,18 @@ impl Lane {
 
         self.remove_oldest(count, &mut finished);
         for entry in finished.drain(..) {
-            let completion = entry.resources.completion().clone();
             if let Some(error) = &failure {
-                completion.fail(error.clone());
+                entry.resources.completion().fail(error.clone());
             }
             // Resources go first, so that whoever is woken finds its memory and permits free.
             // Releasing them can run a foreign waker, whose panic must not end the reactor.
-            drop(catch_unwind(AssertUnwindSafe(|| entry.resources.retire())));
+            let mut completion = None;
+            let retire = || entry.resources.retire(&mut completion);
+            drop(catch_unwind(AssertUnwindSafe(retire)));
             self.attention.note_retired();
-            completion.advance(Stage::Done, &mut wakeups);
+            if let Some(completion) = completion {
+                completion.advance(Stage::Done, &mut wakeups);
+            }
         }
     }
 

@@ -26,7 +26,7 @@ pub(crate) use health::Health;
 pub(crate) use lane::{InFlight, Lane, Retire, Signal};
 pub use op::Op;
 pub(crate) use op::{Slot, Value};
-pub(crate) use pacing::{may_submit_here, note_submission};
+pub(crate) use pacing::Pace;
 pub(crate) use place::Place;
 pub use polling::Polling;
 pub(crate) use promise::Promise;

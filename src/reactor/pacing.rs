@@ -10,39 +10,55 @@ const ALLOWANCE: Duration = Duration::from_micros(100);
 struct Account {
     /// Time spent submitting, less the time since spent on other things.
     debt: Duration,
-    settled_at: Option<Instant>,
+    as_of: Instant,
 }
-
-const SETTLED: Account = Account {
-    debt: Duration::ZERO,
-    settled_at: None,
-};
 
 thread_local! {
-    static ACCOUNT: Cell<Account> = const { Cell::new(SETTLED) };
+    /// Absent while the thread has nothing else to do.
+    static ACCOUNT: Cell<Option<Account>> = const { Cell::new(None) };
 }
 
-fn debt_at(now: Instant) -> Duration {
-    let account = ACCOUNT.get();
-    let rest = account.settled_at.map_or(Duration::ZERO, |then| now - then);
-    account.debt.saturating_sub(rest)
+/// One call that queues work. It is charged to its thread when it is dropped.
+pub(crate) struct Pace(Option<Account>);
+
+impl Pace {
+    /// An idle thread's call is free, which keeps the clock off the path of a lone launch.
+    #[inline]
+    pub(crate) fn begin() -> Self {
+        Self(ACCOUNT.get().map(|account| {
+            let now = Instant::now();
+            Account {
+                debt: account.debt.saturating_sub(now - account.as_of),
+                as_of: now,
+            }
+        }))
+    }
+
+    /// When the call began, if the clock was read.
+    pub(crate) fn began_at(&self) -> Option<Instant> {
+        self.0.map(|account| account.as_of)
+    }
+
+    /// Whether this call may enter the driver itself.
+    pub(crate) fn may_submit(&self) -> bool {
+        self.0.is_none_or(|account| account.debt < ALLOWANCE)
+    }
 }
 
-/// Whether this thread may call the driver itself.
-pub(crate) fn may_submit_here(now: Instant) -> bool {
-    debt_at(now) < ALLOWANCE
+impl Drop for Pace {
+    fn drop(&mut self) {
+        let now = Instant::now();
+        let debt = self.0.map_or(Duration::ZERO, |at_start| {
+            at_start.debt + (now - at_start.as_of)
+        });
+        ACCOUNT.set(Some(Account {
+            debt: debt.min(ALLOWANCE * 2),
+            as_of: now,
+        }));
+    }
 }
 
-/// Charges this thread for a call that began at `start` and ends now.
-pub(crate) fn note_submission(start: Instant) {
-    let now = Instant::now();
-    ACCOUNT.set(Account {
-        debt: (debt_at(start) + (now - start)).min(ALLOWANCE * 2),
-        settled_at: Some(now),
-    });
-}
-
-/// Clears the account of a thread that has yielded and found nothing else to do.
+/// Clears the account of a thread that has found nothing else to do.
 pub(super) fn forgive() {
-    ACCOUNT.set(SETTLED);
+    ACCOUNT.set(None);
 }

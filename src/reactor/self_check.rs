@@ -94,11 +94,11 @@ impl SelfCheck {
             self.lane.poll();
             return Poll::Ready(());
         }
-        pacing::forgive();
         self.spin(completion, now, cx)
     }
 
     fn spin(&mut self, completion: &Completion, start: Instant, cx: &mut Context<'_>) -> Poll<()> {
+        pacing::forgive();
         let is_done = loop {
             self.lane.poll_repeatedly(QUERIES);
             let is_done = completion.has_reached(Stage::Done);
