@@ -1,17 +1,25 @@
-// Precedes every source that hiprtc or NVRTC compiles, and supplies the basics that only one of
-// them has built in. It defines no variable or kernel, since those would appear in every module.
+// Precedes every source that hiprtc or NVRTC compiles, and supplies what a kernel may use with no
+// include. No header here defines a variable or a kernel, since those would appear in every module.
+//
+// Additions are templates, so a function of the same name from the vendor or the user outranks them.
 
-#ifndef NULL
-#define NULL nullptr
-#endif
+#include <async_hip/base.h>
+#include <async_hip/std/integers.h>
+#include <async_hip/std/floats.h>
+#include <async_hip/std/math.h>
+#include <async_hip/atomics.h>
 
 #ifdef __HIPCC_RTC__
-
-#define __trap() __builtin_trap()
-
-#ifndef assert
-#define assert(condition) \
-    ((condition) ? (void)0 : __assert_fail(#condition, __FILE__, __LINE__, __PRETTY_FUNCTION__))
+#include <async_hip/amd/keywords.h>
+#include <async_hip/amd/atomics.h>
+#include <async_hip/amd/intrinsics.h>
+#include <async_hip/amd/rounding.h>
+#include <async_hip/amd/vectors.h>
+#include <async_hip/amd/warp.h>
+#else
+#include <async_hip/nvidia/intrinsics.h>
+#include <async_hip/nvidia/warp.h>
 #endif
 
-#endif
+#include <async_hip/vector_operators.h>
+#include <async_hip/std/assert.h>

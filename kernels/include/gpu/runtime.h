@@ -1,2 +1,6 @@
-// Stands in for <hip/hip_runtime.h> and <cuda_runtime.h>. What kernels use from them is built into
-// hiprtc and NVRTC, or comes from prelude.h.
+// What both vendors' runtime headers bring with them, beyond prelude.h.
+#pragma once
+
+#include <async_hip/std/library.h>
+#include <async_hip/std/limits.h>
+#include <async_hip/std/utility.h>

@@ -5,9 +5,80 @@ use super::api::Vendor;
 /// Precedes every source.
 pub(super) const PRELUDE: &str = include_str!("../../../../kernels/include/gpu/prelude.h");
 
-const RUNTIME: &str = include_str!("../../../../kernels/include/gpu/runtime.h");
+/// Our files include each other as `async_hip/…`, so a user's header cannot take one's place.
+macro_rules! files {
+    ($($file:literal,)*) => {
+        &[$((
+            concat!("async_hip/", $file),
+            include_str!(concat!("../../../../kernels/include/gpu/", $file)),
+        )),*]
+    };
+}
+
+macro_rules! aliases {
+    ($($file:literal => [$($name:literal),* $(,)?],)*) => {
+        &[$($(($name, concat!("#include <async_hip/", $file, ">\n")),)*)*]
+    };
+}
+
+type Headers = &'static [(&'static str, &'static str)];
+
+const COMMON: Headers = files! {
+    "atomics.h", "base.h", "bf16.h", "cuda_runtime.h", "fp16.h", "groups/block.h",
+    "groups/collectives.h", "groups/tiles.h", "half/arithmetic.h", "half/bfloat16_bits.h",
+    "half/conversions.h", "half/operators.h", "half/rounding.h", "half/types.h", "hip_bfloat16.h",
+    "hip_runtime.h", "math_constants.h", "runtime.h", "std/array.h", "std/assert.h", "std/floats.h",
+    "std/integers.h", "std/library.h", "std/limits.h", "std/math.h", "std/type_traits.h",
+    "std/utility.h", "vector_operators.h",
+};
+
+const AMD: Headers = files! {
+    "amd/atomics.h", "amd/intrinsics.h", "amd/keywords.h", "amd/rounding.h", "amd/vector_names.h",
+    "amd/vectors.h", "amd/warp.h",
+};
+
+const NVIDIA: Headers = files! {
+    "nvidia/half_instructions.h", "nvidia/intrinsics.h", "nvidia/warp.h",
+};
+
+/// The names that sources include.
+const PUBLIC: Headers = aliases! {
+    "hip_runtime.h" => [
+        "hip/hip_runtime.h", "hip/hip_runtime_api.h", "hip/hip_common.h", "hip/device_functions.h",
+        "hip/math_functions.h", "hip/hip_vector_types.h",
+    ],
+    "cuda_runtime.h" => [
+        "cuda_runtime.h", "cuda_runtime_api.h", "cuda.h", "device_launch_parameters.h",
+        "device_functions.h", "device_atomic_functions.h", "math_functions.h", "builtin_types.h",
+        "vector_types.h", "vector_functions.h",
+    ],
+    "fp16.h" => ["cuda_fp16.h", "hip/hip_fp16.h"],
+    "bf16.h" => ["cuda_bf16.h", "hip/hip_bf16.h"],
+    "hip_bfloat16.h" => ["hip/hip_bfloat16.h"],
+    "groups/collectives.h" => [
+        "cooperative_groups.h", "cooperative_groups/reduce.h", "cooperative_groups/scan.h",
+        "hip/hip_cooperative_groups.h",
+    ],
+    "math_constants.h" => ["math_constants.h", "hip/hip_math_constants.h"],
+    "std/assert.h" => ["assert.h", "cassert"],
+    "std/integers.h" => ["stddef.h", "cstddef", "stdint.h", "cstdint", "limits.h", "climits"],
+    "std/floats.h" => ["float.h", "cfloat"],
+    "std/math.h" => ["math.h", "cmath"],
+    "std/library.h" => [
+        "stdio.h", "cstdio", "stdlib.h", "cstdlib", "string.h", "cstring", "time.h", "ctime",
+        "inttypes.h", "cinttypes", "stdbool.h", "new",
+    ],
+    "std/limits.h" => ["limits"],
+    "std/type_traits.h" => ["type_traits"],
+    "std/utility.h" => ["utility", "algorithm", "initializer_list"],
+    "std/array.h" => ["array"],
+};
 
 /// What can be included, by name.
-pub(super) fn headers(_vendor: Vendor) -> Vec<(&'static str, &'static str)> {
-    vec![("hip/hip_runtime.h", RUNTIME), ("cuda_runtime.h", RUNTIME)]
+pub(super) fn headers(vendor: Vendor) -> Vec<(&'static str, &'static str)> {
+    let own = match vendor {
+        Vendor::Amd => AMD,
+        Vendor::Nvidia => NVIDIA,
+    };
+    [COMMON, own, PUBLIC].concat()
 }

@@ -1,6 +1,7 @@
 //! Tests against the real compilers, which `ASYNC_HIP_LIBRARY_PATH` must lead to. They need no GPU.
 
 mod both;
+mod dialect;
 mod hiprtc;
 mod nvrtc;
 mod repository;
