@@ -14,6 +14,17 @@ template <> struct __dialect::format<__half> {
     static __DIALECT_INLINE unsigned short narrow(float value) { return bits_as<unsigned short>(_Float16(value)); }
 };
 
+// hiprtc's `half` converts to every number equally well, which makes `sum += value` ambiguous.
+#define __DIALECT_ACCUMULATE(op)                                                                                         \
+    template <class _T, class _H,                                                                                        \
+              __dialect::only_if<__dialect::one_of<_T, float, double>::value && __dialect::same<_H, __half>::value> = 0> \
+    __DIALECT_INLINE _T &operator op(_T &total, const _H &value) { return total op _T(value); }
+__DIALECT_ACCUMULATE(+=) __DIALECT_ACCUMULATE(-=) __DIALECT_ACCUMULATE(*=) __DIALECT_ACCUMULATE(/=)
+#undef __DIALECT_ACCUMULATE
+
+// hiprtc's own gives the base class of our `float2`.
+#define __half22float2 __dialect_half22float2
+
 // hiprtc's own truncate, whatever their names say.
 #define __half2short_rn __dialect_half2short_rn
 #define __half2short_ru __dialect_half2short_ru

@@ -87,3 +87,14 @@ template <class _V> __DIALECT_INLINE __dialect::if_vectors<_V> operator--(_V &a,
     return --a, old;
 }
 #endif
+
+// As on Hopper, which has them built in, each component is added on its own.
+#if defined(__HIPCC_RTC__) || __CUDA_ARCH__ < 900
+__DIALECT_FALLBACK float2 atomicAdd(float2 *address, float2 value) {
+    return {atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y)};
+}
+__DIALECT_FALLBACK float4 atomicAdd(float4 *address, float4 value) {
+    return {atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y),
+            atomicAdd(&address->z, value.z), atomicAdd(&address->w, value.w)};
+}
+#endif

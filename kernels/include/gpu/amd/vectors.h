@@ -12,6 +12,10 @@ template <class _T, unsigned _N> struct __dialect_vector : HIP_vector_type<_T, _
                                                   (__is_constructible(_T, _Parts) && ...)> = 0>
     __device__ constexpr __dialect_vector(_Parts... parts) : _Base(_T(parts)...) {}
 
+    // A short list ends in zeros.
+    template <class... _Parts, __dialect::only_if<(sizeof...(_Parts) > 1 && sizeof...(_Parts) < _N), long> = 0>
+    __device__ constexpr __dialect_vector(_Parts... parts) : __dialect_vector(parts..., 0) {}
+
     // One value fills every component in HIP and only the first in CUDA. They agree on `= {0}`.
     template <class _U, __dialect::only_if<(_N > 1) && __is_convertible_to(_U, _T)> = 0>
     __device__ explicit constexpr __dialect_vector(_U all) : _Base(_T(all)) {}
@@ -82,3 +86,11 @@ __DIALECT_VECTORS(double, double)
 #undef __DIALECT_VECTORS
 
 #include <async_hip/amd/vector_names.h>
+
+// CUDA's intrinsics that take vectors.
+__DIALECT_FALLBACK int __dp4a(char4 a, char4 b, int sum) {
+    return __dp4a(__dialect::bits_as<int>(a), __dialect::bits_as<int>(b), sum);
+}
+__DIALECT_FALLBACK unsigned __dp4a(uchar4 a, uchar4 b, unsigned sum) {
+    return __dp4a(__dialect::bits_as<unsigned>(a), __dialect::bits_as<unsigned>(b), sum);
+}

@@ -22,8 +22,14 @@ typedef signed long long int64_t, int_least64_t;
 typedef unsigned long long uint64_t, uint_least64_t;
 typedef signed char int_fast8_t;
 typedef unsigned char uint_fast8_t, uchar;
-typedef long int_fast16_t, int_fast32_t, int_fast64_t, intptr_t, intmax_t, ssize_t;
-typedef unsigned long uint_fast16_t, uint_fast32_t, uint_fast64_t, uintptr_t, uintmax_t, ulong;
+typedef int16_t int_fast16_t;
+typedef uint16_t uint_fast16_t;
+typedef int32_t int_fast32_t;
+typedef uint32_t uint_fast32_t;
+typedef int64_t int_fast64_t, intptr_t, intmax_t;
+typedef uint64_t uint_fast64_t, uintptr_t, uintmax_t;
+typedef long ssize_t;
+typedef unsigned long ulong;
 typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef decltype((char *)0 - (char *)0) ptrdiff_t;
@@ -70,12 +76,12 @@ using nullptr_t = decltype(nullptr);
 #define INT64_MAX 9223372036854775807LL
 #define INT64_MIN (-INT64_MAX - 1)
 #define UINT64_MAX 18446744073709551615ULL
-#define INTPTR_MAX LONG_MAX
-#define INTPTR_MIN LONG_MIN
-#define UINTPTR_MAX ULONG_MAX
-#define INTMAX_MAX LONG_MAX
-#define INTMAX_MIN LONG_MIN
-#define UINTMAX_MAX ULONG_MAX
+#define INTPTR_MAX LLONG_MAX
+#define INTPTR_MIN LLONG_MIN
+#define UINTPTR_MAX ULLONG_MAX
+#define INTMAX_MAX LLONG_MAX
+#define INTMAX_MIN LLONG_MIN
+#define UINTMAX_MAX ULLONG_MAX
 #define PTRDIFF_MAX LONG_MAX
 #define PTRDIFF_MIN LONG_MIN
 #define SIZE_MAX ULONG_MAX

@@ -14,6 +14,8 @@
 #define PRIx64 "llx"
 
 #ifdef __HIPCC_RTC__
+typedef long clock_t;
+
 // A template, in case a release of hiprtc has the plain form.
 template <class _T> __DIALECT_INLINE void *operator new(size_t, _T *place) noexcept { return place; }
 #endif

@@ -5,7 +5,7 @@
 // NVRTC has only the forms whose arguments are all `float` or all `double`.
 #define __DIALECT_UNARY(name)                                                  \
     template <class _T, __dialect::only_if<__dialect::integer<_T>::value> = 0> \
-    __DIALECT_INLINE double name(_T x) { return name(double(x)); }
+    __DIALECT_INLINE auto name(_T x) { return name(double(x)); }
 #define __DIALECT_BINARY(name)                                                                          \
     template <class _A, class _B,                                                                       \
               __dialect::only_if<__dialect::number<_A>::value && __dialect::number<_B>::value> = 0>     \
@@ -29,8 +29,12 @@ __DIALECT_BINARY(atan2) __DIALECT_BINARY(copysign) __DIALECT_BINARY(fdim)
 __DIALECT_BINARY(fmax) __DIALECT_BINARY(fmin) __DIALECT_BINARY(fmod)
 __DIALECT_BINARY(hypot) __DIALECT_BINARY(nextafter) __DIALECT_BINARY(pow)
 __DIALECT_BINARY(remainder)
+__DIALECT_UNARY(isnan) __DIALECT_UNARY(isinf) __DIALECT_UNARY(isfinite)
 #undef __DIALECT_UNARY
 #undef __DIALECT_BINARY
+
+template <class _T, __dialect::only_if<__dialect::integer<_T>::value> = 0>
+__DIALECT_INLINE double ldexp(_T x, int exponent) { return ldexp(double(x), exponent); }
 
 template <class _T> __DIALECT_INLINE bool isnormal(_T x) {
     return isfinite(x) && fabs(x) >= (sizeof x == 4 ? FLT_MIN : DBL_MIN);

@@ -15,9 +15,10 @@ macro_rules! files {
     };
 }
 
+/// Sources include headers inside `extern "C"`, where a template would be an error.
 macro_rules! aliases {
     ($($file:literal => [$($name:literal),* $(,)?],)*) => {
-        &[$($(($name, concat!("#include <async_hip/", $file, ">\n")),)*)*]
+        &[$($(($name, concat!("extern \"C++\" {\n#include <async_hip/", $file, ">\n}\n")),)*)*]
     };
 }
 

@@ -51,7 +51,7 @@ fn check_headers(target: Target, vendor: Vendor) {
     let together = String::from_iter(public.iter().rev().map(include));
     public.dedup_by_key(|(_, text)| *text);
     let alone = public.iter().map(include);
-    for source in alone.chain([format!("{macros}{together}")]) {
+    for source in alone.chain([format!("{macros}extern \"C\" {{\n{together}}}")]) {
         let contents = target.contents(source.as_str());
         let is_empty = contents.kernels.is_empty() && contents.globals.is_empty();
         assert!(is_empty, "{source}");

@@ -53,7 +53,7 @@ extern "C" __global__ void bodies(const float4 *in, Body *out, float *peak, doub
     __shared__ float4 tile[N];
     uint3 thread = threadIdx;
     dim3 block = blockIdx, again = thread;
-    float4 zero = {0}, none = {}, also = {0.0f}, listed = {1, 2.f, 3.0, 4};
+    float4 zero = {0}, none = {}, also = {0.0f}, listed = {1, 2.f, 3.0};
     float2 pairs[2] = {{1, 2}, {3, 4}};
     tile[thread.x] = block.x < again.y ? in[thread.x] : make_float4(0, 0, 0, 0);
     __syncthreads();
@@ -97,6 +97,8 @@ extern "C" __global__ void __launch_bounds__(N, 2) norms(float *a, half *b, nv_b
     atomicAdd((nv_bfloat162 *)c, __floats2bfloat162_rn(1, 2));
     atomicAdd((half2 *)b, make_half2(1.0f, 2.0f));
     atomicAdd(b, 1.0f);
+    atomicAdd((float2 *)a, __half22float2(*(half2 *)b));
+    a[0] += b[0];
 }
 
 struct Block {
