@@ -17,6 +17,8 @@ use crate::queue::{Engine, Mode, Request};
 pub(crate) type ArgumentBytes = SmallVec<[u8; INLINE_ARGUMENTS]>;
 const INLINE_ARGUMENTS: usize = 64;
 
+/// Aligned away from its reference count, which other threads write while the submitter reads it.
+#[repr(align(128))]
 pub(crate) struct Function {
     pub name: String,
     pub has_run: AtomicBool,

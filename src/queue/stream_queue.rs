@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use crossbeam_utils::CachePadded;
+
 use super::backlog::Backlog;
 use super::dependency::Dependencies;
 use super::job::{self, Header, Job};
@@ -17,7 +19,9 @@ const COMFORTABLE_BACKLOG: usize = 4096;
 pub(crate) struct StreamQueue {
     pub(super) group: Arc<Group>,
     pub(super) lane: Arc<Lane>,
-    pub(super) backlog: Backlog<Box<dyn Job>, Books>,
+    /// The padding also parts the other fields from the reference count. Callers and the reactor
+    /// write both all the time, while the submitter reads those fields.
+    pub(super) backlog: CachePadded<Backlog<Box<dyn Job>, Books>>,
     key_in_engine: Option<usize>,
 }
 
@@ -37,7 +41,7 @@ impl StreamQueue {
                 .then(|| group.engine.queues.lock().insert(queue.clone())),
             group,
             lane,
-            backlog: Backlog::new(Books::default()),
+            backlog: Backlog::new(Books::default()).into(),
         })
     }
 

@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use crossbeam_utils::CachePadded;
+
 use super::inbox::Inbox;
 use super::polling::DOZE;
 use super::{Health, Lane};
@@ -22,7 +24,7 @@ pub(crate) struct Reactor {
     pub(super) streams: StreamPool,
     pub(super) inbox: Inbox<Arc<Lane>>,
     /// The weight of everything in flight, on all lanes.
-    pub(super) load: AtomicUsize,
+    pub(super) load: CachePadded<AtomicUsize>,
 }
 
 impl Reactor {
@@ -32,7 +34,7 @@ impl Reactor {
             context,
             health: Health::new(),
             inbox: Inbox::new(),
-            load: AtomicUsize::new(0),
+            load: CachePadded::default(),
         });
         let for_thread = reactor.clone();
         os::spawn("hip-reactor", move || for_thread.run())?;

@@ -80,3 +80,15 @@ async fn another_backends_assembly_is_named() {
         );
     }
 }
+
+#[tokio::test]
+async fn an_older_standard_is_raised_to_the_one_that_the_headers_need() {
+    let source = Source::new(giving("__cplusplus / 100")).option("-std=c++11");
+    assert_eq!(value_of(&uncached().await, source).await, 2017);
+}
+
+#[tokio::test]
+async fn generic_lambdas_compile() {
+    let source = Source::new(giving("[](auto x) { return x + 1; }(41)"));
+    assert_eq!(value_of(&uncached().await, source).await, 42);
+}

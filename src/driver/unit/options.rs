@@ -29,6 +29,10 @@ const SELF_CONTAINED: &str = "-O* -W* -w -f* -g* -m* -std=* --std=* -pedantic* -
 const EXCEPTIONS: &str = "-Wl,* -Wa,* -Wp,* -fplugin* -fprofile* -fauto-profile* -fmodule* \
     -fbranch-probabilities -fuse-ld* -fsanitize* -march=native -mcpu=native -mtune=native -mllvm*";
 
+/// Our headers need C++17, which these are raised to.
+const OLD_STANDARDS: &str = "-std=c++03 -std=c++11 -std=c++14 --std=c++03 --std=c++11 --std=c++14 \
+    -std=gnu++11 -std=gnu++14";
+
 const READ_HEADERS: &str = "-include* --include* -imacros* --pre-include*";
 
 #[derive(Default)]
@@ -61,7 +65,7 @@ impl Options {
                 sorted.macros.push((name.into(), None));
             } else if let Some(folder) = value_of(option, FOLDER_OPTIONS, &mut options)? {
                 sorted.include_dirs.push(folder.into());
-            } else {
+            } else if !is_in(OLD_STANDARDS, option) {
                 check(option, sorted.flags.last(), backend)?;
                 sorted.flags.push(option.to_owned());
             }

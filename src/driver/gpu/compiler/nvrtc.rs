@@ -25,6 +25,8 @@ const ADVICE: &str = "install the CUDA toolkit's NVRTC (12.0 or later, and no ne
 
 /// NVRTC would otherwise look for headers in the working directory, unlike the other compilers.
 const NO_SEARCH: &str = "--no-source-include";
+/// Otherwise generic lambdas, and functions with no `__device__`, are refused as host code.
+const UNMARKED_IS_DEVICE: &str = "-default-device";
 
 static LOADED: LazyLock<Result<Nvrtc>> = LazyLock::new(Nvrtc::load);
 
@@ -64,7 +66,7 @@ pub(super) fn compile(
         } else {
             &[NO_SEARCH]
         };
-        program.compile(&[options, search].concat())?;
+        program.compile(&[options, search, &[UNMARKED_IS_DEVICE]].concat())?;
         Ok(program)
     };
     let program = pass(&[&target.option()])?;

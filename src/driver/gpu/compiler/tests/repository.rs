@@ -38,7 +38,11 @@ fn assert_targets_agree(targets: &[Target]) {
         assert!(!first.kernels.is_empty(), "{name} has no kernel");
         for target in &targets[1..] {
             let other = target.contents(source.clone());
-            assert_eq!(other.layouts(), first.layouts(), "{name} on {target:?}");
+            assert_eq!(
+                by_plain_name(&other),
+                by_plain_name(&first),
+                "{name} on {target:?}"
+            );
             assert_eq!(
                 other.global_names(),
                 first.global_names(),
@@ -46,6 +50,20 @@ fn assert_targets_agree(targets: &[Target]) {
             );
         }
     }
+}
+
+/// Without the parameters' types, since each vendor has its own names for vectors.
+fn by_plain_name(contents: &Contents) -> Vec<(String, Vec<(usize, usize)>)> {
+    let options = cpp_demangle::DemangleOptions::new().no_params();
+    let plain = |symbol: &str| {
+        let parsed = cpp_demangle::Symbol::new(symbol).ok()?;
+        parsed.demangle_with_options(&options).ok()
+    };
+    let layouts = contents.layouts().into_iter();
+    let mut named =
+        Vec::from_iter(layouts.map(|(name, list)| (plain(&name).unwrap_or(name), list)));
+    named.sort();
+    named
 }
 
 #[test]
