@@ -6,9 +6,22 @@ namespace __async_hip {
 // One place where a lane can be suspended. Only the host knows what is inside.
 struct Fiber;
 
+// Who came to a barrier, as counts, or to a warp operation, as masks.
+struct Meeting {
+    // A warp's values by lane, zero for the absent. Valid until this lane waits again.
+    const uint64_t* offers;
+    unsigned present;
+    // Those whose offer is not zero.
+    unsigned agreeing;
+};
+
 struct Host {
-    void (*wait_at_barrier)(const Fiber*, unsigned lane);
-    void (*sleep)(const Fiber*, unsigned nanoseconds);
+    Meeting (*wait_at_barrier)(const Fiber*, unsigned lane, bool offer);
+    // With `line` zero, waits for the lanes in `mask`. Otherwise meets whichever lanes come to
+    // that line, and `mask` holds those that this one would read from.
+    Meeting (*meet_in_warp)(const Fiber*, unsigned lane, unsigned mask, unsigned line,
+                            uint64_t offer);
+    void (*sleep)(const Fiber*, unsigned lane, unsigned nanoseconds);
     // Never returns. `assertion` is null for a plain trap.
     void (*trap)(const Fiber*, const char* assertion, const char* file, unsigned line);
     uint64_t (*nanoseconds)();

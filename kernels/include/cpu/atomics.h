@@ -3,10 +3,6 @@
 
 namespace __async_hip {
 
-// Lets the address alone decide the type, so that `atomicAdd(&an_unsigned, 1)` compiles.
-template <class T> struct Identity { using Type = T; };
-template <class T> using Operand = typename Identity<T>::Type;
-
 template <class T, class Change> inline T update(T* address, Change change) {
     T old, changed;
     __atomic_load(address, &old, __ATOMIC_RELAXED);
@@ -18,27 +14,36 @@ template <class T, class Change> inline T update(T* address, Change change) {
 }
 
 template <class T> inline T fetch_add(T* address, T value) {
-    return __atomic_fetch_add(address, value, __ATOMIC_SEQ_CST);
+    if constexpr (is_integer<T>) {
+        return __atomic_fetch_add(address, value, __ATOMIC_SEQ_CST);
+    } else {
+        return update(address, [=](T old) -> T { return old + value; });
+    }
 }
-inline float fetch_add(float* address, float value) {
-    return update(address, [=](float old) { return old + value; });
+// As on a GPU, each element is atomic but the whole is not.
+inline float4 fetch_add(float4* address, float4 value) {
+    return {fetch_add(&address->x, value.x), fetch_add(&address->y, value.y),
+            fetch_add(&address->z, value.z), fetch_add(&address->w, value.w)};
 }
-inline double fetch_add(double* address, double value) {
-    return update(address, [=](double old) { return old + value; });
+
+// A lane that keeps failing may be waiting for a lock that another lane of its block holds.
+static thread_local unsigned failed_swaps;
+static inline void give_way_now_and_then() {
+    if (++failed_swaps % 256 == 0) __nanosleep(0);
 }
 
 }  // namespace __async_hip
 
 // Defines an operation in all three scopes, which are the same thing here.
-#define __ASYNC_HIP_ATOMIC(name, ...)                                                          \
-    template <class T> inline T name(T* address, __async_hip::Operand<T> value) {              \
-        return __VA_ARGS__;                                                                    \
-    }                                                                                          \
-    template <class T> inline T name##_block(T* address, __async_hip::Operand<T> value) {      \
-        return name(address, value);                                                           \
-    }                                                                                          \
-    template <class T> inline T name##_system(T* address, __async_hip::Operand<T> value) {     \
-        return name(address, value);                                                           \
+#define __ASYNC_HIP_ATOMIC(name, ...)                                                      \
+    template <class T> inline T name(T* address, __async_hip::Operand<T> value) {          \
+        return __VA_ARGS__;                                                                \
+    }                                                                                      \
+    template <class T> inline T name##_block(T* address, __async_hip::Operand<T> value) {  \
+        return name(address, value);                                                       \
+    }                                                                                      \
+    template <class T> inline T name##_system(T* address, __async_hip::Operand<T> value) { \
+        return name(address, value);                                                       \
     }
 #define __ASYNC_HIP_UPDATE(name, changed) \
     __ASYNC_HIP_ATOMIC(name, __async_hip::update(address, [=](T old) -> T { return changed; }))
@@ -54,12 +59,19 @@ __ASYNC_HIP_UPDATE(atomicMax, value > old ? value : old)
 __ASYNC_HIP_UPDATE(atomicInc, old >= value ? 0 : old + 1)
 __ASYNC_HIP_UPDATE(atomicDec, old == 0 || old > value ? value : old - 1)
 
-#define __ASYNC_HIP_COMPARE_AND_SWAP(name)                                                     \
-    template <class T>                                                                         \
-    inline T name(T* address, __async_hip::Operand<T> old, __async_hip::Operand<T> value) {    \
-        __atomic_compare_exchange(address, &old, &value, false, __ATOMIC_SEQ_CST,              \
-                                  __ATOMIC_SEQ_CST);                                           \
-        return old;                                                                            \
+// HIP's ways to choose an instruction.
+__ASYNC_HIP_ATOMIC(safeAtomicAdd, atomicAdd(address, value))
+__ASYNC_HIP_ATOMIC(unsafeAtomicAdd, atomicAdd(address, value))
+__ASYNC_HIP_ATOMIC(atomicAddNoRet, atomicAdd(address, value))
+
+#define __ASYNC_HIP_COMPARE_AND_SWAP(name)                                                  \
+    template <class T>                                                                      \
+    inline T name(T* address, __async_hip::Operand<T> old, __async_hip::Operand<T> value) { \
+        if (!__atomic_compare_exchange(address, &old, &value, false, __ATOMIC_SEQ_CST,      \
+                                       __ATOMIC_SEQ_CST)) {                                 \
+            __async_hip::give_way_now_and_then();                                           \
+        }                                                                                   \
+        return old;                                                                         \
     }
 
 __ASYNC_HIP_COMPARE_AND_SWAP(atomicCAS)

@@ -1,10 +1,6 @@
 // A lane's place in its launch, and what it can ask of the host.
 #pragma once
 
-struct uint3 {
-    unsigned x, y, z;
-};
-
 struct dim3 {
     unsigned x, y, z;
 
@@ -18,11 +14,24 @@ static thread_local uint3 threadIdx, blockIdx;
 static thread_local dim3 blockDim, gridDim;
 constexpr int warpSize = 32;
 
+#define hipThreadIdx_x (threadIdx.x)
+#define hipThreadIdx_y (threadIdx.y)
+#define hipThreadIdx_z (threadIdx.z)
+#define hipBlockIdx_x (blockIdx.x)
+#define hipBlockIdx_y (blockIdx.y)
+#define hipBlockIdx_z (blockIdx.z)
+#define hipBlockDim_x (blockDim.x)
+#define hipBlockDim_y (blockDim.y)
+#define hipBlockDim_z (blockDim.z)
+#define hipGridDim_x (gridDim.x)
+#define hipGridDim_y (gridDim.y)
+#define hipGridDim_z (gridDim.z)
+
 namespace __async_hip {
 
 static thread_local const Host* host;
 static thread_local const Fiber* fiber;
-// Whether the running lane has been through a barrier, by when all later lanes have started.
+// Whether the running lane has waited for others, by when all later lanes have started.
 static thread_local bool has_waited;
 
 [[noreturn]] static inline void trap(const char* assertion, const char* file, unsigned line) {
@@ -30,26 +39,47 @@ static thread_local bool has_waited;
     __builtin_unreachable();
 }
 
+static inline unsigned rank_in_block() {
+    return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+
+// Spans a call to the host during which other lanes run, and restores what they overwrite.
+struct Absence {
+    const uint3 index = threadIdx;
+    const Fiber* const own_fiber = fiber;
+
+    ~Absence() {
+        threadIdx = index;
+        fiber = own_fiber;
+        has_waited = true;
+    }
+};
+
+static inline Meeting wait_at_barrier(bool offer) {
+    const Absence absence;
+    return host->wait_at_barrier(fiber, rank_in_block(), offer);
+}
+
 }  // namespace __async_hip
 
-static inline void __syncthreads() {
-    const uint3 lane = threadIdx;
-    const __async_hip::Fiber* const own_fiber = __async_hip::fiber;
-    const unsigned position = lane.x + blockDim.x * (lane.y + blockDim.y * lane.z);
-    __async_hip::host->wait_at_barrier(own_fiber, position);
-    threadIdx = lane;
-    __async_hip::fiber = own_fiber;
-    __async_hip::has_waited = true;
+static inline void __syncthreads() { __async_hip::wait_at_barrier(false); }
+static inline int __syncthreads_count(int vote) {
+    return __async_hip::wait_at_barrier(vote).agreeing;
 }
+static inline int __syncthreads_or(int vote) { return __syncthreads_count(vote) != 0; }
+static inline int __syncthreads_and(int vote) { return __syncthreads_count(!vote) == 0; }
 
 static inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
 static inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 static inline void __threadfence_system() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 
 [[noreturn]] static inline void __trap() { __async_hip::trap(nullptr, nullptr, 0); }
+// How HIP kernels trap. The compiler's own would end the process.
+#define __builtin_trap() ::__trap()
 
 static inline void __nanosleep(unsigned nanoseconds) {
-    __async_hip::host->sleep(__async_hip::fiber, nanoseconds);
+    const __async_hip::Absence absence;
+    __async_hip::host->sleep(__async_hip::fiber, __async_hip::rank_in_block(), nanoseconds);
 }
 
 static inline long long clock64() { return __async_hip::host->nanoseconds(); }

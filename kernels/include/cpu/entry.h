@@ -54,7 +54,7 @@ template <auto kernel, class... Types> struct Entry<kernel, void (*)(Types...)> 
         loop(first_lane, read_unaligned<Types>(bytes + layout.parameters[positions].offset)...);
     }
 
-    // A lane that reaches a barrier keeps this fiber, and the host starts the next lane on another.
+    // A lane that waits for others keeps this fiber, and the host starts the next lane on another.
     static void loop(unsigned first_lane, Types... arguments) {
         const dim3 size = blockDim;
         unsigned x = first_lane % size.x;

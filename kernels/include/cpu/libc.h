@@ -9,6 +9,14 @@ extern "C" {
 
 void* memcpy(void*, const void*, size_t) noexcept;
 void* memset(void*, int, size_t) noexcept;
+void* malloc(size_t) noexcept;
+void free(void*) noexcept;
+
+typedef long clock_t;
+inline clock_t clock() noexcept { return clock64(); }
+
+// Fails the device and not the process.
+__attribute__((__noreturn__)) void abort() noexcept { __trap(); }
 
 // Unbuffered, so that the text is out by the time that the launch has finished.
 int printf(const char* format, ...) {

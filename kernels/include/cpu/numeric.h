@@ -24,11 +24,29 @@ using Common = decltype(A() + B());
 
 }  // namespace __async_hip
 
-#define __ASYNC_HIP_UNARY(name)                                                   \
-    extern "C" double name(double) noexcept;                                      \
-    extern "C" float name##f(float) noexcept;                                     \
-    template <class T, __async_hip::IfFloat<T> = 0> inline float name(T x) {      \
-        return name##f(x);                                                        \
+#define INFINITY (__builtin_inff())
+#define NAN (__builtin_nanf(""))
+#define HUGE_VAL (__builtin_huge_val())
+#define HUGE_VALF (__builtin_huge_valf())
+#define M_E 2.718281828459045
+#define M_LOG2E 1.4426950408889634
+#define M_LOG10E 0.4342944819032518
+#define M_LN2 0.6931471805599453
+#define M_LN10 2.302585092994046
+#define M_PI 3.141592653589793
+#define M_PI_2 1.5707963267948966
+#define M_PI_4 0.7853981633974483
+#define M_1_PI 0.3183098861837907
+#define M_2_PI 0.6366197723675814
+#define M_2_SQRTPI 1.1283791670955126
+#define M_SQRT2 1.4142135623730951
+#define M_SQRT1_2 0.7071067811865476
+
+#define __ASYNC_HIP_UNARY(name)                                              \
+    extern "C" double name(double) noexcept;                                 \
+    extern "C" float name##f(float) noexcept;                                \
+    template <class T, __async_hip::IfFloat<T> = 0> inline float name(T x) { \
+        return name##f(x);                                                   \
     }
 #define __ASYNC_HIP_BINARY(name)                                                  \
     extern "C" double name(double, double) noexcept;                              \
@@ -36,9 +54,9 @@ using Common = decltype(A() + B());
     template <class T, __async_hip::IfFloat<T> = 0> inline float name(T x, T y) { \
         return name##f(x, y);                                                     \
     }
-#define __ASYNC_HIP_TEST(name)                                                    \
-    template <class T, __async_hip::IfReal<T> = 0> inline bool name(T x) {        \
-        return __builtin_##name(x);                                               \
+#define __ASYNC_HIP_TEST(name)                                             \
+    template <class T, __async_hip::IfReal<T> = 0> inline bool name(T x) { \
+        return __builtin_##name(x);                                        \
     }
 
 __ASYNC_HIP_UNARY(acos) __ASYNC_HIP_UNARY(acosh) __ASYNC_HIP_UNARY(asin) __ASYNC_HIP_UNARY(asinh)
@@ -73,6 +91,26 @@ double modf(double, double*) noexcept;
 float modff(float, float*) noexcept;
 void sincos(double, double*, double*) noexcept;
 void sincosf(float, float*, float*) noexcept;
+double scalbn(double, int) noexcept;
+float scalbnf(float, int) noexcept;
+double scalbln(double, long) noexcept;
+float scalblnf(float, long) noexcept;
+double remquo(double, double, int*) noexcept;
+float remquof(float, float, int*) noexcept;
+double nan(const char*) noexcept;
+float nanf(const char*) noexcept;
+float j0f(float) noexcept;
+float j1f(float) noexcept;
+float jnf(int, float) noexcept;
+float y0f(float) noexcept;
+float y1f(float) noexcept;
+float ynf(int, float) noexcept;
+int ilogb(double) noexcept;
+int ilogbf(float) noexcept;
+long long llrint(double) noexcept;
+long long llrintf(float) noexcept;
+long long llround(double) noexcept;
+long long llroundf(float) noexcept;
 long lrint(double) noexcept;
 long lrintf(float) noexcept;
 long lround(double) noexcept;
@@ -85,12 +123,15 @@ long long llabs(long long) noexcept;
 template <class T, __async_hip::IfFloat<T> = 0> inline float fma(T x, T y, T z) {
     return fmaf(x, y, z);
 }
+template <class T, __async_hip::IfFloat<T> = 0> inline float modf(T x, T* whole) {
+    return modff(x, whole);
+}
+template <class T, __async_hip::IfFloat<T> = 0> inline void sincos(T x, T* sine, T* cosine) {
+    sincosf(x, sine, cosine);
+}
 
 // Subtracting from zero also clears the sign of -0.0.
 template <class T, __async_hip::IfWide<T> = 0> inline T abs(T x) { return x <= 0 ? 0 - x : x; }
-
-template <class T> inline float rsqrtf(T x) { return 1.0f / sqrtf(x); }
-template <class T> inline auto rsqrt(T x) { return 1 / sqrt(x); }
 
 // As on a GPU, a number wins over a NaN.
 template <class A, class B, class T = __async_hip::Common<A, B>> constexpr T min(A a, B b) {
@@ -99,3 +140,11 @@ template <class A, class B, class T = __async_hip::Common<A, B>> constexpr T min
 template <class A, class B, class T = __async_hip::Common<A, B>> constexpr T max(A a, B b) {
     return T(b) > T(a) || a != a ? T(b) : T(a);
 }
+
+// The vendors' runtime headers bring these along.
+namespace std {
+using ::abs, ::acos, ::asin, ::atan, ::atan2, ::ceil, ::copysign, ::cos, ::cosh, ::erf, ::exp;
+using ::exp2, ::expm1, ::fabs, ::floor, ::fma, ::fmax, ::fmin, ::fmod, ::hypot, ::isfinite, ::isinf;
+using ::isnan, ::log, ::log10, ::log1p, ::log2, ::pow, ::rint, ::round, ::sin, ::sinh, ::sqrt;
+using ::tan, ::tanh, ::trunc, ::size_t, ::ptrdiff_t;
+}  // namespace std

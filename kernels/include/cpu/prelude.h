@@ -6,6 +6,8 @@
 
 #define __ASYNC_HIP_CPU__ 1
 
+#include <float.h>
+#include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,13 +31,37 @@
 #define __noinline__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
+#define __managed__
+#define __grid_constant__
+#define __builtin_align__(bytes) __align__(bytes)
+#define HIP_DYNAMIC_SHARED(Type, name) extern __shared__ Type name[];
+#ifndef __clang__
+#define __builtin_assume(...) ((void)0)
+#endif
+
+// Begins a built-in function. As a template, it gives way to a source's own version.
+#define __ASYNC_HIP_BUILTIN template <int = 0> inline
+
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long ulong;
 
 #include "abi.h"
+#include "traits.h"
+#include "vectors.h"
+
 #include "block.h"
 
 #include <assert.h>
 
 #include "atomics.h"
 #include "entry.h"
+#include "integers.h"
 #include "libc.h"
+#include "memory.h"
 #include "numeric.h"
+#include "rounding.h"
+#include "special_functions.h"
+#include "textures.h"
+#include "warp.h"

@@ -1,21 +1,85 @@
 //! The headers that make the system's C++ compiler understand kernels.
 
-macro_rules! header {
+macro_rules! text {
     ($name:literal) => {
         include_str!(concat!("../../../../kernels/include/cpu/", $name))
     };
 }
 
-/// The vendors' headers are empty, since the prelude comes first in any case.
+macro_rules! own {
+    ($name:literal) => {
+        (concat!("async_hip/", $name), text!($name))
+    };
+}
+
+/// A vendor's header that stands for one of ours.
+macro_rules! alias {
+    ($name:literal, $ours:literal) => {
+        ($name, concat!("#include <async_hip/", $ours, ">\n"))
+    };
+}
+
+/// A vendor's header for something that the CPU cannot do.
+macro_rules! refused {
+    ($name:literal, $feature:literal) => {
+        (
+            $name,
+            concat!("#error the CPU backend does not support ", $feature, "\n"),
+        )
+    };
+}
+
+/// Each header's path and text. Those whose contents the prelude has in any case are empty.
 pub(super) const HEADERS: &[(&str, &str)] = &[
-    ("async_hip/prelude.h", header!("prelude.h")),
-    ("async_hip/abi.h", header!("abi.h")),
-    ("async_hip/atomics.h", header!("atomics.h")),
-    ("async_hip/block.h", header!("block.h")),
-    ("async_hip/entry.h", header!("entry.h")),
-    ("async_hip/libc.h", header!("libc.h")),
-    ("async_hip/numeric.h", header!("numeric.h")),
-    ("assert.h", header!("assert.h")),
+    own!("abi.h"),
+    own!("atomics.h"),
+    own!("bfloat16.h"),
+    own!("block.h"),
+    own!("entry.h"),
+    own!("float16_format.h"),
+    own!("float16_functions.h"),
+    own!("float16_types.h"),
+    own!("group_algorithms.h"),
+    own!("groups.h"),
+    own!("half.h"),
+    own!("integers.h"),
+    own!("libc.h"),
+    own!("memory.h"),
+    own!("numeric.h"),
+    own!("prelude.h"),
+    own!("rounding.h"),
+    own!("special_functions.h"),
+    own!("textures.h"),
+    own!("traits.h"),
+    own!("vectors.h"),
+    own!("warp.h"),
+    ("assert.h", text!("assert.h")),
+    ("math_constants.h", text!("math_constants.h")),
+    ("cuda.h", ""),
     ("cuda_runtime.h", ""),
+    ("cuda_runtime_api.h", ""),
+    ("device_functions.h", ""),
+    ("device_launch_parameters.h", ""),
+    ("vector_functions.h", ""),
+    ("vector_types.h", ""),
+    ("hip/device_functions.h", ""),
     ("hip/hip_runtime.h", ""),
+    ("hip/hip_runtime_api.h", ""),
+    ("hip/hip_vector_types.h", ""),
+    ("hip/math_functions.h", ""),
+    alias!("cuda_fp16.h", "half.h"),
+    alias!("hip/hip_fp16.h", "half.h"),
+    alias!("cuda_bf16.h", "bfloat16.h"),
+    alias!("hip/hip_bf16.h", "bfloat16.h"),
+    alias!("hip/hip_bfloat16.h", "bfloat16.h"),
+    alias!("cooperative_groups.h", "groups.h"),
+    alias!("cooperative_groups/reduce.h", "group_algorithms.h"),
+    alias!("cooperative_groups/scan.h", "group_algorithms.h"),
+    alias!("hip/hip_cooperative_groups.h", "group_algorithms.h"),
+    refused!("mma.h", "wmma"),
+    refused!("rocwmma/rocwmma.hpp", "wmma"),
+    refused!("cuda_fp8.h", "8-bit floats"),
+    refused!("hip/hip_fp8.h", "8-bit floats"),
+    refused!("cuda_pipeline.h", "asynchronous copies"),
+    refused!("cooperative_groups/memcpy_async.h", "memcpy_async"),
 ];

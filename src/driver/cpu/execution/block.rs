@@ -1,45 +1,37 @@
 //! Runs the lanes of one block on the calling thread.
 //!
-//! The module loops over the lanes on one fiber. A lane that reaches a barrier keeps that fiber,
-//! and the loop goes on from the next lane on a new one. So a block without barriers needs one.
+//! The module loops over the lanes on one fiber. A lane that waits for others keeps that fiber,
+//! and the loop goes on from the next lane on a new one. So a block in which none waits needs one.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
-use std::ffi::{c_char, c_void};
-use std::ptr;
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::{mem, ptr, thread};
 
-use corosensei::{Coroutine, CoroutineResult, Yielder};
+use corosensei::{Coroutine, CoroutineResult};
 
 use super::Health;
+use super::host::Pause;
 use super::stack::Stack;
-use crate::driver::cpu::abi::{self, RunLanes};
-use crate::driver::cpu::library::read_string;
+use super::warp::{WARP_SIZE, Warp, lanes_in};
+use crate::driver::cpu::abi::{self, Meeting, RunLanes};
 
-type Fiber = Coroutine<(), Pause, (), Stack>;
+/// A warp keeps its turn for a while, since its stacks are in the cache, but not for ever, since
+/// it may be polling for another warp's result.
+const OPERATIONS_PER_TURN: usize = 64;
 
-/// Why a lane handed control back.
-enum Pause {
-    Barrier {
-        lane: u32,
-    },
-    Sleep {
-        nanoseconds: u32,
-    },
-    Trap {
-        assertion: *const c_char,
-        file: *const c_char,
-        line: u32,
-    },
-}
+type Fiber = Coroutine<Meeting, Pause, (), Stack>;
 
 /// The device is failing, so the block ends where it stands.
 struct Abandoned;
 
+/// Between blocks, no lane waits for anything.
 #[derive(Default)]
 struct Scheduler {
-    at_barrier: VecDeque<Fiber>,
+    /// By lane, the fibers of those that wait.
+    waiting: Vec<Option<Fiber>>,
+    warps: Vec<Warp>,
+    barrier: Meeting,
+    longest_sleep: Option<u32>,
     spare_stacks: Vec<Stack>,
 }
 
@@ -55,18 +47,16 @@ pub(super) unsafe fn run(run_lanes: RunLanes, block: &abi::Block, health: &Healt
         // SAFETY: the caller's promise.
         let started = unsafe { scheduler.start_lanes(run_lanes, *block, health) };
         if started
-            .and_then(|()| scheduler.finish_lanes(health))
+            .and_then(|()| scheduler.finish_lanes(block, health))
             .is_err()
         {
-            while let Some(fiber) = scheduler.at_barrier.pop_front() {
-                scheduler.retire(fiber);
-            }
+            scheduler.abandon();
         }
     });
 }
 
 impl Scheduler {
-    /// Takes every lane to its first barrier or its end.
+    /// Takes every lane to its first wait or its end.
     ///
     /// # Safety
     /// The kernel and its memory stay valid for as long as any of the lanes is resumed.
@@ -77,53 +67,159 @@ impl Scheduler {
         health: &Health,
     ) -> Result<(), Abandoned> {
         let lanes = block.size[0] * block.size[1] * block.size[2];
+        self.waiting.resize_with(lanes as usize, || None);
+        let warps = self.waiting.len().div_ceil(WARP_SIZE);
+        self.warps.resize_with(warps, Warp::default);
+
         let mut first_lane = 0;
         while first_lane < lanes {
-            let fiber = Fiber::with_stack(self.take_stack(health)?, move |yielder, ()| {
+            let fiber = Fiber::with_stack(self.take_stack(health)?, move |yielder, _| {
                 // SAFETY: the caller's promise. `HOST` gets back the yielder that it expects.
                 unsafe { run_lanes(&block, ptr::from_ref(yielder).cast(), first_lane) };
             });
-            first_lane = self.advance(fiber, health)?.map_or(lanes, |lane| lane + 1);
+            let waiting = self.advance(fiber, Meeting::default(), health)?;
+            first_lane = waiting.map_or(lanes, |lane| lane + 1);
         }
         Ok(())
     }
 
-    /// Takes turns among the waiting lanes. By a lane's next turn every other has reached the
-    /// barrier or returned.
-    fn finish_lanes(&mut self, health: &Health) -> Result<(), Abandoned> {
-        while let Some(fiber) = self.at_barrier.pop_front() {
-            self.advance(fiber, health)?;
-        }
-        Ok(())
-    }
-
-    /// Runs a fiber to its end, or until a lane waits at a barrier. Returns that lane.
-    fn advance(&mut self, mut fiber: Fiber, health: &Health) -> Result<Option<u32>, Abandoned> {
-        while !health.is_failing() {
-            match fiber.resume(()) {
-                CoroutineResult::Return(()) => {
-                    self.retire(fiber);
-                    return Ok(None);
+    /// Lets the waiting lanes go on as they become able to. The barrier opens when nothing else
+    /// can happen, which is when every lane has reached it or returned.
+    fn finish_lanes(&mut self, block: &abi::Block, health: &Health) -> Result<(), Abandoned> {
+        loop {
+            let has_met = self.complete_warp_operations(health)?;
+            if let Some(nanoseconds) = self.longest_sleep.take() {
+                thread::sleep(Duration::from_nanos(nanoseconds.into()));
+                self.resume_all(|warp| &mut warp.asleep, Meeting::default(), health)?;
+            } else if !has_met {
+                self.check_for_deadlock(block, health)?;
+                if self.barrier.present == 0 {
+                    return Ok(());
                 }
-                CoroutineResult::Yield(Pause::Barrier { lane }) => {
-                    self.at_barrier.push_back(fiber);
-                    return Ok(Some(lane));
-                }
-                CoroutineResult::Yield(Pause::Sleep { nanoseconds }) => {
-                    std::thread::sleep(Duration::from_nanos(nanoseconds.into()));
-                }
-                CoroutineResult::Yield(Pause::Trap {
-                    assertion,
-                    file,
-                    line,
-                }) => {
-                    // SAFETY: the strings are literals of the module, which is running.
-                    health.fail(&unsafe { describe_trap(assertion, file, line) });
-                }
+                let meeting = mem::take(&mut self.barrier);
+                self.resume_all(|warp| &mut warp.at_barrier, meeting, health)?;
             }
         }
+    }
+
+    /// Gives each warp a turn. Returns whether any operation completed.
+    fn complete_warp_operations(&mut self, health: &Health) -> Result<bool, Abandoned> {
+        let mut has_met = false;
+        for warp in 0..self.warps.len() {
+            for _ in 0..OPERATIONS_PER_TURN {
+                let Some((present, offers)) = self.warps[warp].take_group() else {
+                    break;
+                };
+                let agreeing = lanes_in(present).filter(|&lane| offers[lane] != 0);
+                let meeting = Meeting {
+                    offers: offers.as_ptr(),
+                    present,
+                    agreeing: agreeing.fold(0, |mask, lane| mask | 1 << lane),
+                };
+                self.resume(warp, present, meeting, health)?;
+                has_met = true;
+            }
+        }
+        Ok(has_met)
+    }
+
+    fn check_for_deadlock(&self, block: &abi::Block, health: &Health) -> Result<(), Abandoned> {
+        for (number, warp) in self.warps.iter().enumerate() {
+            if let Some(reason) = warp.deadlock() {
+                let block = block.index;
+                health.fail(&format!(
+                    "a warp operation can never complete: in warp {number} of block {block:?}, {reason}"
+                ));
+                return Err(Abandoned);
+            }
+        }
+        Ok(())
+    }
+
+    /// Empties one set of lanes in each warp, and resumes them.
+    fn resume_all(
+        &mut self,
+        set: impl Fn(&mut Warp) -> &mut u32,
+        meeting: Meeting,
+        health: &Health,
+    ) -> Result<(), Abandoned> {
+        (0..self.warps.len()).try_for_each(|warp| {
+            let lanes = mem::take(set(&mut self.warps[warp]));
+            self.resume(warp, lanes, meeting, health)
+        })
+    }
+
+    fn resume(
+        &mut self,
+        warp: usize,
+        lanes: u32,
+        meeting: Meeting,
+        health: &Health,
+    ) -> Result<(), Abandoned> {
+        for lane in lanes_in(lanes) {
+            let fiber = self.waiting[warp * WARP_SIZE + lane].take();
+            self.advance(fiber.expect("a waiting lane has a fiber"), meeting, health)?;
+        }
+        Ok(())
+    }
+
+    /// Runs a fiber to its end, or until a lane waits. Returns that lane.
+    #[inline(always)]
+    fn advance(
+        &mut self,
+        mut fiber: Fiber,
+        meeting: Meeting,
+        health: &Health,
+    ) -> Result<Option<u32>, Abandoned> {
+        if !health.is_failing()
+            && let CoroutineResult::Yield(pause) = fiber.resume(meeting)
+            && let Some(lane) = self.note(pause, health)
+        {
+            self.waiting[lane as usize] = Some(fiber);
+            return Ok(Some(lane));
+        }
+        let has_ended = fiber.done();
         self.retire(fiber);
-        Err(Abandoned)
+        has_ended.then_some(None).ok_or(Abandoned)
+    }
+
+    /// Records what a lane waits for and returns the lane, unless it has trapped.
+    #[inline(always)]
+    fn note(&mut self, pause: Pause, health: &Health) -> Option<u32> {
+        let place = |lane: u32| (lane as usize / WARP_SIZE, lane as usize % WARP_SIZE);
+        match pause {
+            Pause::Barrier { lane, offer } => {
+                let (warp, position) = place(lane);
+                self.warps[warp].at_barrier |= 1 << position;
+                self.barrier.present += 1;
+                self.barrier.agreeing += u32::from(offer);
+                Some(lane)
+            }
+            Pause::Warp { lane, request } => {
+                let (warp, position) = place(lane);
+                self.warps[warp].add_request(position, request);
+                Some(lane)
+            }
+            Pause::Sleep { lane, nanoseconds } => {
+                let (warp, position) = place(lane);
+                self.warps[warp].asleep |= 1 << position;
+                self.longest_sleep = self.longest_sleep.max(Some(nanoseconds));
+                Some(lane)
+            }
+            Pause::Trap { reason } => {
+                health.fail(&reason);
+                None
+            }
+        }
+    }
+
+    fn abandon(&mut self) {
+        for fiber in mem::take(&mut self.waiting).into_iter().flatten() {
+            self.retire(fiber);
+        }
+        self.warps.clear();
+        self.barrier = Meeting::default();
+        self.longest_sleep = None;
     }
 
     fn take_stack(&mut self, health: &Health) -> Result<Stack, Abandoned> {
@@ -139,60 +235,4 @@ impl Scheduler {
         unsafe { fiber.force_reset() };
         self.spare_stacks.push(fiber.into_stack());
     }
-}
-
-/// # Safety
-/// `assertion` is null, or both it and `file` are C strings.
-unsafe fn describe_trap(assertion: *const c_char, file: *const c_char, line: u32) -> String {
-    if assertion.is_null() {
-        return "a kernel trapped".to_owned();
-    }
-    // SAFETY: the caller's promise.
-    let (assertion, file) = unsafe { (read_string(assertion), read_string(file)) };
-    format!("assertion `{assertion}` failed at {file}:{line}")
-}
-
-/// What kernels call. Each `fiber` is the one that `run_lanes` was given, and is running.
-pub(super) static HOST: abi::Host = abi::Host {
-    wait_at_barrier,
-    sleep,
-    trap,
-    nanoseconds,
-};
-
-unsafe extern "C" fn wait_at_barrier(fiber: *const c_void, lane: u32) {
-    // SAFETY: see `HOST`.
-    unsafe { pause(fiber, Pause::Barrier { lane }) };
-}
-
-unsafe extern "C" fn sleep(fiber: *const c_void, nanoseconds: u32) {
-    // SAFETY: see `HOST`.
-    unsafe { pause(fiber, Pause::Sleep { nanoseconds }) };
-}
-
-unsafe extern "C" fn trap(
-    fiber: *const c_void,
-    assertion: *const c_char,
-    file: *const c_char,
-    line: u32,
-) {
-    let trap = Pause::Trap {
-        assertion,
-        file,
-        line,
-    };
-    // SAFETY: see `HOST`. The trap fails the device, so the fiber is never resumed.
-    unsafe { pause(fiber, trap) };
-}
-
-extern "C" fn nanoseconds() -> u64 {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed().as_nanos() as u64
-}
-
-/// # Safety
-/// `fiber` is the yielder of the running fiber.
-unsafe fn pause(fiber: *const c_void, why: Pause) {
-    // SAFETY: the caller's promise.
-    unsafe { &*fiber.cast::<Yielder<(), Pause>>() }.suspend(why);
 }

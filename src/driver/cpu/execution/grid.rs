@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
-use super::{Health, block};
+use super::{Health, block, host};
 use crate::driver::Geometry;
 use crate::driver::cpu::abi::{self, RunLanes};
 use crate::os;
@@ -35,7 +35,7 @@ impl Launch {
         for number in numbers.take_while(|_| !health.is_failing()) {
             let row = number / width;
             let block = abi::Block {
-                host: &block::HOST,
+                host: &host::HOST,
                 arguments: self.arguments.as_ptr(),
                 grid_size: self.geometry.grid,
                 size: self.geometry.block,

@@ -87,6 +87,45 @@ __global__ void nap(long long* out) {
     *out = wall_clock64() - start;
 }
 
+// The odd lanes vote alone, and all meet again in a function that is earlier in the source.
+__device__ int from_next_lane(int x) { return __shfl_down(x, 1); }
+
+__global__ void reconverge(unsigned* out) {
+    unsigned votes = 0;
+    if (threadIdx.x % 2) votes = __ballot(1);
+    out[threadIdx.x] = from_next_lane(votes);
+    for (unsigned turn = 0; turn < threadIdx.x % 4; ++turn) out[32 + threadIdx.x] = __activemask();
+    out[64 + threadIdx.x] = __activemask();
+}
+
+// Each warp's first lane holds a lock across a warp operation.
+__global__ void lock_in_block(unsigned* out) {
+    if (threadIdx.x % 32 == 0) {
+        while (atomicCAS(out, 0, 1) != 0) {}
+    }
+    __syncwarp();
+    if (threadIdx.x % 32 == 0) {
+        ++out[1];
+        atomicExch(out, 0);
+    }
+}
+
+__global__ void stranded(unsigned*) {
+    if (threadIdx.x < 40) __syncwarp();
+    __syncthreads();
+}
+
+__global__ void directed(double* out) {
+    const float one = 1, tiny = 0x1p-40f;
+    double values[] = {
+        __fadd_ru(one, tiny), __fadd_rd(one, -tiny), __fadd_rz(-one, tiny), __fadd_rn(one, tiny),
+        __int2float_ru(0x1000001), __double2float_rz(1e300), (double)__float2int_rz(1e20f),
+        (double)__float2uint_rn(-1), (double)__float2int_rn(NAN), (double)__vsubss4(0x807f, 0x01ff),
+        erfinv(erf(0.3)), erfcinv(erfc(20.0)), normcdfinv(normcdf(-1.5)), normcdfinv(normcdf(1.5)),
+    };
+    memcpy(out, values, sizeof values);
+}
+
 __global__ void greet() { printf("lane %u says %.2f %s\n", threadIdx.x, 1.5, "hello"); }
 
 }  // extern "C"

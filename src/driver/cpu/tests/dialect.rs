@@ -67,6 +67,85 @@ fn arithmetic_is_exact_and_fused_only_on_request() {
 }
 
 #[test]
+fn intrinsics_round_saturate_and_invert() {
+    let out = Rig::new(&DIALECT).output::<f64>("directed", shape(1, 1), 14);
+    let (above, below) = (1_f32.next_up(), 1_f32.next_down());
+    let rounded = [above, below, -below, 1.0, 16_777_218.0, f32::MAX];
+    assert_eq!(out[..6], rounded.map(f64::from));
+    assert_eq!(out[6..10], [i32::MAX, 0, 0, 0x807f].map(f64::from));
+    for (value, expected) in out[10..].iter().zip([0.3, 20.0, -1.5, 1.5]) {
+        assert!((value - expected).abs() < 1e-13, "{value}, not {expected}");
+    }
+}
+
+#[test]
+fn sixteen_bit_numbers_round_once_in_each_direction() {
+    let source = "#include <cuda_bf16.h>
+        extern \"C\" __global__ void round_all(float* out) {
+            const float values[] = {
+                __float2half_rz(1e9f), __float2half_ru(1e-30f), __float2half_rd(-1.0001f),
+                __double2half(1 + 0x1p-11 + 0x1p-40), __ll2bfloat16_rn((257ll << 52) + 1),
+                __hfma(nv_bfloat16(7), nv_bfloat16(37), nv_bfloat16(-1e-30f)),
+            };
+            memcpy(out, values, sizeof values);
+        }";
+    let out = Rig::new(&compile(source)).output::<f32>("round_all", shape(1, 1), 6);
+    let (least, after_one) = (1.0 / 16_777_216.0, 1.0 + 1.0 / 1024.0);
+    let large = (258_u64 << 52) as f32;
+    assert_eq!(out, [65_504.0, least, -after_one, after_one, large, 258.0]);
+}
+
+#[test]
+fn operations_without_masks_follow_branches_and_loops() {
+    let out = Rig::new(&DIALECT).output::<u32>("reconverge", shape(1, 32), 96);
+    assert_eq!(out[..4], [0xaaaa_aaaa, 0, 0xaaaa_aaaa, 0]);
+    assert_eq!(out[32..36], [0, 0xeeee_eeee, 0xcccc_cccc, 0x8888_8888]);
+    assert_eq!(out[64..], [u32::MAX; 32]);
+}
+
+#[test]
+fn a_lane_that_spins_on_a_lock_lets_the_holder_run() {
+    let out = Rig::new(&DIALECT).output::<u32>("lock_in_block", shape(3, 128), 2);
+    assert_eq!(out, [0, 12]);
+}
+
+#[test]
+fn a_warp_operation_that_cannot_complete_fails_the_device() {
+    let rig = Rig::new(&DIALECT);
+    rig.launch(rig.stream, "stranded", shape(1, 64), &[0]);
+    let error = rig.finish(rig.stream).unwrap_err().to_string();
+    let reason = "in warp 1 of block [0, 0, 0], lane 0 waits with the mask 0xffffffff for lane 8, \
+                  which waits at __syncthreads";
+    assert!(error.contains(reason), "{error}");
+}
+
+#[test]
+fn common_idioms_compile() {
+    compile(include_str!("dialect_idioms.hip"));
+}
+
+#[test]
+fn what_the_cpu_cannot_do_is_named() {
+    let cases = [
+        ("#include <mma.h>", "wmma"),
+        (
+            "__global__ void k(cudaTextureObject_t t, float* x) { *x = tex2D<float>(t, 0, 0); }",
+            "textures",
+        ),
+        (
+            "#include <cooperative_groups.h>
+             __global__ void k() { cooperative_groups::this_grid().sync(); }",
+            "grid sync",
+        ),
+    ];
+    for (source, feature) in cases {
+        let error = try_compile(source).unwrap_err().to_string();
+        let expected = format!("the CPU backend does not support {feature}");
+        assert!(error.contains(&expected), "{error}");
+    }
+}
+
+#[test]
 fn the_clock_counts_the_nanoseconds_slept() {
     let slept = Rig::new(&DIALECT).output::<i64>("nap", shape(1, 1), 1)[0];
     assert!(slept >= 3_000_000, "{slept}");
