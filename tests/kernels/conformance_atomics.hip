@@ -4,7 +4,7 @@
 #define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
 
 #define INTEGER_KERNEL(name, scope)                                        \
-    __global__ void name(const int* in, unsigned long long* cells) {      \
+    __global__ void name(const int* in, unsigned long long* cells) {       \
         const int value = in[THREAD];                                      \
         const unsigned bits = value;                                       \
         const unsigned long long wide = (unsigned long long)bits << 8;     \

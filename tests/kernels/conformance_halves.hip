@@ -23,20 +23,20 @@ __global__ void widen(const unsigned short* in, float* out) {
     out[2 * i + 1] = __bfloat162float(__ushort_as_bfloat16(in[i]));
 }
 
-#define ARITHMETIC(name, Number, Pair, make_pair)                                             \
-    __global__ void name(const float* in, float* out) {                                       \
-        const Number a = Number(in[threadIdx.x]), b = Number(in[threadIdx.x ^ 1]);            \
-        const Pair pair = make_pair(a, b), swapped = __lowhigh2highlow(pair);                 \
-        Number total = a;                                                                     \
-        total += b;                                                                           \
-        const float row[] = {                                                                 \
-            float(total), float(a - b), float(a * b), float(-a), float(a < b),                \
+#define ARITHMETIC(name, Number, Pair, make_pair)                                              \
+    __global__ void name(const float* in, float* out) {                                        \
+        const Number a = Number(in[threadIdx.x]), b = Number(in[threadIdx.x ^ 1]);             \
+        const Pair pair = make_pair(a, b), swapped = __lowhigh2highlow(pair);                  \
+        Number total = a;                                                                      \
+        total += b;                                                                            \
+        const float row[] = {                                                                  \
+            float(total), float(a - b), float(a * b), float(-a), float(a < b),                 \
             float(__hfma(a, b, a)), float(__hmax(a, b)), float(__habs(a)), float(__hge(a, b)), \
-            __low2float(__hadd2(pair, swapped)), __high2float(pair * pair),                   \
-            __high2float(__hfma2(pair, swapped, pair)),                                       \
-            float(a / b), float(hsqrt(__habs(a))), float(hexp(a)),                            \
-        };                                                                                    \
-        write_row(out, row);                                                                  \
+            __low2float(__hadd2(pair, swapped)), __high2float(pair * pair),                    \
+            __high2float(__hfma2(pair, swapped, pair)),                                        \
+            float(a / b), float(hsqrt(__habs(a))), float(hexp(a)),                             \
+        };                                                                                     \
+        write_row(out, row);                                                                   \
     }
 
 ARITHMETIC(half_arithmetic, __half, __half2, __halves2half2)

@@ -1,0 +1,17 @@
+//! The kernel dialect, feature by feature, against references worked out on the host. The same
+//! tests run on every backend.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod atomics;
+mod child;
+mod groups;
+mod halves;
+mod language;
+mod numbers;
+mod planted_faults;
+mod ported;
+mod printing;
+mod rig;
+mod warps;
