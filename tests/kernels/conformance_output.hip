@@ -3,7 +3,8 @@
 #include <cstdio>
 
 __global__ void greet(const unsigned* in, unsigned*) {
-    printf("thread %u has %d, %.2f, %llx and %s\n", threadIdx.x, -(int)*in, 1.5f, 1ull << 40, "text");
+    printf("thread %u has %d, %.2f, %llx and %s\n", threadIdx.x, -(int)*in, 1.5f, 1ull << 40,
+           "text");
 }
 
 __global__ void insist(const unsigned* in, unsigned* out) {

@@ -6,8 +6,10 @@
     __ASYNC_HIP_BUILTIN __ONE __NAMED(name, suffix)(From x) { \
         return {__async_hip::to_double(x), rounding};         \
     }
-#define __ASYNC_HIP_TO(suffix, rounding, name, To) \
-    __ASYNC_HIP_BUILTIN To __NAMED(__, name##suffix)(__ONE x) { return __async_hip::to_integer<To>(rounding, x); }
+#define __ASYNC_HIP_TO(suffix, rounding, name, To)              \
+    __ASYNC_HIP_BUILTIN To __NAMED(__, name##suffix)(__ONE x) { \
+        return __async_hip::to_integer<To>(rounding, x);        \
+    }
 #define __ASYNC_HIP_INTEGER(word, Type)                            \
     __ASYNC_HIP_EACH_ROUNDING(__ASYNC_HIP_FROM, __##word##2, Type) \
     __ASYNC_HIP_EACH_ROUNDING(__ASYNC_HIP_TO, 2##word, Type)
@@ -68,7 +70,9 @@ __ASYNC_HIP_UNARY(hrcp, h2rcp, 1 / double(a))
 __ASYNC_HIP_UNARY(__hneg, __hneg2, -a)
 __ASYNC_HIP_UNARY(__habs, __habs2, fabsf(a))
 
-__ASYNC_HIP_ARITHMETIC(__hadd, +) __ASYNC_HIP_ARITHMETIC(__hsub, -) __ASYNC_HIP_ARITHMETIC(__hmul, *)
+__ASYNC_HIP_ARITHMETIC(__hadd, +)
+__ASYNC_HIP_ARITHMETIC(__hsub, -)
+__ASYNC_HIP_ARITHMETIC(__hmul, *)
 __ASYNC_HIP_BINARY(__hdiv, __h2div, a / b)
 __ASYNC_HIP_BINARY(__hmin, __hmin2, min(float(a), float(b)))
 __ASYNC_HIP_BINARY(__hmax, __hmax2, max(float(a), float(b)))

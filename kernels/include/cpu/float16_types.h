@@ -16,9 +16,11 @@ struct __ONE {
 
     __ONE() = default;
     constexpr __ONE(__Raw raw) : __x(raw.x) {}
-    constexpr __ONE(double x, __async_hip::Rounding rounding) : __x(__FORMAT::narrow(x, rounding)) {}
+    constexpr __ONE(double x, __async_hip::Rounding rounding)
+        : __x(__FORMAT::narrow(x, rounding)) {}
 
-    template <class Number, __async_hip::If<!__is_class(Number)> = 0, class = decltype(Number() * 1.0)>
+    template <class Number, __async_hip::If<!__is_class(Number)> = 0,
+              class = decltype(Number() * 1.0)>
     constexpr __ONE(Number x) : __ONE(__async_hip::to_double(x), __async_hip::Rounding::rn) {}
 
     // From the other 16-bit type.

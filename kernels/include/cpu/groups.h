@@ -127,7 +127,8 @@ thread_block_tile<width, Parent> tiled_partition(const Parent& parent) {
     return thread_block_tile<width, Parent>(tiled_partition(parent, width));
 }
 
-template <class Label> coalesced_group labeled_partition(const coalesced_group& parent, Label label) {
+template <class Label>
+coalesced_group labeled_partition(const coalesced_group& parent, Label label) {
     return coalesced_group(__match_any_sync(parent.__lanes, label));
 }
 

@@ -72,7 +72,8 @@ __ASYNC_HIP_EXTREMES(ull, unsigned long long)
 namespace __async_hip {
 
 // Treats two words as packed `Part`s, and combines those pairwise.
-template <class Part, class Combine> inline unsigned packed(unsigned a, unsigned b, Combine combine) {
+template <class Part, class Combine>
+inline unsigned packed(unsigned a, unsigned b, Combine combine) {
     constexpr int bits = 8 * sizeof(Part);
     unsigned result = 0;
     for (int shift = 0; shift < 32; shift += bits) {

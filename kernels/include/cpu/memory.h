@@ -3,8 +3,10 @@
 
 #define __ASYNC_HIP_LOAD(name) \
     template <class T> inline T name(const T* address) { return *address; }
-#define __ASYNC_HIP_STORE(name) \
-    template <class T> inline void name(T* address, __async_hip::Operand<T> value) { *address = value; }
+#define __ASYNC_HIP_STORE(name)                                                      \
+    template <class T> inline void name(T* address, __async_hip::Operand<T> value) { \
+        *address = value;                                                            \
+    }
 
 __ASYNC_HIP_LOAD(__ldg) __ASYNC_HIP_LOAD(__ldca) __ASYNC_HIP_LOAD(__ldcs) __ASYNC_HIP_LOAD(__ldlu)
 __ASYNC_HIP_STORE(__stwb) __ASYNC_HIP_STORE(__stcg) __ASYNC_HIP_STORE(__stcs)

@@ -19,19 +19,20 @@ constexpr int rounding_codes[] = {0, 1, 3, 2};
 constexpr int rounding_codes[] = {0, 1, 2, 3};
 #endif
 
-// Volatile operands and result keep the arithmetic between the two changes of mode.
-template <class Result, class Compute, class... Operands>
-inline Result compute_in_mode(Rounding rounding, Compute compute, volatile Operands... operands) {
-    set_rounding(rounding_codes[int(rounding)]);
-    const volatile Result result = compute(operands...);
-    set_rounding(rounding_codes[int(Rounding::rn)]);
-    return result;
+// Keeps the optimiser from moving arithmetic on `value` across a change of mode.
+template <class T> inline void pin(T& value) {
+    __asm__ __volatile__("" : "+m"(value) : : "memory");
 }
 
 template <class Result, class Compute, class... Operands>
 inline Result rounded(Rounding rounding, Compute compute, Operands... operands) {
     if (rounding == Rounding::rn) return compute(operands...);
-    return compute_in_mode<Result, Compute, Operands...>(rounding, compute, operands...);
+    set_rounding(rounding_codes[int(rounding)]);
+    (pin(operands), ...);
+    Result result = compute(operands...);
+    pin(result);
+    set_rounding(rounding_codes[int(Rounding::rn)]);
+    return result;
 }
 
 template <class T> inline T sum(T a, T b) { return a + b; }
@@ -77,9 +78,10 @@ template <class Integer> inline Integer to_integer(Rounding rounding, double x) 
     template <class T = To> inline T name##suffix(From x) {                         \
         return __async_hip::rounded<T>(rounding, __async_hip::convert<T, From>, x); \
     }
-#define __ASYNC_HIP_ARITHMETIC(suffix, rounding, name, Real, operation)                               \
-    template <class... Operands> inline Real name##suffix(Operands... operands) {                     \
-        return __async_hip::rounded<Real>(rounding, __async_hip::operation<Real>, Real(operands)...); \
+#define __ASYNC_HIP_ARITHMETIC(suffix, rounding, name, Real, operation)           \
+    template <class... Operands> inline Real name##suffix(Operands... operands) { \
+        return __async_hip::rounded<Real>(rounding, __async_hip::operation<Real>, \
+                                          Real(operands)...);                     \
     }
 #define __ASYNC_HIP_BOTH_PRECISIONS(name, operation)                               \
     __ASYNC_HIP_EACH_ROUNDING(__ASYNC_HIP_ARITHMETIC, __f##name, float, operation) \

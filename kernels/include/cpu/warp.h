@@ -136,7 +136,8 @@ __ASYNC_HIP_REDUCE(__reduce_and_sync, a & b)
 __ASYNC_HIP_REDUCE(__reduce_or_sync, a | b)
 __ASYNC_HIP_REDUCE(__reduce_xor_sync, a ^ b)
 
-template <class T> inline unsigned __match_all_sync(__async_hip::Mask mask, T value, int* is_uniform) {
+template <class T>
+inline unsigned __match_all_sync(__async_hip::Mask mask, T value, int* is_uniform) {
     return __async_hip::match_all(__async_hip::among(mask), value, is_uniform);
 }
 template <class T> inline unsigned __match_all(T value, int* is_uniform, __ASYNC_HIP_LINE) {
