@@ -51,18 +51,41 @@ template <auto kernel, class... Types> struct Entry<kernel, void (*)(Types...)> 
 
     template <size_t... positions>
     static void unpack(unsigned first_lane, const unsigned char* bytes, Positions<positions...>) {
-        loop(first_lane, read_unaligned<Types>(bytes + layout.parameters[positions].offset)...);
+        start(first_lane, read_unaligned<Types>(bytes + layout.parameters[positions].offset)...);
+    }
+
+    // Most kernels compare their index in the grid with a length. If the loop counts that index in
+    // the same type, the optimiser splits the loop at the length and vectorises it.
+    static void start(unsigned first_lane, Types... arguments) {
+        if constexpr ((is_same<Types, int> || ...)) {
+            const unsigned base = blockIdx.x * blockDim.x;
+            if (int(base) >= int(base + blockDim.x)) return loop_cold(first_lane, arguments...);
+            loop<int>(base, first_lane, arguments...);
+        } else {
+            loop<unsigned>(0, first_lane, arguments...);
+        }
+    }
+
+    // For the rare block in which the index overflows an `int`.
+    __attribute__((cold, noinline)) static void loop_cold(unsigned first_lane, Types... arguments) {
+        loop<unsigned>(0, first_lane, arguments...);
     }
 
     // A lane that waits for others keeps this fiber, and the host starts the next lane on another.
-    static void loop(unsigned first_lane, Types... arguments) {
+    template <class Index>
+    __attribute__((always_inline)) static void loop(unsigned base, unsigned first_lane,
+                                                    Types... arguments) {
         const dim3 size = blockDim;
-        unsigned x = first_lane % size.x;
-        unsigned y = first_lane / size.x % size.y;
-        for (unsigned z = first_lane / size.x / size.y; z < size.z; ++z, y = 0) {
+        unsigned x = 0, y = 0, z = 0;
+        if (first_lane != 0) {
+            x = first_lane % size.x;
+            y = first_lane / size.x % size.y;
+            z = first_lane / size.x / size.y;
+        }
+        for (; z < size.z; ++z, y = 0) {
             for (; y < size.y; ++y, x = 0) {
-                for (; x < size.x; ++x) {
-                    threadIdx = {x, y, z};
+                for (Index index = base + x, end = base + size.x; index < end; ++index) {
+                    threadIdx = {index - base, y, z};
                     kernel(arguments...);
                     if (has_waited) return;
                 }

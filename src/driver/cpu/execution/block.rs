@@ -73,12 +73,20 @@ impl Scheduler {
 
         let mut first_lane = 0;
         while first_lane < lanes {
-            let fiber = Fiber::with_stack(self.take_stack(health)?, move |yielder, _| {
+            let mut fiber = Fiber::with_stack(self.take_stack(health)?, move |yielder, _| {
                 // SAFETY: the caller's promise. `HOST` gets back the yielder that it expects.
                 unsafe { run_lanes(&block, ptr::from_ref(yielder).cast(), first_lane) };
             });
-            let waiting = self.advance(fiber, Meeting::default(), health)?;
-            first_lane = waiting.map_or(lanes, |lane| lane + 1);
+            let CoroutineResult::Yield(pause) = fiber.resume(Meeting::default()) else {
+                self.retire(fiber);
+                break;
+            };
+            let Ok(lane) = self.note(pause, health) else {
+                self.retire(fiber);
+                return Err(Abandoned);
+            };
+            self.waiting[lane as usize] = Some(fiber);
+            first_lane = lane + 1;
         }
         Ok(())
     }
@@ -156,36 +164,25 @@ impl Scheduler {
         meeting: Meeting,
         health: &Health,
     ) -> Result<(), Abandoned> {
-        for lane in lanes_in(lanes) {
-            let fiber = self.waiting[warp * WARP_SIZE + lane].take();
-            self.advance(fiber.expect("a waiting lane has a fiber"), meeting, health)?;
+        for lane in lanes_in(lanes).map(|position| warp * WARP_SIZE + position) {
+            if health.is_failing() {
+                return Err(Abandoned);
+            }
+            // In place, since moving a fiber costs about as much as switching to it.
+            let slot = &mut self.waiting[lane];
+            let fiber = slot.as_mut().expect("a waiting lane has a fiber");
+            if let CoroutineResult::Yield(pause) = fiber.resume(meeting) {
+                self.note(pause, health)?;
+            } else if let Some(fiber) = slot.take() {
+                self.retire(fiber);
+            }
         }
         Ok(())
     }
 
-    /// Runs a fiber to its end, or until a lane waits. Returns that lane.
+    /// Records what a lane waits for and returns the lane.
     #[inline(always)]
-    fn advance(
-        &mut self,
-        mut fiber: Fiber,
-        meeting: Meeting,
-        health: &Health,
-    ) -> Result<Option<u32>, Abandoned> {
-        if !health.is_failing()
-            && let CoroutineResult::Yield(pause) = fiber.resume(meeting)
-            && let Some(lane) = self.note(pause, health)
-        {
-            self.waiting[lane as usize] = Some(fiber);
-            return Ok(Some(lane));
-        }
-        let has_ended = fiber.done();
-        self.retire(fiber);
-        has_ended.then_some(None).ok_or(Abandoned)
-    }
-
-    /// Records what a lane waits for and returns the lane, unless it has trapped.
-    #[inline(always)]
-    fn note(&mut self, pause: Pause, health: &Health) -> Option<u32> {
+    fn note(&mut self, pause: Pause, health: &Health) -> Result<u32, Abandoned> {
         let place = |lane: u32| (lane as usize / WARP_SIZE, lane as usize % WARP_SIZE);
         match pause {
             Pause::Barrier { lane, offer } => {
@@ -193,22 +190,22 @@ impl Scheduler {
                 self.warps[warp].at_barrier |= 1 << position;
                 self.barrier.present += 1;
                 self.barrier.agreeing += u32::from(offer);
-                Some(lane)
+                Ok(lane)
             }
             Pause::Warp { lane, request } => {
                 let (warp, position) = place(lane);
                 self.warps[warp].add_request(position, request);
-                Some(lane)
+                Ok(lane)
             }
             Pause::Sleep { lane, nanoseconds } => {
                 let (warp, position) = place(lane);
                 self.warps[warp].asleep |= 1 << position;
                 self.longest_sleep = self.longest_sleep.max(Some(nanoseconds));
-                Some(lane)
+                Ok(lane)
             }
             Pause::Trap { reason } => {
                 health.fail(&reason);
-                None
+                Err(Abandoned)
             }
         }
     }

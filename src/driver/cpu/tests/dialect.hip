@@ -126,6 +126,10 @@ __global__ void directed(double* out) {
     memcpy(out, values, sizeof values);
 }
 
+__global__ void count_lanes(unsigned* out, int block) {
+    if (blockIdx.x == block) atomicAdd(out, threadIdx.x);
+}
+
 __global__ void greet() { printf("lane %u says %.2f %s\n", threadIdx.x, 1.5, "hello"); }
 
 }  // extern "C"

@@ -14,6 +14,22 @@ fn every_lane_of_a_3d_launch_runs_once() {
 }
 
 #[test]
+#[ignore = "launches over two billion lanes"]
+fn every_lane_runs_in_the_block_where_the_index_overflows_an_int() {
+    let (rig, block) = (Rig::new(&DIALECT), i32::MAX as u32 / 1000);
+    let sum = rig.zeros::<u32>(1);
+    let arguments = [&sum.to_ne_bytes()[..], &block.to_ne_bytes()].concat();
+    rig.try_launch(
+        rig.stream,
+        "count_lanes",
+        shape(block + 2, 1000),
+        &arguments,
+    )
+    .unwrap();
+    assert_eq!(rig.read::<u32>(sum, 1), [499_500]);
+}
+
+#[test]
 fn barriers_work_while_lanes_return() {
     let sums = Rig::new(&DIALECT).output::<u32>("reduce", shape(9, 1024), 9);
     let expected = (0..9).map(|block| (block * 1024..(block + 1) * 1024).sum());
