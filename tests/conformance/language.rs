@@ -59,6 +59,15 @@ async fn a_kernel_with_launch_bounds_reads_constants() {
 }
 
 #[tokio::test]
+async fn launch_bounds_limit_the_block() {
+    let rig = Rig::new(SOURCE).await;
+    for (name, bound) in [("bounded", 128), ("bounded_instance<3>", 96)] {
+        let kernel = rig.module.untyped_kernel(name).unwrap();
+        assert_eq!(kernel.max_threads_per_block(), bound);
+    }
+}
+
+#[tokio::test]
 async fn padded_structs_vectors_and_bools_pass_by_value() {
     #[derive(Clone, Copy, Pod, Zeroable)]
     #[repr(C)]

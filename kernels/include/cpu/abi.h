@@ -44,6 +44,8 @@ struct Parameter {
 struct Kernel {
     const char* symbol;
     void (*run_lanes)(const Block*, const Fiber*, unsigned first_lane);
+    // Never called. It has a no-op for each thread that `__launch_bounds__` allows.
+    void (*bounds)();
     const Parameter* parameters;
     size_t parameter_count;
     unsigned static_shared_bytes;

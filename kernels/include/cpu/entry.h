@@ -30,14 +30,19 @@ template <class T> inline T read_unaligned(const unsigned char* bytes) {
     return *reinterpret_cast<T*>(aligned);
 }
 
+template <class... Rest> constexpr int first_bound(int threads, Rest...) { return threads; }
+
 template <auto kernel, class Signature = decltype(kernel)> struct Entry;
 
 template <auto kernel, class... Types> struct Entry<kernel, void (*)(Types...)> {
     static constexpr Layout<Types...> layout{};
 
     static constexpr Kernel __describe(const char* symbol, unsigned static_shared_bytes) {
-        return {symbol, run_lanes, layout.parameters, sizeof...(Types), static_shared_bytes};
+        return {symbol, run_lanes, bounds, layout.parameters, sizeof...(Types), static_shared_bytes};
     }
+
+    // Takes over the kernel's `__launch_bounds__`, as one no-op for each thread.
+    __attribute__((copy(kernel), noipa)) static void bounds() {}
 
     static void run_lanes(const Block* block, const Fiber* own_fiber, unsigned first_lane) {
         host = block->host;

@@ -21,6 +21,14 @@
 #define __constant__
 #endif
 
+// Only g++ can copy an attribute from one function to another, which is how entry.h reports this.
+#if defined(__ASYNC_HIP_MARK__) || defined(__clang__)
+#define __launch_bounds__(...)
+#else
+#define __launch_bounds__(...) \
+    __attribute__((patchable_function_entry(::__async_hip::first_bound(__VA_ARGS__))))
+#endif
+
 // A block stays on one OS thread, and has it to itself.
 #define __shared__ thread_local
 
@@ -29,7 +37,6 @@
 #define __forceinline__ inline
 // Empty, because library headers write `__attribute__((__noinline__))`.
 #define __noinline__
-#define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __managed__
 #define __grid_constant__

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 
 /// Raise this with any change to the structures or their meaning: images outlive the process.
-pub(super) const VERSION: u32 = 2;
+pub(super) const VERSION: u32 = 3;
 
 /// The one symbol that a module exports, a [`Module`].
 pub(super) const MODULE_SYMBOL: &str = "__async_hip_module";
@@ -68,9 +68,35 @@ pub(super) struct Parameter {
 pub(super) struct Kernel {
     pub symbol: *const c_char,
     pub run_lanes: RunLanes,
+    /// An empty function, with a no-op for each thread that `__launch_bounds__` allows.
+    pub bounds: *const u8,
     pub parameters: *const Parameter,
     pub parameter_count: usize,
     pub static_shared_bytes: u32,
+}
+
+impl Kernel {
+    /// The first argument of `__launch_bounds__`, if there is one and the compiler could tell.
+    ///
+    /// # Safety
+    /// The kernel's library is open.
+    pub(super) unsafe fn launch_bound(&self) -> Option<u32> {
+        // A function may start with the mark of an indirect call's target.
+        let (landing, no_op): (&[u8], &[u8]) = match std::env::consts::ARCH {
+            "x86_64" => (&[0xf3, 0x0f, 0x1e, 0xfa], &[0x90]),
+            "aarch64" => (&[0x5f, 0x24, 0x03, 0xd5], &[0x1f, 0x20, 0x03, 0xd5]),
+            _ => return None,
+        };
+        let is_at = |offset: usize, instruction: &[u8]| {
+            // SAFETY: reading stops at the first other byte, which the function's return has.
+            let byte = |i| unsafe { *self.bounds.add(offset + i) };
+            (0..instruction.len()).all(|i| byte(i) == instruction[i])
+        };
+        let start = if is_at(0, landing) { landing.len() } else { 0 };
+        let offsets = (start..).step_by(no_op.len());
+        let count = offsets.take_while(|&offset| is_at(offset, no_op)).count();
+        u32::try_from(count).ok().filter(|&count| count > 0)
+    }
 }
 
 #[repr(C)]

@@ -91,12 +91,14 @@ fn unique_path(file: &File) -> io::Result<PathBuf> {
 unsafe fn read_kernel(kernel: &abi::Kernel) -> KernelSymbol {
     // SAFETY: the array is a constant of the library.
     let parameters = unsafe { slice::from_raw_parts(kernel.parameters, kernel.parameter_count) };
+    // SAFETY: the caller's promise.
+    let bound = unsafe { kernel.launch_bound() }.unwrap_or(u32::MAX);
     KernelSymbol {
-        // SAFETY: so is the string.
+        // SAFETY: the string is a constant of the library.
         symbol: unsafe { read_string(kernel.symbol) },
         function: RawFunction(kernel.run_lanes as usize),
         parameters: parameters.iter().map(read_parameter).collect(),
-        max_threads_per_block: LIMITS.max_threads_per_block,
+        max_threads_per_block: LIMITS.max_threads_per_block.min(bound),
         max_dynamic_shared_bytes: abi::MAX_SHARED_BYTES.saturating_sub(kernel.static_shared_bytes),
     }
 }
