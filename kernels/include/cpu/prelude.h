@@ -72,3 +72,7 @@ typedef unsigned long ulong;
 #include "special_functions.h"
 #include "textures.h"
 #include "warp.h"
+
+#ifdef __SANITIZE_THREAD__
+#include "lockstep.h"
+#endif

@@ -44,6 +44,7 @@ pub(super) const HEADERS: &[(&str, &str)] = &[
     own!("half.h"),
     own!("integers.h"),
     own!("libc.h"),
+    own!("lockstep.h"),
     own!("memory.h"),
     own!("numeric.h"),
     own!("prelude.h"),

@@ -53,6 +53,13 @@ const LIBRARY_FLAGS: &[&str] = &[
     "-Wl,--as-needed,--no-undefined,-z,noexecstack",
 ];
 
+/// For `lockstep.h`. Hidden from the compiler's driver, which would link the sanitizer's runtime.
+const LOCKSTEP_FLAGS: &[&str] = &[
+    "-Wp,-fsanitize=thread",
+    "--param=tsan-distinguish-volatile=1",
+    "-fno-ipa-reference",
+];
+
 pub(super) fn compile(source: &Source) -> Result<Vec<u8>> {
     compile_with(&Toolchain::from_environment(), source)
 }
@@ -86,5 +93,12 @@ pub(super) fn compile_with(toolchain: &Toolchain, source: &Source) -> Result<Vec
     workspace.write(UNIT, &(unit + &table))?;
     let exports = format!("{{ global: {}; local: *; }};", abi::MODULE_SYMBOL);
     workspace.write("exports.map", &exports)?;
+    // It slows every access down, and only g++ 11 and later can do it.
+    if text.contains("volatile")
+        && text.contains("__shared__")
+        && let Ok(library) = pass(&[LIBRARY_FLAGS, LOCKSTEP_FLAGS].concat(), "module.so")
+    {
+        return Ok(image::seal(library));
+    }
     pass(LIBRARY_FLAGS, "module.so").map(image::seal)
 }

@@ -136,6 +136,33 @@ fn a_warp_operation_that_cannot_complete_fails_the_device() {
 }
 
 #[test]
+fn a_warp_keeps_step_on_volatile_memory() {
+    let source = r#"
+        __device__ void finish(volatile unsigned* sums, unsigned lane) {
+            for (unsigned step = 32; step > 0; step /= 2) sums[lane] += sums[lane + step];
+        }
+        extern "C" __global__ void reduce(unsigned* out) {
+            __shared__ unsigned sums[64];
+            sums[threadIdx.x] = threadIdx.x;
+            __syncthreads();
+            if (threadIdx.x < 32) finish(sums, threadIdx.x);
+            if (threadIdx.x == 0) atomicAdd(out, sums[0]);
+        }
+        extern "C" __global__ void scan(unsigned* out) {
+            volatile __shared__ unsigned sums[64];
+            sums[threadIdx.x] = 1;
+            for (unsigned step = 1; step <= threadIdx.x % 32; step *= 2) {
+                sums[threadIdx.x] += sums[threadIdx.x - step];
+            }
+            out[threadIdx.x] += sums[threadIdx.x];
+        }"#;
+    let rig = Rig::new(&compile(source));
+    assert_eq!(rig.output::<u32>("reduce", shape(3, 64), 1), [3 * 2016]);
+    let ranks: Vec<u32> = (1..=32).chain(1..=32).collect();
+    assert_eq!(rig.output::<u32>("scan", shape(1, 64), 64), ranks);
+}
+
+#[test]
 fn common_idioms_compile() {
     compile(include_str!("dialect_idioms.hip"));
 }

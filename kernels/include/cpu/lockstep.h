@@ -1,0 +1,63 @@
+// Keeps a warp's lanes in step at each access to volatile memory.
+//
+// Older reductions and scans pass values through volatile shared memory with no barrier, trusting
+// the lanes to move together. g++'s thread sanitizer calls a hook before every access, and these
+// take the place of its runtime.
+#pragma once
+
+#define __ASYNC_HIP_HOOK \
+    extern "C" __attribute__((used, externally_visible, no_sanitize_thread))
+
+namespace __async_hip {
+
+// The first line, so that these lanes go before any that wait in a shuffle without a mask.
+__attribute__((no_sanitize_thread)) static void keep_step() {
+    // There is no host while a library's constructors run.
+    if (host) meet(at(1), 0);
+}
+
+}  // namespace __async_hip
+
+__ASYNC_HIP_HOOK void __tsan_init() {}
+__ASYNC_HIP_HOOK void __tsan_func_entry(void*) {}
+__ASYNC_HIP_HOOK void __tsan_func_exit(void*) {}
+__ASYNC_HIP_HOOK void __tsan_vptr_update(void*, void*) {}
+__ASYNC_HIP_HOOK void __tsan_read_range(void*, long) {}
+__ASYNC_HIP_HOOK void __tsan_write_range(void*, long) {}
+__ASYNC_HIP_HOOK void __tsan_atomic_signal_fence(int) {}
+__ASYNC_HIP_HOOK void __tsan_atomic_thread_fence(int) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+
+#define __ASYNC_HIP_ACCESSES(bytes)                                                        \
+    __ASYNC_HIP_HOOK void __tsan_read##bytes(void*) {}                                     \
+    __ASYNC_HIP_HOOK void __tsan_write##bytes(void*) {}                                    \
+    __ASYNC_HIP_HOOK void __tsan_volatile_read##bytes(void*) { __async_hip::keep_step(); } \
+    __ASYNC_HIP_HOOK void __tsan_volatile_write##bytes(void*) { __async_hip::keep_step(); }
+
+#define __ASYNC_HIP_FETCH(bits, T, name)                                                    \
+    __ASYNC_HIP_HOOK T __tsan_atomic##bits##_##name(volatile void* address, T value, int) { \
+        return __atomic_##name((volatile T*)address, value, __ATOMIC_SEQ_CST);              \
+    }
+#define __ASYNC_HIP_SWAP(bits, T, strength)                                             \
+    __ASYNC_HIP_HOOK bool __tsan_atomic##bits##_compare_exchange_##strength(            \
+        volatile void* address, void* old, T value, int, int) {                         \
+        return __atomic_compare_exchange_n((volatile T*)address, (T*)old, value, false, \
+                                           __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);         \
+    }
+#define __ASYNC_HIP_ATOMICS(bits, T)                                                   \
+    __ASYNC_HIP_HOOK T __tsan_atomic##bits##_load(const volatile void* address, int) { \
+        return __atomic_load_n((const volatile T*)address, __ATOMIC_SEQ_CST);          \
+    }                                                                                  \
+    __ASYNC_HIP_FETCH(bits, T, fetch_add) __ASYNC_HIP_FETCH(bits, T, fetch_and)        \
+    __ASYNC_HIP_FETCH(bits, T, fetch_or) __ASYNC_HIP_FETCH(bits, T, fetch_xor)         \
+    __ASYNC_HIP_SWAP(bits, T, weak) __ASYNC_HIP_SWAP(bits, T, strong)
+
+__ASYNC_HIP_ACCESSES(1) __ASYNC_HIP_ACCESSES(2) __ASYNC_HIP_ACCESSES(4) __ASYNC_HIP_ACCESSES(8)
+__ASYNC_HIP_ACCESSES(16)
+__ASYNC_HIP_ATOMICS(8, uint8_t) __ASYNC_HIP_ATOMICS(16, uint16_t)
+__ASYNC_HIP_ATOMICS(32, uint32_t) __ASYNC_HIP_ATOMICS(64, uint64_t)
+
+#undef __ASYNC_HIP_HOOK
+#undef __ASYNC_HIP_ACCESSES
+#undef __ASYNC_HIP_FETCH
+#undef __ASYNC_HIP_SWAP
+#undef __ASYNC_HIP_ATOMICS
