@@ -62,13 +62,20 @@ const LIBRARY_FLAGS: &[&str] = &[
     "-Wl,--as-needed,--no-undefined,-z,noexecstack",
 ];
 
+/// For `lockstep.h`. Hidden from the compiler's driver, which would link the sanitizer's runtime.
+const LOCKSTEP_FLAGS: &[&str] = &[
+    "-Wp,-fsanitize=thread",
+    "--param=tsan-distinguish-volatile=1",
+    "-fno-ipa-reference",
+];
+
 pub(in crate::driver) fn embedded_headers() -> Vec<(&'static str, &'static str)> {
     headers::HEADERS.to_vec()
 }
 
 pub(in crate::driver) fn compiler_identity() -> Option<CompilerIdentity> {
     let mut identity = Toolchain::from_environment().identity()?;
-    let flags = [COMMON_FLAGS, SURVEY_FLAGS, LIBRARY_FLAGS].concat();
+    let flags = [COMMON_FLAGS, SURVEY_FLAGS, LIBRARY_FLAGS, LOCKSTEP_FLAGS].concat();
     identity.settings.extend(flags.into_iter().map(Into::into));
     identity.settings.push(abi::VERSION.to_string().into());
     Some(identity)
@@ -139,6 +146,13 @@ fn build(
     workspace.write(UNIT, [text, table.into_bytes()].concat())?;
     let exports = format!("{{ global: {}; local: *; }};", abi::MODULE_SYMBOL);
     workspace.write("exports.map", &exports)?;
+    // It slows every access down, and only g++ 11 and later can do it.
+    if unit.may_mention("volatile")
+        && unit.may_mention("__shared__")
+        && let Ok(library) = pass(&[LIBRARY_FLAGS, LOCKSTEP_FLAGS, &options], "module.so")
+    {
+        return Ok((image::seal(library), symbols));
+    }
     let library = pass(&[LIBRARY_FLAGS, &options], "module.so")?;
     Ok((image::seal(library), symbols))
 }
