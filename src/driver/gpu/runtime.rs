@@ -27,6 +27,7 @@ pub(super) struct PhysicalDevice {
 }
 
 /// The functions that only one vendor has.
+#[expect(clippy::large_enum_variant, reason = "there is one for each vendor")]
 pub(super) enum Vendor {
     Hip(Hip),
     Cuda(Cuda, Option<Cuda12_4>),
