@@ -39,7 +39,7 @@ pub async fn round_trip(rig: &Rig) -> Result<Vec<Row>> {
 }
 
 pub async fn ordered(rig: &Rig) -> Result<Vec<Row>> {
-    const ROUNDS: u64 = 8;
+    const ROUNDS: u64 = 16;
     const LAUNCHES: u32 = 65_536;
     let rate = |start: Instant| f64::from(LAUNCHES) / start.elapsed().as_secs_f64() / 1e3;
     let before = rig.totals().await?;

@@ -58,7 +58,9 @@ async fn blocks_follow_occupancy_on_gpus_and_are_fixed_on_the_cpu() {
         return;
     }
     assert!(block(1 << 30) > 256, "{}", block(1 << 30));
-    assert_eq!(bounded.shape_for(1 << 30).unwrap().block().x, 96);
+    // Its bound is 96, but on some GPUs blocks of 64 fill a compute unit better.
+    let bounded_block = bounded.shape_for(1 << 30).unwrap().block().x;
+    assert!([64, 96].contains(&bounded_block), "{bounded_block}");
     let units = gpu.info().compute_units;
     for threads_each in [128, 300, 1024, 5000] {
         let shape = plain.shape_for(units as usize * threads_each).unwrap();

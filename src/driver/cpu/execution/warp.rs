@@ -4,6 +4,10 @@ use std::iter;
 
 pub(super) const WARP_SIZE: usize = 32;
 
+/// How many rounds of sleep an operation without a mask waits for sleepers to join it. They may be
+/// spinning on a lock that one of its lanes holds.
+const PATIENCE: u32 = 64;
+
 /// A lane's part in a shuffle, a vote or the like.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Request {
@@ -20,6 +24,7 @@ pub(super) struct Warp {
     pub at_barrier: u32,
     pub asleep: u32,
     requesting: u32,
+    rounds_held_back: u32,
     requests: [Request; WARP_SIZE],
 }
 
@@ -43,7 +48,9 @@ impl Warp {
         if self.requesting == 0 {
             return None;
         }
+        self.rounds_held_back = self.rounds_held_back.saturating_add(1);
         let group = self.masked_group().or_else(|| self.unmasked_group())?;
+        self.rounds_held_back = 0;
         self.requesting &= !group;
         let mut offers = [0; WARP_SIZE];
         lanes_in(group).for_each(|lane| offers[lane] = self.requests[lane].offer);
@@ -100,7 +107,7 @@ impl Warp {
     /// A GPU's lanes come together again after a branch. Here the group that seems to be behind
     /// goes first, to catch up: one that reads from no lane elsewhere, on the earliest line.
     fn unmasked_group(&self) -> Option<u32> {
-        if self.asleep != 0 {
+        if self.asleep != 0 && self.rounds_held_back <= PATIENCE {
             return None;
         }
         let reads_elsewhere = |group: u32| {
