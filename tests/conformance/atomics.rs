@@ -50,7 +50,8 @@ async fn integer_atomics_work_across_the_system() {
 async fn floating_point_atomics_lose_no_update() {
     let rig = Rig::new(SOURCE).await;
     let shape = Shape::new(20, 100);
-    let cells: Vec<u64> = rig.run("reals", shape, &[0.25_f32; 2000], 3).await;
+    let cells: Vec<f64> = rig.run("reals", shape, &[0.25_f32; 2000], 3).await;
+    let cells = Vec::from_iter(cells.into_iter().map(f64::to_bits));
     let single = |value: f32| u64::from(value.to_bits());
     assert_eq!(cells, [single(500.0), 500_f64.to_bits(), single(1.5)]);
 }

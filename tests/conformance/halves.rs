@@ -39,13 +39,14 @@ async fn narrowing_rounds_to_nearest_and_ties_to_even() {
         input.extend(around(u32::from(bits) << 16 | 0x8000));
     }
     let shape = Shape::new(input.len() as u32 / 256, 256);
+    let input = Vec::from_iter(input.into_iter().map(f32::from_bits));
     let rows: Vec<[u16; 2]> = rig.run("narrow", shape, &input, input.len()).await;
     let rows: Vec<_> = rows
         .into_iter()
         .map(|row| both_widened(row).map(canonical))
         .collect();
     assert_rows(&rows, |i| {
-        let x = f32::from_bits(input[i]);
+        let x = input[i];
         [f16::from_f32(x).into(), bf16::from_f32(x).into()].map(canonical)
     });
 }
