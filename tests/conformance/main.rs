@@ -7,6 +7,7 @@ mod support;
 mod atomics;
 mod child;
 mod groups;
+mod habits;
 mod halves;
 mod language;
 mod numbers;

@@ -61,6 +61,18 @@ __ASYNC_HIP_BUILTIN unsigned __funnelshift_r(unsigned low, unsigned high, unsign
     return __funnelshift_rc(low, high, shift % 32);
 }
 
+// As in AMD's instructions, an offset or a width wraps round at the size of the type.
+#define __ASYNC_HIP_FIELDS(bits, T)                                                           \
+    __ASYNC_HIP_BUILTIN T __bitextract_u##bits(T x, unsigned offset, unsigned width) {        \
+        return x >> offset % bits & ((1ull << width % bits) - 1);                              \
+    }                                                                                         \
+    __ASYNC_HIP_BUILTIN T __bitinsert_u##bits(T x, T field, unsigned offset, unsigned width) { \
+        return x ^ __bitextract_u##bits(x >> offset % bits ^ field, 0, width) << offset % bits; \
+    }
+
+__ASYNC_HIP_FIELDS(32, unsigned)
+__ASYNC_HIP_FIELDS(64, unsigned long long)
+
 #define __ASYNC_HIP_EXTREMES(prefix, T)                                   \
     __ASYNC_HIP_BUILTIN T prefix##min(T a, T b) { return a < b ? a : b; } \
     __ASYNC_HIP_BUILTIN T prefix##max(T a, T b) { return a > b ? a : b; }
@@ -131,6 +143,7 @@ __ASYNC_HIP_PACKED_EITHER(__vmin, a < b ? a : b)
 __ASYNC_HIP_PACKED_EITHER(__vmax, a > b ? a : b)
 __ASYNC_HIP_PACKED_EITHER(__vabsdiff, a > b ? a - b : b - a)
 
+#undef __ASYNC_HIP_FIELDS
 #undef __ASYNC_HIP_EXTREMES
 #undef __ASYNC_HIP_PACKED_AS
 #undef __ASYNC_HIP_PACKED

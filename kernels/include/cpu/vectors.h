@@ -75,6 +75,18 @@ __ASYNC_HIP_OPERATOR(+) __ASYNC_HIP_OPERATOR(-) __ASYNC_HIP_OPERATOR(*) __ASYNC_
 __ASYNC_HIP_OPERATOR(%) __ASYNC_HIP_OPERATOR(&) __ASYNC_HIP_OPERATOR(|) __ASYNC_HIP_OPERATOR(^)
 __ASYNC_HIP_OPERATOR(<<) __ASYNC_HIP_OPERATOR(>>)
 
+#define __ASYNC_HIP_STEP(op, change)                                                       \
+    template <class V, __async_hip::IfVectors<V, V> = 0> inline V& operator op(V& a) {     \
+        return a = a change 1;                                                             \
+    }                                                                                      \
+    template <class V, __async_hip::IfVectors<V, V> = 0> inline V operator op(V& a, int) { \
+        const V old = a;                                                                   \
+        op a;                                                                              \
+        return old;                                                                        \
+    }
+
+__ASYNC_HIP_STEP(++, +) __ASYNC_HIP_STEP(--, -)
+
 template <class V, __async_hip::IfVectors<V, V> = 0> inline V operator-(V a) {
     for (int i = 0; i < __async_hip::length<V>; ++i) __async_hip::element(a, i) *= -1;
     return a;
@@ -94,3 +106,4 @@ template <class V, class W, __async_hip::IfVectors<V, W> = 0> inline bool operat
 #undef __ASYNC_HIP_VECTOR
 #undef __ASYNC_HIP_VECTORS
 #undef __ASYNC_HIP_OPERATOR
+#undef __ASYNC_HIP_STEP

@@ -152,6 +152,12 @@ __ASYNC_HIP_BUILTIN int __uni_sync(__async_hip::Mask mask, int vote) {
 
 __ASYNC_HIP_BUILTIN unsigned __activemask(__ASYNC_HIP_LINE) { return __ballot(1, line); }
 __ASYNC_HIP_BUILTIN unsigned __lane_id() { return __async_hip::lane(); }
+__ASYNC_HIP_BUILTIN __async_hip::Mask __lanemask_eq() { return 1u << __async_hip::lane(); }
+__ASYNC_HIP_BUILTIN __async_hip::Mask __lanemask_lt() { return (1u << __async_hip::lane()) - 1; }
+__ASYNC_HIP_BUILTIN __async_hip::Mask __lanemask_gt() { return ~1u << __async_hip::lane(); }
+__ASYNC_HIP_BUILTIN __async_hip::Mask __ballot64(int vote, __ASYNC_HIP_LINE) {
+    return __ballot(vote, line);
+}
 
 __ASYNC_HIP_BUILTIN void __syncwarp(__async_hip::Mask mask = ~0u) {
     __async_hip::meet(__async_hip::among(mask), 0);

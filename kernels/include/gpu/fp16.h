@@ -25,6 +25,12 @@ __DIALECT_ACCUMULATE(+=) __DIALECT_ACCUMULATE(-=) __DIALECT_ACCUMULATE(*=) __DIA
 // hiprtc's own gives the base class of our `float2`.
 #define __half22float2 __dialect_half22float2
 
+// Sources define these for older toolkits. Ours give way to theirs, and hiprtc's own would not.
+#define __hmax __dialect_hmax
+#define __hmin __dialect_hmin
+#define __hmax_nan __dialect_hmax_nan
+#define __hmin_nan __dialect_hmin_nan
+
 // hiprtc's own truncate, whatever their names say.
 #define __half2short_rn __dialect_half2short_rn
 #define __half2short_ru __dialect_half2short_ru

@@ -10,6 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Component, Path, PathBuf};
 use std::{env, fs};
 
+use super::substitutes;
 use super::text::{labelled, line_directive, normalise};
 use super::tokens::{Token, tokens};
 use crate::driver::{self, Backend, Source, Stamp};
@@ -25,6 +26,8 @@ const UNREPEATABLE_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"]
 enum Place {
     Memory(PathBuf),
     Disk(PathBuf),
+    /// One of ours, with its text.
+    Substitute(PathBuf, String),
 }
 
 #[derive(Default)]
@@ -40,6 +43,7 @@ pub(super) struct Found {
 }
 
 pub(super) struct Includes<'a> {
+    backend: Backend,
     in_memory: BTreeMap<PathBuf, &'a [u8]>,
     embedded: Vec<(&'static str, &'static str)>,
     file: Option<&'a Path>,
@@ -67,6 +71,7 @@ impl<'a> Includes<'a> {
             Ok((path, text.as_slice()))
         });
         Ok(Self {
+            backend,
             in_memory: in_memory.collect::<Result<_>>()?,
             embedded: driver::embedded_headers(backend),
             file,
@@ -126,6 +131,7 @@ impl<'a> Includes<'a> {
         while let Some((number, place)) = self.uncopied.pop() {
             let (name, saved) = match &place {
                 Place::Memory(name) => (name, Ok(self.in_memory[name].to_vec())),
+                Place::Substitute(name, text) => (name, Ok(text.clone().into_bytes())),
                 Place::Disk(path) => {
                     self.found.files.push(path.clone());
                     (path, fs::read(path))
@@ -175,6 +181,7 @@ impl<'a> Includes<'a> {
         let beside_includer = || match includer.filter(|_| is_quoted)? {
             Place::Memory(header) => in_memory(&header.parent()?.join(name)),
             Place::Disk(file) => on_disk(file.parent()?.join(name)),
+            Place::Substitute(..) => None,
         };
         let in_folders = || {
             // A `math.h` beside the source is not what `<math.h>` means.
@@ -190,7 +197,15 @@ impl<'a> Includes<'a> {
             Some(Place::Memory(_)) => beside_includer().or_else(|| in_memory(name)),
             _ => in_memory(name).or_else(beside_includer),
         };
-        nearest.or_else(|| (!self.is_embedded(name)).then(in_folders)?)
+        let substitute = || {
+            let (name, text) = substitutes::find(name, self.backend)?;
+            Some(Place::Substitute(name.into(), text))
+        };
+        nearest.or_else(|| {
+            (!self.is_embedded(name))
+                .then(in_folders)?
+                .or_else(substitute)
+        })
     }
 
     fn leave_to_compiler(&mut self, name: &Path) {
@@ -210,7 +225,7 @@ impl<'a> Includes<'a> {
     fn copy_of(&mut self, place: Place) -> String {
         let canonical = match &place {
             Place::Disk(path) => fs::canonicalize(path).ok().map(Place::Disk),
-            Place::Memory(_) => None,
+            Place::Memory(_) | Place::Substitute(..) => None,
         };
         let next = self.numbers.len();
         let entry = self.numbers.entry(canonical.unwrap_or(place.clone()));

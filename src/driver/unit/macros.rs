@@ -1,8 +1,9 @@
-//! Writes the user's macros as directives.
+//! Writes the user's macros as directives, and finds those in a text.
 //!
 //! As options they would apply to the prelude too, which a macro named `T` or `N` would break.
 
 use super::text::line_directive;
+use super::tokens::tokens;
 use crate::error::{Error, Result};
 
 /// A name, with its parameters if it has any, and its value, unless it is to be undefined.
@@ -29,6 +30,14 @@ pub(super) fn directives(macros: &[Macro]) -> Result<String> {
         text += &format!("#define {name} {value}\n");
     }
     Ok(text)
+}
+
+pub(super) fn defined_in(text: &[u8]) -> Vec<&str> {
+    let all = Vec::from_iter(tokens(text));
+    (all.array_windows())
+        .filter(|[hash, word, name]| hash.starts_directive() && word.is("define") && name.is_word())
+        .filter_map(|[_, _, name]| str::from_utf8(name.text).ok())
+        .collect()
 }
 
 fn identifier_of(name: &str) -> Option<&str> {

@@ -5,10 +5,13 @@
 //! file that changes later cannot make the result differ from the key.
 
 mod assembly;
+mod host_code;
 mod includes;
 mod instances;
 mod macros;
 mod options;
+mod porting;
+mod substitutes;
 mod text;
 mod tokens;
 
@@ -83,7 +86,7 @@ impl Unit {
 
         let mut flags = options.flags;
         flags.extend((found.folders_for_compiler.iter()).map(|dir| format!("-I{}", dir.display())));
-        Ok(Self {
+        let mut unit = Self {
             name: source.name.clone(),
             backend,
             text,
@@ -95,7 +98,9 @@ impl Unit {
             system_headers: found.system_headers,
             inputs: [found.files, found.folders_for_compiler].concat(),
             is_complete: options.are_self_contained && found.is_complete,
-        })
+        };
+        porting::adapt(&mut unit);
+        Ok(unit)
     }
 
     /// Runs `compile`, which returns an image and the symbol of each instance that it is given.
@@ -126,7 +131,9 @@ impl Unit {
             result => result,
         };
         result.map_err(|error| match error {
-            Error::Compile { log, .. } => self.failure(assembly::explain(self, log)),
+            Error::Compile { log, .. } => {
+                self.failure(host_code::explain(self, assembly::explain(self, log)))
+            }
             other => other,
         })
     }
@@ -146,6 +153,11 @@ impl Unit {
     pub(super) fn may_mention(&self, word: &str) -> bool {
         let mut tokens = self.texts().flat_map(tokens);
         self.has_hidden_includes || tokens.any(|token| token.is(word))
+    }
+
+    /// The macros that the user's code defines, under any condition.
+    pub(super) fn macro_names(&self) -> impl Iterator<Item = &str> {
+        self.texts().flat_map(macros::defined_in)
     }
 
     fn texts(&self) -> impl Iterator<Item = &[u8]> {

@@ -12,10 +12,18 @@ macro_rules! own {
     };
 }
 
-/// A vendor's header that stands for one of ours.
+/// A vendor's header that stands for one of ours. Sources include them inside `extern "C"` too.
 macro_rules! alias {
     ($name:literal, $ours:literal) => {
-        ($name, concat!("#include <async_hip/", $ours, ">\n"))
+        (
+            $name,
+            concat!(
+                "#include <async_hip/hide_macros.h>\n",
+                "extern \"C++\" {\n#include <async_hip/",
+                $ours,
+                ">\n}\n#include <async_hip/restore_macros.h>\n"
+            ),
+        )
     };
 }
 
@@ -28,6 +36,8 @@ macro_rules! refused {
         )
     };
 }
+
+const MATH_CONSTANTS: &str = include_str!("../../../../kernels/include/common/math_constants.h");
 
 /// Each header's path and text. Those whose contents the prelude has in any case are empty.
 pub(super) const HEADERS: &[(&str, &str)] = &[
@@ -49,22 +59,28 @@ pub(super) const HEADERS: &[(&str, &str)] = &[
     own!("numeric.h"),
     own!("prelude.h"),
     own!("rounding.h"),
+    own!("runtime.h"),
     own!("special_functions.h"),
     own!("textures.h"),
     own!("traits.h"),
     own!("vectors.h"),
     own!("warp.h"),
     ("assert.h", text!("assert.h")),
-    ("math_constants.h", text!("math_constants.h")),
+    ("math_constants.h", MATH_CONSTANTS),
+    ("hip/hip_math_constants.h", MATH_CONSTANTS),
     ("cuda.h", ""),
-    ("cuda_runtime.h", ""),
+    alias!("cuda_runtime.h", "runtime.h"),
     ("cuda_runtime_api.h", ""),
+    ("builtin_types.h", ""),
+    ("device_atomic_functions.h", ""),
     ("device_functions.h", ""),
     ("device_launch_parameters.h", ""),
+    ("math_functions.h", ""),
     ("vector_functions.h", ""),
     ("vector_types.h", ""),
     ("hip/device_functions.h", ""),
-    ("hip/hip_runtime.h", ""),
+    alias!("hip/hip_runtime.h", "runtime.h"),
+    ("hip/hip_common.h", ""),
     ("hip/hip_runtime_api.h", ""),
     ("hip/hip_vector_types.h", ""),
     ("hip/math_functions.h", ""),

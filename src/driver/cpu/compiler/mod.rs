@@ -5,6 +5,7 @@
 
 mod headers;
 mod names;
+mod shield;
 mod survey;
 mod table;
 mod toolchain;
@@ -110,8 +111,15 @@ fn build(
     for (name, text) in &unit.headers {
         workspace.write(&format!("include/{name}"), text)?;
     }
+    for (name, text) in shield::files(unit) {
+        workspace.write(&format!("include/{name}"), text)?;
+    }
     let failed = |log| unit.failure(log);
-    let options = Vec::from_iter(unit.options.iter().map(String::as_str));
+    let mut options = Vec::from_iter(unit.options.iter().map(String::as_str));
+    options.extend(
+        unit.may_mention("std")
+            .then_some("-D__ASYNC_HIP_USES_STD__"),
+    );
     let pass = |flags: &[&[&str]], output: &str| {
         let arguments = [COMMON_FLAGS, &flags.concat(), &[UNIT, "-o", output]].concat();
         toolchain.run(&workspace, &arguments)?.map_err(failed)?;
@@ -147,12 +155,20 @@ fn build(
     let exports = format!("{{ global: {}; local: *; }};", abi::MODULE_SYMBOL);
     workspace.write("exports.map", &exports)?;
     // It slows every access down, and only g++ 11 and later can do it.
-    if unit.may_mention("volatile")
-        && unit.may_mention("__shared__")
+    let may_need_lockstep = unit.may_mention("volatile") && unit.may_mention("__shared__");
+    if may_need_lockstep
         && let Ok(library) = pass(&[LIBRARY_FLAGS, LOCKSTEP_FLAGS, &options], "module.so")
     {
         return Ok((image::seal(library), symbols));
     }
     let library = pass(&[LIBRARY_FLAGS, &options], "module.so")?;
+    if may_need_lockstep {
+        tracing::warn!(
+            source = unit.name,
+            "this C++ compiler cannot keep a warp's lanes in step, so a kernel that passes values \
+             through volatile shared memory with no barrier will give wrong results; set CXX to \
+             g++ 11 or later, or add __syncwarp()"
+        );
+    }
     Ok((image::seal(library), symbols))
 }

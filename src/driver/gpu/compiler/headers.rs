@@ -28,7 +28,7 @@ const COMMON: Headers = files! {
     "atomics.h", "base.h", "bf16.h", "cuda_runtime.h", "fp16.h", "groups/block.h",
     "groups/collectives.h", "groups/tiles.h", "half/arithmetic.h", "half/bfloat16_bits.h",
     "half/conversions.h", "half/operators.h", "half/rounding.h", "half/types.h", "hip_bfloat16.h",
-    "hip_runtime.h", "math_constants.h", "runtime.h", "std/array.h", "std/assert.h", "std/floats.h",
+    "hip_runtime.h", "runtime.h", "std/array.h", "std/assert.h", "std/floats.h",
     "std/integers.h", "std/library.h", "std/limits.h", "std/math.h", "std/type_traits.h",
     "std/utility.h", "vector_operators.h",
 };
@@ -60,7 +60,6 @@ const PUBLIC: Headers = aliases! {
         "cooperative_groups.h", "cooperative_groups/reduce.h", "cooperative_groups/scan.h",
         "hip/hip_cooperative_groups.h",
     ],
-    "math_constants.h" => ["math_constants.h", "hip/hip_math_constants.h"],
     "std/assert.h" => ["assert.h", "cassert"],
     "std/integers.h" => ["stddef.h", "cstddef", "stdint.h", "cstdint", "limits.h", "climits"],
     "std/floats.h" => ["float.h", "cfloat"],
@@ -75,11 +74,19 @@ const PUBLIC: Headers = aliases! {
     "std/array.h" => ["array"],
 };
 
+const MATH_CONSTANTS: &str = include_str!("../../../../kernels/include/common/math_constants.h");
+
+/// Those that the CPU has too.
+const PORTABLE: Headers = &[
+    ("math_constants.h", MATH_CONSTANTS),
+    ("hip/hip_math_constants.h", MATH_CONSTANTS),
+];
+
 /// What can be included, by name.
 pub(super) fn headers(vendor: Vendor) -> Vec<(&'static str, &'static str)> {
     let own = match vendor {
         Vendor::Amd => AMD,
         Vendor::Nvidia => NVIDIA,
     };
-    [COMMON, own, PUBLIC].concat()
+    [COMMON, own, PUBLIC, PORTABLE].concat()
 }

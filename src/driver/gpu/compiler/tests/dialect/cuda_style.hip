@@ -38,12 +38,12 @@ inline __host__ __device__ float lerp(float a, float b, float t) { return a + t 
 __device__ float atomicMax(float *address, float value) {
     return __int_as_float(atomicMax((int *)address, __float_as_int(value)));
 }
-#if __CUDA_ARCH__ < 600
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ < 600
 __device__ double atomicAdd(double *address, double value) {
     return atomicCAS((unsigned long long *)address, 0, __double_as_longlong(value));
 }
 #endif
-#if __CUDA_ARCH__ < 800
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ < 800
 __device__ void atomicAdd(__nv_bfloat16 *address, __nv_bfloat16 value) { *address += value; }
 #endif
 
