@@ -44,6 +44,15 @@ async fn hips_bit_functions_work() {
 }
 
 #[tokio::test]
+async fn a_template_may_declare_dynamic_shared_memory() {
+    let rig = Rig::new(SOURCE).await;
+    let words = random_words(64);
+    let shape = Shape::new(1, 64).with_shared_bytes(256);
+    let output: Vec<u32> = rig.run("shared_in_a_template", shape, &words, 64).await;
+    assert_rows(&output, |thread| words[63 - thread]);
+}
+
+#[tokio::test]
 async fn a_launch_in_the_source_is_named_as_host_code() {
     let gpu = support::device().await;
     let source = "__global__ void k() {}\nvoid run() { k<<<1, 1>>>(); }";

@@ -69,3 +69,12 @@ __global__ void hip_bits(const unsigned* in, unsigned* out) {
     out[2] = __bitinsert_u32(word, threadIdx.x, 8, 4);
     out[3] = (++pair).x - before.x;
 }
+
+template <class Item> static __device__ void reverse(const Item* in, Item* out) {
+    extern __shared__ int order[];
+    order[threadIdx.x] = blockDim.x - 1 - threadIdx.x;
+    __syncthreads();
+    out[order[(threadIdx.x + 1) % blockDim.x]] = in[(threadIdx.x + 1) % blockDim.x];
+}
+
+__global__ void shared_in_a_template(const unsigned* in, unsigned* out) { reverse(in, out); }

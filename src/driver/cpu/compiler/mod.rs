@@ -70,13 +70,24 @@ const LOCKSTEP_FLAGS: &[&str] = &[
     "-fno-ipa-reference",
 ];
 
+/// Without this, g++ calls an initialiser that does not exist where a template uses an
+/// `extern __shared__` array. clang++ neither needs nor takes it.
+const EXTERN_SHARED_FLAGS: &[&str] = &["-fno-extern-tls-init"];
+
 pub(in crate::driver) fn embedded_headers() -> Vec<(&'static str, &'static str)> {
     headers::HEADERS.to_vec()
 }
 
 pub(in crate::driver) fn compiler_identity() -> Option<CompilerIdentity> {
     let mut identity = Toolchain::from_environment().identity()?;
-    let flags = [COMMON_FLAGS, SURVEY_FLAGS, LIBRARY_FLAGS, LOCKSTEP_FLAGS].concat();
+    let flags = [
+        COMMON_FLAGS,
+        SURVEY_FLAGS,
+        LIBRARY_FLAGS,
+        LOCKSTEP_FLAGS,
+        EXTERN_SHARED_FLAGS,
+    ]
+    .concat();
     identity.settings.extend(flags.into_iter().map(Into::into));
     identity.settings.push(abi::VERSION.to_string().into());
     Some(identity)
@@ -154,14 +165,17 @@ fn build(
     workspace.write(UNIT, [text, table.into_bytes()].concat())?;
     let exports = format!("{{ global: {}; local: *; }};", abi::MODULE_SYMBOL);
     workspace.write("exports.map", &exports)?;
+    let link = |extra: &[&[&str]]| pass(&[LIBRARY_FLAGS, &extra.concat(), &options], "module.so");
     // It slows every access down, and only g++ 11 and later can do it.
     let may_need_lockstep = unit.may_mention("volatile") && unit.may_mention("__shared__");
-    if may_need_lockstep
-        && let Ok(library) = pass(&[LIBRARY_FLAGS, LOCKSTEP_FLAGS, &options], "module.so")
-    {
+    if may_need_lockstep && let Ok(library) = link(&[LOCKSTEP_FLAGS, EXTERN_SHARED_FLAGS]) {
         return Ok((image::seal(library), symbols));
     }
-    let library = pass(&[LIBRARY_FLAGS, &options], "module.so")?;
+    let library = if survey.dynamic_shared.is_empty() {
+        link(&[])?
+    } else {
+        link(&[EXTERN_SHARED_FLAGS]).or_else(|_| link(&[]))?
+    };
     if may_need_lockstep {
         tracing::warn!(
             source = unit.name,
