@@ -14,6 +14,10 @@
 #include <iostream>
 #include <vector>
 
+#if __has_include(<cuda/std/limits>)
+#error a substitute passed for the real header
+#endif
+
 // Each backend has `long` for one of these, or `long long` for the other.
 typedef long int64_t;
 typedef unsigned long long uint64_t;

@@ -159,7 +159,10 @@ impl<'a> Includes<'a> {
                 continue;
             };
             let name = Path::new(OsStr::from_bytes(&text[range.start + 1..range.end - 1]));
-            match self.resolve(name, text[range.start] == b'"', includer) {
+            // A source that asks with `__has_include` can do without, and expects the real thing.
+            let is_query = text[..range.start].trim_ascii_end().ends_with(b"(");
+            let place = self.resolve(name, text[range.start] == b'"', includer);
+            match place.filter(|place| !(is_query && matches!(place, Place::Substitute(..)))) {
                 Some(place) => {
                     redirected.extend(&text[done..range.start]);
                     redirected.extend(format!("<{}>", self.copy_of(place)).bytes());
