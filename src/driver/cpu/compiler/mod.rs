@@ -5,6 +5,7 @@
 
 mod headers;
 mod names;
+mod shield;
 mod survey;
 mod table;
 mod toolchain;
@@ -69,13 +70,24 @@ const LOCKSTEP_FLAGS: &[&str] = &[
     "-fno-ipa-reference",
 ];
 
+/// Without this, g++ calls an initialiser that does not exist where a template uses an
+/// `extern __shared__` array. clang++ neither needs nor takes it.
+const EXTERN_SHARED_FLAGS: &[&str] = &["-fno-extern-tls-init"];
+
 pub(in crate::driver) fn embedded_headers() -> Vec<(&'static str, &'static str)> {
     headers::HEADERS.to_vec()
 }
 
 pub(in crate::driver) fn compiler_identity() -> Option<CompilerIdentity> {
     let mut identity = Toolchain::from_environment().identity()?;
-    let flags = [COMMON_FLAGS, SURVEY_FLAGS, LIBRARY_FLAGS, LOCKSTEP_FLAGS].concat();
+    let flags = [
+        COMMON_FLAGS,
+        SURVEY_FLAGS,
+        LIBRARY_FLAGS,
+        LOCKSTEP_FLAGS,
+        EXTERN_SHARED_FLAGS,
+    ]
+    .concat();
     identity.settings.extend(flags.into_iter().map(Into::into));
     identity.settings.push(abi::VERSION.to_string().into());
     Some(identity)
@@ -110,8 +122,15 @@ fn build(
     for (name, text) in &unit.headers {
         workspace.write(&format!("include/{name}"), text)?;
     }
+    for (name, text) in shield::files(unit) {
+        workspace.write(&format!("include/{name}"), text)?;
+    }
     let failed = |log| unit.failure(log);
-    let options = Vec::from_iter(unit.options.iter().map(String::as_str));
+    let mut options = Vec::from_iter(unit.options.iter().map(String::as_str));
+    options.extend(
+        unit.may_mention("std")
+            .then_some("-D__ASYNC_HIP_USES_STD__"),
+    );
     let pass = |flags: &[&[&str]], output: &str| {
         let arguments = [COMMON_FLAGS, &flags.concat(), &[UNIT, "-o", output]].concat();
         toolchain.run(&workspace, &arguments)?.map_err(failed)?;
@@ -146,13 +165,24 @@ fn build(
     workspace.write(UNIT, [text, table.into_bytes()].concat())?;
     let exports = format!("{{ global: {}; local: *; }};", abi::MODULE_SYMBOL);
     workspace.write("exports.map", &exports)?;
+    let link = |extra: &[&[&str]]| pass(&[LIBRARY_FLAGS, &extra.concat(), &options], "module.so");
     // It slows every access down, and only g++ 11 and later can do it.
-    if unit.may_mention("volatile")
-        && unit.may_mention("__shared__")
-        && let Ok(library) = pass(&[LIBRARY_FLAGS, LOCKSTEP_FLAGS, &options], "module.so")
-    {
+    let may_need_lockstep = unit.may_mention("volatile") && unit.may_mention("__shared__");
+    if may_need_lockstep && let Ok(library) = link(&[LOCKSTEP_FLAGS, EXTERN_SHARED_FLAGS]) {
         return Ok((image::seal(library), symbols));
     }
-    let library = pass(&[LIBRARY_FLAGS, &options], "module.so")?;
+    let library = if survey.dynamic_shared.is_empty() {
+        link(&[])?
+    } else {
+        link(&[EXTERN_SHARED_FLAGS]).or_else(|_| link(&[]))?
+    };
+    if may_need_lockstep {
+        tracing::warn!(
+            source = unit.name,
+            "this C++ compiler cannot keep a warp's lanes in step, so a kernel that passes values \
+             through volatile shared memory with no barrier will give wrong results; set CXX to \
+             g++ 11 or later, or add __syncwarp()"
+        );
+    }
     Ok((image::seal(library), symbols))
 }
