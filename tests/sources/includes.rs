@@ -73,3 +73,15 @@ async fn what_cannot_be_read_is_named() {
         assert_fails!(gpu.compile(source).await, InvalidSetting, "header name");
     }
 }
+
+#[tokio::test]
+async fn a_missing_header_is_not_looked_for_in_the_temporary_folder() {
+    let stranger = tempfile::NamedTempFile::with_suffix(".h").unwrap();
+    std::fs::write(&stranger, "#define V 1\n").unwrap();
+    let name = stranger.path().file_name().unwrap().to_str().unwrap();
+    let gpu = uncached().await;
+    for up in ["../", "../../"] {
+        let source = format!("#include \"{up}{name}\"\n{}", giving("V"));
+        assert_fails!(gpu.compile(source).await, Compile, name);
+    }
+}

@@ -47,6 +47,13 @@ __ASYNC_HIP_HOOK void __tsan_atomic_thread_fence(int) { __atomic_thread_fence(__
     __ASYNC_HIP_HOOK T __tsan_atomic##bits##_load(const volatile void* address, int) { \
         return __atomic_load_n((const volatile T*)address, __ATOMIC_SEQ_CST);          \
     }                                                                                  \
+    __ASYNC_HIP_HOOK T __tsan_atomic##bits##_exchange(volatile void* at, T value, int) { \
+        return __atomic_exchange_n((volatile T*)at, value, __ATOMIC_SEQ_CST);          \
+    }                                                                                  \
+    __ASYNC_HIP_HOOK void __tsan_atomic##bits##_store(volatile void* at, T value, int) { \
+        __atomic_store_n((volatile T*)at, value, __ATOMIC_SEQ_CST);                    \
+    }                                                                                  \
+    __ASYNC_HIP_FETCH(bits, T, fetch_sub) __ASYNC_HIP_FETCH(bits, T, fetch_nand)       \
     __ASYNC_HIP_FETCH(bits, T, fetch_add) __ASYNC_HIP_FETCH(bits, T, fetch_and)        \
     __ASYNC_HIP_FETCH(bits, T, fetch_or) __ASYNC_HIP_FETCH(bits, T, fetch_xor)         \
     __ASYNC_HIP_SWAP(bits, T, weak) __ASYNC_HIP_SWAP(bits, T, strong)

@@ -168,6 +168,12 @@ impl<'a> Includes<'a> {
                     redirected.extend(format!("<{}>", self.copy_of(place)).bytes());
                     done = range.end;
                 }
+                // The compiler would climb out of its own folder, into the shared temporary one.
+                None if name.is_relative() && without_dots(name).is_none() => {
+                    redirected.extend(&text[done..range.start]);
+                    redirected.extend([b"<not-found/", name.as_os_str().as_bytes(), b">"].concat());
+                    done = range.end;
+                }
                 None => self.leave_to_compiler(name),
             }
         }

@@ -165,18 +165,25 @@ fn build(
     workspace.write(UNIT, [text, table.into_bytes()].concat())?;
     let exports = format!("{{ global: {}; local: *; }};", abi::MODULE_SYMBOL);
     workspace.write("exports.map", &exports)?;
-    let link = |extra: &[&[&str]]| pass(&[LIBRARY_FLAGS, &extra.concat(), &options], "module.so");
     // It slows every access down, and only g++ 11 and later can do it.
     let may_need_lockstep = unit.may_mention("volatile") && unit.may_mention("__shared__");
-    if may_need_lockstep && let Ok(library) = link(&[LOCKSTEP_FLAGS, EXTERN_SHARED_FLAGS]) {
-        return Ok((image::seal(library), symbols));
-    }
-    let library = if survey.dynamic_shared.is_empty() {
-        link(&[])?
+    let gcc = if may_need_lockstep || !survey.dynamic_shared.is_empty() {
+        toolchain.gcc_version(&workspace)?.map_err(failed)?
     } else {
-        link(&[EXTERN_SHARED_FLAGS]).or_else(|_| link(&[]))?
+        None
     };
-    if may_need_lockstep {
+    let has_lockstep = may_need_lockstep && gcc >= Some(11);
+    let lockstep = if has_lockstep { LOCKSTEP_FLAGS } else { &[] };
+    let extern_shared = if gcc.is_some() {
+        EXTERN_SHARED_FLAGS
+    } else {
+        &[]
+    };
+    let library = pass(
+        &[LIBRARY_FLAGS, lockstep, extern_shared, &options],
+        "module.so",
+    )?;
+    if may_need_lockstep && !has_lockstep {
         tracing::warn!(
             source = unit.name,
             "this C++ compiler cannot keep a warp's lanes in step, so a kernel that passes values \

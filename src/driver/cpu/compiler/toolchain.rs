@@ -27,7 +27,12 @@ pub(super) struct Workspace(TempDir);
 
 impl Workspace {
     pub(super) fn new() -> Result<Self> {
-        let folder = TempDir::with_prefix("async-hip-");
+        // What is built here gets loaded, so nobody else may change it.
+        let private = fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new()
+            .prefix("async-hip-")
+            .permissions(private)
+            .tempdir();
         let workspace = Self(folder.map_err(|cause| Error::io(env::temp_dir(), cause))?);
         for (name, text) in HEADERS {
             workspace.write(&format!("include/{name}"), text)?;
@@ -85,6 +90,16 @@ impl Toolchain {
             files,
             settings: [command.into()].into_iter().chain(variables).collect(),
         })
+    }
+
+    /// The major version, if the compiler is g++. The inner error is as for `run`.
+    pub(super) fn gcc_version(&self, workspace: &Workspace) -> Result<Result<Option<u32>, String>> {
+        workspace.write("version.cpp", "#ifndef __clang__\n__GNUC__\n#endif\n")?;
+        if let Err(log) = self.run(workspace, &["-E", "-P", "version.cpp", "-o", "version"])? {
+            return Ok(Err(log));
+        }
+        let version = workspace.read("version")?;
+        Ok(Ok(String::from_utf8_lossy(&version).trim().parse().ok()))
     }
 
     /// The inner error is the log of a compiler that ran and failed.

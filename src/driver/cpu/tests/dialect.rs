@@ -163,6 +163,27 @@ fn a_warp_keeps_step_on_volatile_memory() {
 }
 
 #[test]
+fn a_locks_holder_keeps_step_alone_while_its_warp_spins() {
+    let source = r#"
+        extern "C" __global__ void count(unsigned* out) {
+            __shared__ int lock;
+            __shared__ volatile unsigned total;
+            if (threadIdx.x == 0) lock = total = 0;
+            __syncthreads();
+            for (bool is_done = false; !is_done;) {
+                if (atomicCAS(&lock, 0, 1) != 0) continue;
+                total = total + 1;
+                __atomic_store_n(&lock, 0, __ATOMIC_RELEASE);
+                is_done = true;
+            }
+            __syncthreads();
+            if (threadIdx.x == 0) *out = total;
+        }"#;
+    let rig = Rig::new(&compile(source));
+    assert_eq!(rig.output::<u32>("count", shape(1, 32), 1), [32]);
+}
+
+#[test]
 fn common_idioms_compile() {
     compile(include_str!("dialect_idioms.hip"));
 }
