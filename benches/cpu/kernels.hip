@@ -5,6 +5,13 @@ __global__ void vector_add(const float* a, const float* b, float* sum, int len) 
     if (i < len) sum[i] = a[i] + b[i];
 }
 
+// As a typed signature passes its buffers.
+__global__ void vector_add_slices(const float* a, size_t a_len, const float* b, size_t b_len,
+                                  float* sum, size_t sum_len) {
+    size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < a_len && i < b_len && i < sum_len) sum[i] = a[i] + b[i];
+}
+
 #define TILE 16
 
 __global__ void matrix_product(const float* a, const float* b, float* product, int side) {

@@ -31,7 +31,8 @@ struct Options {
     bench: bool,
 }
 
-/// A kernel and the loop of the same name, which make one array out of two.
+/// A kernel and the loop of the same name, which make one array out of two. A kernel whose name
+/// ends in `_slices` takes a length after each pointer.
 struct Case {
     name: &'static str,
     len: usize,
@@ -63,6 +64,13 @@ async fn run(options: Options) -> Result<()> {
             rounds: 51,
         },
         Case {
+            name: "vector_add_slices",
+            len: VECTOR_LEN,
+            size: VECTOR_LEN,
+            shape: Shape::new(VECTOR_LEN as u32 / 256, 256),
+            rounds: 51,
+        },
+        Case {
             name: "matrix_product",
             len: SIDE * SIDE,
             size: SIDE,
@@ -88,8 +96,9 @@ impl Case {
     /// The contenders take turns, so that a busy spell slows both.
     async fn measure(&self, cpu: &Device, module: &Module, loops: &Library) -> Result<Row> {
         let kernel = module.untyped_kernel(self.name)?;
+        let loop_name = self.name.trim_end_matches("_slices");
         // SAFETY: both loops have this type.
-        let plain_loop = *unsafe { loops.get::<loops::Loop>(self.name) }?;
+        let plain_loop = *unsafe { loops.get::<loops::Loop>(loop_name) }?;
         let (size, threads) = (self.size as i32, cpu.info().compute_units as i32);
 
         let (a, b) = (self.small_integers(), self.small_integers());
@@ -97,11 +106,14 @@ impl Case {
         let stream = cpu.stream();
         let inputs = tokio::try_join!(stream.upload(a.clone()), stream.upload(b.clone()))?;
         let mut output = stream.zeros::<f32>(self.len).await?;
-        let arguments = Arguments::new()
-            .pointer(&inputs.0)
-            .pointer(&inputs.1)
-            .pointer_mut(&mut output)
-            .value(size);
+        let arguments = if loop_name == self.name {
+            let pointers = Arguments::new().pointer(&inputs.0).pointer(&inputs.1);
+            pointers.pointer_mut(&mut output).value(size)
+        } else {
+            let first = Arguments::new().pointer(&inputs.0).value(self.len);
+            let both = first.pointer(&inputs.1).value(self.len);
+            both.pointer_mut(&mut output).value(self.len)
+        };
 
         let mut samples = Samples::default();
         for round in 0..=self.rounds {
