@@ -1,4 +1,4 @@
-//! The library's own threads, and the machine that they run on.
+//! The library's own threads, and the size of the machine that they run on.
 
 use std::cell::Cell;
 use std::sync::LazyLock;
@@ -52,18 +52,4 @@ pub(crate) fn host_memory() -> usize {
         )
     };
     usize::try_from(pages.saturating_mul(page_size)).unwrap_or(0)
-}
-
-/// Starts to bring `value` into this core's cache.
-#[inline]
-pub(crate) fn prefetch<T: ?Sized>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(value) + 63).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let line = std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset);
-        // SAFETY: a prefetch accepts any address, and every x86-64 processor has it.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(line) };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
 }

@@ -91,8 +91,8 @@ impl StreamQueue {
         {
             // Another thread made these jobs. Fetch the next ones while the driver is at work.
             if let (Some(next), Some(after_next)) = (batch.front(), batch.get(1)) {
-                os::prefetch(&*next.header().completion);
-                os::prefetch(&**after_next);
+                os::prefetch(Arc::as_ptr(next.completion()), size_of::<Completion>());
+                os::prefetch(&raw const **after_next, size_of_val(&**after_next));
             }
             if job.header().host_work.is_some() {
                 // The turn may be gone when `submit` returns.

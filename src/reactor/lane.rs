@@ -134,6 +134,11 @@ impl Lane {
         let mut fifo = self.fifo.lock();
         self.load.store(self.load() + entry.weight, Relaxed);
         fifo.entries.push_back(entry);
+        // The reactor had the next slot last. Fetch it while the driver is at work.
+        if let Some(newest) = fifo.entries.back() {
+            let next = std::ptr::from_ref(newest).wrapping_add(1);
+            crate::os::prefetch(next, size_of::<InFlight>());
+        }
         let was_watched = std::mem::replace(&mut fifo.is_watched, true);
         drop(fifo);
         if !was_watched {

@@ -19,7 +19,7 @@ const QUERIES: usize = 8;
 /// A yield that takes longer than this shows that other tasks want the thread.
 const QUIET_YIELD: Duration = Duration::from_micros(10);
 /// For this long after a quiet yield, the thread's futures spin without yielding first.
-const QUIET_SPELL: Duration = Duration::from_micros(50);
+const QUIET_SPELL: Duration = Duration::from_micros(100);
 
 thread_local! {
     static LAST_QUIET_YIELD: Cell<Option<Instant>> = const { Cell::new(None) };
