@@ -129,8 +129,7 @@ impl<'a> Arguments<'a> {
             }
         }
         for (region, mode) in &self.buffers {
-            function.engine().check_owns("buffer", region.engine())?;
-            region.declare(*mode, &mut packer.request)?;
+            packer.declare(region, *mode)?;
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::types::{CppType, Primitive};
 use super::{Dim3, LaunchShape, Shape, mangling};
 use crate::driver::{Geometry, KernelSymbol, Limits, Parameter, ParameterKind, RawFunction};
 use crate::error::{Error, Result};
-use crate::memory::Region;
+use crate::memory::{Region, Use};
 use crate::queue::{Engine, Mode, Request};
 
 /// A launch's parameters, each at its offset.
@@ -144,6 +144,10 @@ impl Function {
         if let Some(mode) = self.use_of_globals {
             request.implicit(self.module.access(mode));
         }
+    }
+
+    pub(super) fn keep_globals(&self) -> Option<Use> {
+        Some(Use::new(&self.module, self.use_of_globals?))
     }
 
     pub(super) fn check_parameters(&self, passed: &[Passed]) -> Result<()> {

@@ -10,7 +10,7 @@ use super::function::{Passed, Role};
 use super::{ArgumentBytes, Function};
 use crate::driver::Parameter;
 use crate::error::Result;
-use crate::memory::DeviceSlice;
+use crate::memory::{DeviceSlice, Region, Use};
 use crate::queue::{Mode, Request};
 
 /// One argument in a [`Signature`]. The trait is sealed.
@@ -57,6 +57,8 @@ pub struct Packer<'a> {
     remaining: std::slice::Iter<'a, Parameter>,
     pub(crate) bytes: ArgumentBytes,
     pub(crate) request: Request<'a>,
+    /// For a launch that is queued later.
+    pub(super) kept: Option<Vec<Use>>,
 }
 
 impl<'a> Packer<'a> {
@@ -68,6 +70,7 @@ impl<'a> Packer<'a> {
             remaining: function.parameters().iter(),
             bytes: function.zeroed_arguments(),
             request: Request::default(),
+            kept: None,
         }
     }
 
@@ -80,11 +83,18 @@ impl<'a> Packer<'a> {
 
     fn slice<T: Pod>(&mut self, slice: &'a DeviceSlice<T>, mode: Mode) -> Result<()> {
         let region = slice.region();
-        self.function
-            .engine()
-            .check_owns("buffer", region.engine())?;
         self.value(&region.address().to_ne_bytes());
         self.value(&slice.len().to_ne_bytes());
+        self.declare(region, mode)
+    }
+
+    #[inline]
+    pub(super) fn declare(&mut self, region: &'a Region, mode: Mode) -> Result<()> {
+        let engine = self.function.engine();
+        engine.check_owns("buffer", region.engine())?;
+        if let Some(kept) = &mut self.kept {
+            kept.push(Use::new(region, mode));
+        }
         region.declare(mode, &mut self.request)
     }
 }

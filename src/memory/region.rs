@@ -61,11 +61,20 @@ impl Region {
     /// For a new buffer, valid only once the operation that fills it is submitted.
     #[inline]
     pub(crate) fn address(&self) -> usize {
-        let base = match &self.allocation.backing {
-            Backing::Pool(claim) => claim.address(),
-            Backing::Empty | Backing::Module { .. } => 0,
-        };
-        base + self.range.start
+        self.claim().map_or(0, |claim| claim.address()) + self.range.start
+    }
+
+    #[inline]
+    pub(super) fn claim(&self) -> Option<&Arc<Claim>> {
+        match &self.allocation.backing {
+            Backing::Pool(claim) => Some(claim),
+            Backing::Empty | Backing::Module { .. } => None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn hold(&self) -> Hold {
+        self.allocation.clone()
     }
 
     /// The part at `range`, which counts bytes from this region's start.
@@ -98,15 +107,13 @@ impl Region {
         if self.range.is_empty() {
             return Ok(());
         }
-        request.hold(self.allocation.clone());
+        request.hold(self.hold());
         request.argument(self.access(mode))
     }
 
     /// Makes `request`, the first on a new allocation, wait until the memory has come.
     pub(crate) fn await_arrival<'a>(&'a self, request: &mut Request<'a>) {
-        if let Backing::Pool(claim) = &self.allocation.backing
-            && let Some(arrival) = claim.arrival()
-        {
+        if let Some(arrival) = self.claim().and_then(|claim| claim.arrival()) {
             request.after(arrival, Need::Success);
         }
     }

@@ -7,8 +7,8 @@ use super::Stream;
 use crate::driver::{Bound, Geometry, RawStream};
 use crate::error::Result;
 use crate::kernel::{
-    ArgumentBytes, Arguments, Function, Kernel, LaunchShape, Packer, Shape, Signature,
-    UntypedKernel,
+    ArgumentBytes, Arguments, Function, Kernel, LaunchShape, Packer, PreparedLaunch, Shape,
+    Signature, UntypedKernel,
 };
 use crate::queue::{Marker, Request, Work};
 use crate::reactor::{Completion, Op};
@@ -78,25 +78,50 @@ impl Stream {
         Op::new(self.enqueue_launch(&kernel.function, prepare), ())
     }
 
+    pub(crate) fn launch_prepared(&self, launch: &PreparedLaunch) -> Op<()> {
+        let function = &launch.kernel.function;
+        let mut request = Request::default();
+        launch.uses.iter().for_each(|u| u.declare(&mut request));
+        let queued = self.check_owns(function).and_then(|()| {
+            self.enqueue_packed(request, function, launch.geometry, launch.arguments.clone())
+        });
+        Op::new(queued, ())
+    }
+
     fn enqueue_launch<'a>(
         &self,
         function: &'a Arc<Function>,
         prepare: impl FnOnce(&mut Packer<'a>) -> Result<Shape>,
     ) -> Result<Arc<Completion>> {
-        self.queue
-            .engine()
-            .check_owns("kernel", function.engine())?;
+        self.check_owns(function)?;
         let mut packer = Packer::new(function);
-        let Some(geometry) = prepare(&mut packer)?.geometry() else {
+        let geometry = prepare(&mut packer)?.geometry();
+        function.declare_globals(&mut packer.request);
+        self.enqueue_packed(packer.request, function, geometry, packer.bytes)
+    }
+
+    #[inline]
+    fn check_owns(&self, function: &Function) -> Result<()> {
+        self.queue.engine().check_owns("kernel", function.engine())
+    }
+
+    #[inline(always)]
+    fn enqueue_packed(
+        &self,
+        request: Request<'_>,
+        function: &Arc<Function>,
+        geometry: Option<Geometry>,
+        arguments: ArgumentBytes,
+    ) -> Result<Arc<Completion>> {
+        let Some(geometry) = geometry else {
             return self.enqueue(Request::default(), Marker);
         };
-        function.declare_globals(&mut packer.request);
         let launch = Launch {
             function: function.clone(),
             geometry,
-            arguments: packer.bytes,
+            arguments,
         };
-        self.enqueue(packer.request, launch)
+        self.enqueue(request, launch)
     }
 }
 

@@ -109,6 +109,12 @@ impl Owner {
         Self(Arc::new(claim))
     }
 
+    /// One more owner of a claim that has one.
+    pub(crate) fn join(claim: &Arc<Claim>) -> Self {
+        claim.owners.fetch_add(1, Relaxed);
+        Self(claim.clone())
+    }
+
     pub(crate) fn claim(&self) -> &Arc<Claim> {
         &self.0
     }
@@ -116,8 +122,7 @@ impl Owner {
 
 impl Clone for Owner {
     fn clone(&self) -> Self {
-        self.0.owners.fetch_add(1, Relaxed);
-        Self(self.0.clone())
+        Self::join(&self.0)
     }
 }
 

@@ -1,0 +1,48 @@
+//! Device memory that work will use at some later time.
+
+use bytemuck::Pod;
+
+use super::{DeviceSlice, Region};
+use crate::device::Owner;
+use crate::queue::{Access, Mode, Request};
+
+/// A region, and what will be done with it.
+///
+/// Unlike a queued operation's hold, it counts as an owner. Nothing says when it will be let go,
+/// so no allocation may wait for its memory.
+#[derive(Clone)]
+pub(crate) struct Use {
+    pub region: Region,
+    pub mode: Mode,
+    _owner: Option<Owner>,
+}
+
+impl Use {
+    /// `region` is borrowed from something that owns its memory.
+    pub(crate) fn new(region: &Region, mode: Mode) -> Self {
+        Self {
+            _owner: region.claim().map(Owner::join),
+            region: region.clone(),
+            mode,
+        }
+    }
+
+    /// Empty regions are not tracked.
+    pub(crate) fn access(&self) -> Option<Access<'_>> {
+        (self.region.bytes() > 0).then(|| self.region.access(self.mode))
+    }
+
+    /// Orders `request` against other uses, and keeps the memory alive for it. It may overlap the
+    /// request's other uses: arguments are checked against each other before they are kept.
+    pub(crate) fn declare<'a>(&'a self, request: &mut Request<'a>) {
+        if let Some(access) = self.access() {
+            request.hold(self.region.hold());
+            request.implicit(access);
+        }
+    }
+
+    /// The region as the elements that it was made of.
+    pub(crate) fn slice<T: Pod>(&mut self) -> &mut DeviceSlice<T> {
+        DeviceSlice::of_mut(&mut self.region)
+    }
+}
