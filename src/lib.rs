@@ -55,7 +55,7 @@ mod sync;
 pub mod testing;
 
 pub use device::{Device, DeviceBuilder, MemoryUsage, PoolUsage, Selector};
-pub use driver::{Backend, DeviceId, DeviceInfo, Limits, Source};
+pub use driver::{Backend, DeviceId, DeviceInfo, Limits, Priority, Source};
 pub use error::{Error, Result};
 pub use interop::{DevicePtr, RawStream};
 pub use kernel::{

@@ -17,8 +17,10 @@ pub(crate) mod cpu;
 #[cfg(test)]
 pub(crate) mod damage;
 pub(crate) mod gpu;
+mod graph;
 mod info;
 mod module;
+mod priority;
 #[cfg(feature = "test-util")]
 pub(crate) mod simulated;
 mod source;
@@ -30,11 +32,13 @@ use std::ffi::OsString;
 use std::ptr::NonNull;
 
 pub(crate) use context::{Bound, Context};
+pub(crate) use graph::{GraphNode, RawGraph, Step};
 pub use info::{Backend, DeviceId, DeviceInfo, Limits};
 pub(crate) use module::{
     GlobalAccess, GlobalSymbol, KernelSymbol, LoadedModule, Parameter, ParameterKind, RawFunction,
     RawModule,
 };
+pub use priority::Priority;
 pub use source::Source;
 use stamp::Stamp;
 pub(crate) use stream_pool::{IdleStream, StreamPool};
@@ -111,7 +115,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
     fn unbind(&self, previous: PreviousBinding);
 
     /// Stalling, now and then for as long as any kernel runs. The stream has no implicit order with any other.
-    fn create_stream(&self) -> Result<RawStream>;
+    fn create_stream(&self, priority: Priority) -> Result<RawStream>;
     /// Slow. The stream is idle, unless the device has failed.
     unsafe fn destroy_stream(&self, stream: RawStream);
     /// Whether all work on the stream has finished and its results are visible to this thread.
@@ -119,6 +123,8 @@ pub(crate) trait Driver: Send + Sync + 'static {
 
     /// Quick. The event takes no time stamps.
     fn create_event(&self) -> Result<RawEvent>;
+    /// Quick. The event takes a time stamp when a stream reaches it, and is otherwise like any.
+    fn create_timing_event(&self) -> Result<RawEvent>;
     unsafe fn destroy_event(&self, event: RawEvent);
     /// Quick.
     unsafe fn record_event(&self, event: RawEvent, stream: RawStream) -> Result<()>;
@@ -127,6 +133,9 @@ pub(crate) trait Driver: Send + Sync + 'static {
     unsafe fn query_event(&self, event: RawEvent) -> Result<bool>;
     /// Quick. Makes `stream` wait for the event's last record; the event may then be reused.
     unsafe fn wait_event(&self, stream: RawStream, event: RawEvent) -> Result<()>;
+    /// Quick. Both are timing events that were recorded, on any of the device's streams, and have
+    /// finished. Negative if `to` was reached first.
+    unsafe fn seconds_between(&self, from: RawEvent, to: RawEvent) -> Result<f64>;
 
     /// Slow. The bytes that any process could still allocate.
     fn free_memory(&self) -> Result<usize>;
@@ -176,6 +185,22 @@ pub(crate) trait Driver: Send + Sync + 'static {
         geometry: &Geometry,
         arguments: &[u8],
     ) -> Result<()>;
+
+    /// Stalling. There is at least one node. Leaves nothing to the first launch that can be done
+    /// here.
+    unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph>;
+    /// Quick. The step is of the node's kind, and a copy keeps its direction; a launch may change
+    /// its function, geometry and arguments. The graph is not in flight, and no other thread uses
+    /// it. After an error it may only be destroyed.
+    unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()>;
+    /// Quick, but a graph's first launch can be stalling. Launches of one graph never overlap,
+    /// unless they are on one stream.
+    unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
+    /// Stalling. The graph is not in flight.
+    unsafe fn destroy_graph(&self, graph: RawGraph);
+    /// How many `update_graph` calls one graph may take before it should be replaced, if that is
+    /// limited. Needs no binding.
+    fn graph_update_limit(&self) -> Option<usize>;
 }
 
 /// Pins memory whose pages exist already. Most of `allocate_pinned`'s time goes into making pages,

@@ -1,27 +1,30 @@
 //! Keeps idle driver streams, since creating one can stall the device.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Backend, Context, RawEvent, RawStream};
+use super::{Backend, Context, Priority, RawEvent, RawStream};
 use crate::error::Result;
 use crate::os::Workers;
 
 /// CUDA makes room for streams some 32 at a time, and then waits for every running kernel. So
 /// this many are made before any runs.
-const STOCK_ON_CUDA: usize = 256;
-const MAX_IDLE: usize = STOCK_ON_CUDA;
+const STOCK_ON_CUDA: [(Priority, usize); 2] = [(Priority::Normal, 256), (Priority::High, 32)];
+/// For each priority.
+const MAX_IDLE: usize = 256;
 
 /// A stream with nothing pending, and the events that were made for it.
 pub(crate) struct IdleStream {
     pub stream: RawStream,
+    pub priority: Priority,
     pub events: Vec<Arc<RawEvent>>,
 }
 
 pub(crate) struct StreamPool {
     context: Arc<Context>,
-    idle: Mutex<Vec<IdleStream>>,
+    idle: Mutex<BTreeMap<Priority, Vec<IdleStream>>>,
     destroyer: Workers,
 }
 
@@ -35,16 +38,22 @@ impl StreamPool {
         };
         if pool.context.info().id.backend() == Backend::Cuda {
             let driver = pool.context.enter()?;
-            for _ in 0..STOCK_ON_CUDA {
-                let (stream, events) = (driver.create_stream()?, Vec::new());
-                pool.give_back(IdleStream { stream, events });
+            for (priority, count) in STOCK_ON_CUDA {
+                for _ in 0..count {
+                    pool.give_back(IdleStream {
+                        stream: driver.create_stream(priority)?,
+                        priority,
+                        events: Vec::new(),
+                    });
+                }
             }
         }
         Ok(pool)
     }
 
-    pub(crate) fn take(&self) -> Option<IdleStream> {
-        self.idle.lock().pop()
+    pub(crate) fn take(&self, priority: Priority) -> Option<IdleStream> {
+        let idle = self.idle.lock().get_mut(&self.shelf(priority))?.pop()?;
+        Some(IdleStream { priority, ..idle })
     }
 
     pub(crate) fn give_back(&self, stream: IdleStream) {
@@ -52,11 +61,20 @@ impl StreamPool {
             return;
         }
         let mut idle = self.idle.lock();
-        if idle.len() < MAX_IDLE {
-            idle.push(stream);
+        let shelf = idle.entry(self.shelf(stream.priority)).or_default();
+        if shelf.len() < MAX_IDLE {
+            shelf.push(stream);
         } else {
             drop(idle);
             self.destroy(stream);
+        }
+    }
+
+    /// CUDA has nothing below its default, so one stock serves both priorities.
+    fn shelf(&self, priority: Priority) -> Priority {
+        match self.context.info().id.backend() {
+            Backend::Cuda => priority.max(Priority::Normal),
+            Backend::Hip | Backend::Cpu => priority,
         }
     }
 
@@ -76,7 +94,7 @@ impl StreamPool {
 
 impl Drop for StreamPool {
     fn drop(&mut self) {
-        for stream in std::mem::take(self.idle.get_mut()) {
+        for stream in std::mem::take(self.idle.get_mut()).into_values().flatten() {
             self.destroy(stream);
         }
     }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::attention::Attention;
 use super::{Completion, Polling, Reactor, Stage, Wakeups};
-use crate::driver::{Bound, IdleStream, RawEvent, RawStream};
+use crate::driver::{Bound, IdleStream, Priority, RawEvent, RawStream};
 use crate::error::{Error, Result};
 
 /// While the device keeps up with the submitter, all but about this many operations are finished.
@@ -84,7 +84,7 @@ impl Lane {
     /// The driver's stream, if the lane has one or an idle one is to be had. One caller at a time.
     pub(crate) fn existing_stream(&self) -> Option<RawStream> {
         self.stream.get().copied().or_else(|| {
-            let idle = self.reactor.streams.take()?;
+            let idle = self.reactor.streams.take(Priority::Normal)?;
             self.fifo.lock().spare_events = idle.events;
             Some(*self.stream.get_or_init(|| idle.stream))
         })
@@ -95,7 +95,7 @@ impl Lane {
         match self.existing_stream() {
             Some(stream) => Ok(stream),
             None => {
-                let stream = driver.create_stream()?;
+                let stream = driver.create_stream(Priority::Normal)?;
                 Ok(*self.stream.get_or_init(|| stream))
             }
         }
@@ -338,9 +338,11 @@ impl Drop for Lane {
         // The reactor holds every lane that has work in flight, so this one's stream is idle.
         if let Some(stream) = self.stream.take() {
             let events = std::mem::take(&mut self.fifo.get_mut().spare_events);
-            self.reactor
-                .streams
-                .give_back(IdleStream { stream, events });
+            self.reactor.streams.give_back(IdleStream {
+                stream,
+                priority: Priority::Normal,
+                events,
+            });
         }
     }
 }

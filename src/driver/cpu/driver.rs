@@ -3,21 +3,17 @@
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use super::abi::RunLanes;
-use super::execution::{Health, Helpers, Launch, Point, Stream, Work};
+use super::event::Event;
+use super::execution::{Command, Health, Helpers, Point, Stream, Work};
+use super::graph::Graph;
 use super::memory::{self, DeviceMemory};
 use super::{compiler, describe, library};
 use crate::driver::{
-    Compiled, DeviceInfo, Driver, Geometry, LoadedModule, Pattern, PreviousBinding, RawCopy,
-    RawEvent, RawFunction, RawModule, RawStream, Unit,
+    Compiled, DeviceInfo, Driver, Geometry, GraphNode, LoadedModule, Pattern, PreviousBinding,
+    Priority, RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream, Step, Unit,
 };
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::os::{self, Workers};
-
-/// Where the event was last recorded.
-type Event = Mutex<Option<Point>>;
 
 /// One CPU device. Dropping it leaves queued work to finish.
 pub(crate) struct CpuDriver {
@@ -62,6 +58,19 @@ impl CpuDriver {
         self.health.fail(reason);
     }
 
+    #[cfg(feature = "test-util")]
+    pub(crate) fn is_failing(&self) -> bool {
+        self.health.is_failing()
+    }
+
+    /// # Safety
+    /// As for `submit`, and the step's function is this backend's.
+    #[inline]
+    unsafe fn submit_step(&self, stream: RawStream, step: Step<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(stream, Work::Command(Command::new(step))) }
+    }
+
     /// # Safety
     /// `stream` is live, and what `work` refers to stays valid until it has finished.
     unsafe fn submit(&self, stream: RawStream, work: Work) -> Result<()> {
@@ -84,9 +93,9 @@ impl Driver for CpuDriver {
 
     fn unbind(&self, _previous: PreviousBinding) {}
 
-    fn create_stream(&self) -> Result<RawStream> {
+    fn create_stream(&self, priority: Priority) -> Result<RawStream> {
         self.health.check()?;
-        let stream = Stream::new(self.health.clone(), self.helpers.clone());
+        let stream = Stream::new(priority, self.health.clone(), self.helpers.clone());
         Ok(RawStream(into_handle(Arc::new(stream))))
     }
 
@@ -106,6 +115,11 @@ impl Driver for CpuDriver {
         Ok(RawEvent(into_handle(Event::default())))
     }
 
+    fn create_timing_event(&self) -> Result<RawEvent> {
+        self.health.check()?;
+        Ok(RawEvent(into_handle(Event::with_timing())))
+    }
+
     unsafe fn destroy_event(&self, event: RawEvent) {
         // SAFETY: the handle is live, and `create_event` made it of this type.
         unsafe { drop_handle::<Event>(event.0) };
@@ -115,25 +129,40 @@ impl Driver for CpuDriver {
         self.health.check()?;
         // SAFETY: both handles are live.
         let (event, stream) = unsafe { (event_of(event), stream_of(stream)) };
-        *event.lock() = Some(stream.end());
+        if let Some(stamp) = event.new_stamp() {
+            // SAFETY: a stamp owns all that it refers to.
+            unsafe { stream.submit(stamp, &self.stream_threads) };
+        }
+        *event.point.lock() = Some(stream.end());
         Ok(())
     }
 
     unsafe fn query_event(&self, event: RawEvent) -> Result<bool> {
         self.health.check()?;
         // SAFETY: the handle is live.
-        let point = unsafe { event_of(event) }.lock();
+        let point = unsafe { event_of(event) }.point.lock();
         Ok(point.as_ref().is_none_or(Point::is_reached))
     }
 
     unsafe fn wait_event(&self, stream: RawStream, event: RawEvent) -> Result<()> {
         // SAFETY: the handle is live.
-        let point = unsafe { event_of(event) }.lock().clone();
+        let point = unsafe { event_of(event) }.point.lock().clone();
         match point.filter(|point| !point.is_reached()) {
             // SAFETY: the handle is live, and a point keeps its own stream alive.
             Some(point) => unsafe { self.submit(stream, Work::Wait(point)) },
             None => self.health.check(),
         }
+    }
+
+    unsafe fn seconds_between(&self, from: RawEvent, to: RawEvent) -> Result<f64> {
+        self.health.check()?;
+        // SAFETY: both handles are live.
+        let (from, to) = unsafe { (event_of(from), event_of(to)) };
+        from.seconds_until(to).ok_or_else(|| Error::Driver {
+            call: "seconds_between",
+            code: -1,
+            message: "an event has no time stamp".to_owned(),
+        })
     }
 
     fn free_memory(&self) -> Result<usize> {
@@ -173,7 +202,7 @@ impl Driver for CpuDriver {
 
     unsafe fn copy(&self, stream: RawStream, copy: RawCopy) -> Result<()> {
         // SAFETY: the trait asks the same of the caller.
-        unsafe { self.submit(stream, Work::Copy(copy)) }
+        unsafe { self.submit_step(stream, Step::Copy(copy)) }
     }
 
     unsafe fn fill(
@@ -183,13 +212,13 @@ impl Driver for CpuDriver {
         pattern: Pattern,
         count: usize,
     ) -> Result<()> {
-        let fill = Work::Fill {
+        let fill = Step::Fill {
             address,
             pattern,
             count,
         };
         // SAFETY: the trait asks the same of the caller.
-        unsafe { self.submit(stream, fill) }
+        unsafe { self.submit_step(stream, fill) }
     }
 
     fn compile(&self, unit: &Unit) -> Result<Compiled> {
@@ -217,15 +246,45 @@ impl Driver for CpuDriver {
         geometry: &Geometry,
         arguments: &[u8],
     ) -> Result<()> {
-        let launch = Launch {
-            // SAFETY: `load` made the handle of a function of this type.
-            run_lanes: unsafe { std::mem::transmute::<usize, RunLanes>(function.0) },
+        let launch = Step::Launch {
+            function,
             geometry: *geometry,
-            arguments: arguments.into(),
+            arguments,
         };
         // SAFETY: the trait asks the same of the caller.
-        unsafe { self.submit(stream, Work::Launch(launch)) }
+        unsafe { self.submit_step(stream, launch) }
     }
+
+    unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {
+        self.health.check()?;
+        // SAFETY: the trait asks the same of the caller.
+        Ok(RawGraph(into_handle(unsafe { Graph::new(nodes) })))
+    }
+
+    unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()> {
+        self.health.check()?;
+        // SAFETY: both handles are live, and no other thread uses the graph.
+        unsafe { (*graph_of(graph)).update(index, step) };
+        Ok(())
+    }
+
+    unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
+        // SAFETY: the handles are live, and so is all that the steps refer to.
+        unsafe { self.submit(stream, (*graph_of(graph)).work()) }
+    }
+
+    unsafe fn destroy_graph(&self, graph: RawGraph) {
+        // SAFETY: the handle is live, and `create_graph` made it of this type.
+        unsafe { drop_handle::<Graph>(graph.0) };
+    }
+
+    fn graph_update_limit(&self) -> Option<usize> {
+        None
+    }
+}
+
+fn graph_of(graph: RawGraph) -> *mut Graph {
+    ptr::with_exposed_provenance_mut(graph.0)
 }
 
 fn into_handle<T>(value: T) -> usize {

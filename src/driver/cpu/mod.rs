@@ -6,7 +6,9 @@
 mod abi;
 mod compiler;
 mod driver;
+mod event;
 mod execution;
+mod graph;
 mod image;
 mod library;
 mod machine;

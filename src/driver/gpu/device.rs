@@ -11,8 +11,9 @@ use super::registrar::Registrar;
 use super::runtime::{Runtime, Vendor};
 use super::{compiler, describe, kernel, module};
 use crate::driver::{
-    Compiled, DeviceInfo, Direction, Driver, Geometry, LoadedModule, Pattern, PinInPlace,
-    PreviousBinding, RawCopy, RawEvent, RawFunction, RawModule, RawStream, Unit,
+    Compiled, DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern,
+    PinInPlace, PreviousBinding, Priority, RawCopy, RawEvent, RawFunction, RawGraph, RawModule,
+    RawStream, Step, Unit,
 };
 use crate::error::Result;
 
@@ -88,7 +89,7 @@ impl Driver for GpuDevice {
         self.context.unbind(previous);
     }
 
-    fn create_stream(&self) -> Result<RawStream> {
+    fn create_stream(&self, _priority: Priority) -> Result<RawStream> {
         let (mut stream, flags) = (0, STREAM_NON_BLOCKING);
         // SAFETY: the pointer is to a local.
         let status = unsafe {
@@ -234,5 +235,33 @@ impl Driver for GpuDevice {
         // SAFETY: the trait's contract.
         let status = unsafe { kernel::launch(self.runtime, stream, function, geometry, arguments) };
         self.runtime.check(status)
+    }
+
+    fn create_timing_event(&self) -> Result<RawEvent> {
+        unimplemented!()
+    }
+
+    unsafe fn seconds_between(&self, _: RawEvent, _: RawEvent) -> Result<f64> {
+        unimplemented!()
+    }
+
+    unsafe fn create_graph(&self, _: &[GraphNode<'_>]) -> Result<RawGraph> {
+        unimplemented!()
+    }
+
+    unsafe fn update_graph(&self, _: RawGraph, _: usize, _: Step<'_>) -> Result<()> {
+        unimplemented!()
+    }
+
+    unsafe fn launch_graph(&self, _: RawStream, _: RawGraph) -> Result<()> {
+        unimplemented!()
+    }
+
+    unsafe fn destroy_graph(&self, _: RawGraph) {
+        unimplemented!()
+    }
+
+    fn graph_update_limit(&self) -> Option<usize> {
+        None
     }
 }

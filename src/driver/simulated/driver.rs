@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 
 use super::{Call, Simulation};
 use crate::driver::{
-    Compiled, DeviceInfo, Direction, Driver, Geometry, LoadedModule, Pattern, PreviousBinding,
-    RawCopy, RawEvent, RawFunction, RawModule, RawStream, Unit,
+    Compiled, DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern,
+    PreviousBinding, Priority, RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream,
+    Step, Unit,
 };
 use crate::error::Result;
 
@@ -20,6 +21,14 @@ fn is_pinned(address: usize) -> bool {
     let pinned = PINNED.lock();
     let below = pinned.range(..=address).next_back();
     below.is_some_and(|(start, bytes)| address < start + bytes)
+}
+
+fn is_pageable(copy: RawCopy) -> bool {
+    match copy.direction {
+        Direction::HostToDevice => !is_pinned(copy.from),
+        Direction::DeviceToHost => !is_pinned(copy.to),
+        Direction::WithinDevice | Direction::Peer { .. } => false,
+    }
 }
 
 impl Driver for Arc<Simulation> {
@@ -35,10 +44,10 @@ impl Driver for Arc<Simulation> {
         self.cpu.unbind(previous);
     }
 
-    fn create_stream(&self) -> Result<RawStream> {
+    fn create_stream(&self, priority: Priority) -> Result<RawStream> {
         self.blocks("creating a stream");
         self.injected(Call::CreateStream)?;
-        self.stalls.stall(|| self.cpu.create_stream())
+        self.stalls.stall(|| self.cpu.create_stream(priority))
     }
 
     unsafe fn destroy_stream(&self, stream: RawStream) {
@@ -54,6 +63,10 @@ impl Driver for Arc<Simulation> {
 
     fn create_event(&self) -> Result<RawEvent> {
         self.cpu.create_event()
+    }
+
+    fn create_timing_event(&self) -> Result<RawEvent> {
+        self.cpu.create_timing_event()
     }
 
     unsafe fn destroy_event(&self, event: RawEvent) {
@@ -84,6 +97,11 @@ impl Driver for Arc<Simulation> {
                 self.cpu.wait_event(stream, event)
             })
         }
+    }
+
+    unsafe fn seconds_between(&self, from: RawEvent, to: RawEvent) -> Result<f64> {
+        // SAFETY: the caller's promise.
+        unsafe { self.cpu.seconds_between(from, to) }
     }
 
     fn free_memory(&self) -> Result<usize> {
@@ -127,12 +145,7 @@ impl Driver for Arc<Simulation> {
 
     unsafe fn copy(&self, stream: RawStream, copy: RawCopy) -> Result<()> {
         self.injected(Call::Copy)?;
-        let host = match copy.direction {
-            Direction::HostToDevice => Some(copy.from),
-            Direction::DeviceToHost => Some(copy.to),
-            Direction::WithinDevice | Direction::Peer { .. } => None,
-        };
-        if host.is_some_and(|address| !is_pinned(address)) {
+        if is_pageable(copy) {
             self.blocks("a copy of pageable memory");
             self.stalls.wait_for_stream(stream);
         }
@@ -193,9 +206,60 @@ impl Driver for Arc<Simulation> {
             })
         }
     }
+
+    unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {
+        self.blocks("creating a graph");
+        self.injected(Call::CreateGraph)?;
+        nodes.iter().for_each(|node| self.check_step(node.step));
+        // SAFETY: the caller's promise.
+        let graph = self
+            .stalls
+            .stall(|| unsafe { self.cpu.create_graph(nodes) })?;
+        self.graphs.add(graph);
+        Ok(graph)
+    }
+
+    unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()> {
+        self.needs_idle("updated", graph);
+        self.injected(Call::UpdateGraph)?;
+        self.check_step(step);
+        // SAFETY: the caller's promise.
+        unsafe { self.cpu.update_graph(graph, index, step) }
+    }
+
+    unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
+        self.injected(Call::LaunchGraph)?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.queue("a graph's launch", stream, true, || {
+                let flight = self.graphs.launch(graph);
+                self.cpu.launch_graph(stream, graph)?;
+                self.cpu.run_on_stream(stream, Box::new(|| drop(flight)))
+            })
+        }
+    }
+
+    unsafe fn destroy_graph(&self, graph: RawGraph) {
+        self.needs_idle("destroyed", graph);
+        self.blocks("destroying a graph");
+        self.graphs.remove(graph);
+        // SAFETY: the caller's promise.
+        self.stalls
+            .stall(|| unsafe { self.cpu.destroy_graph(graph) });
+    }
+
+    fn graph_update_limit(&self) -> Option<usize> {
+        self.cpu.graph_update_limit()
+    }
 }
 
 impl Simulation {
+    fn check_step(&self, step: Step<'_>) {
+        if matches!(step, Step::Copy(copy) if is_pageable(copy)) {
+            self.report_bug("a graph was given a copy of pageable memory");
+        }
+    }
+
     /// A kernel's trap must end the waits as an injected fault does.
     fn noting_faults(&self, answer: Result<bool>) -> Result<bool> {
         answer.inspect_err(|_| self.stalls.release_all())

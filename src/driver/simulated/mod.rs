@@ -1,6 +1,7 @@
 //! A CPU device that blocks wherever a real driver does, and fails on request.
 
 mod driver;
+mod graphs;
 mod stalls;
 #[cfg(test)]
 mod tests;
@@ -12,9 +13,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::RawStream;
 use super::cpu::CpuDriver;
+use super::{RawGraph, RawStream};
 use crate::error::{Error, Result};
+use graphs::Graphs;
 pub(crate) use stalls::Latch;
 use stalls::Stalls;
 
@@ -39,11 +41,18 @@ pub enum Call {
     RecordEvent,
     /// Making one stream wait for another.
     WaitEvent,
+    /// Building the driver's form of a graph.
+    CreateGraph,
+    /// Changing one node of a graph.
+    UpdateGraph,
+    /// A launch of a whole graph.
+    LaunchGraph,
 }
 
 pub(crate) struct Simulation {
     cpu: CpuDriver,
     stalls: Arc<Stalls>,
+    graphs: Graphs,
     /// How many more calls of each kind fail.
     failures: Mutex<HashMap<Call, usize>>,
     is_out_of_memory: Mutex<bool>,
@@ -55,6 +64,7 @@ impl Simulation {
         Arc::new(Self {
             cpu: CpuDriver::new(NEXT_INDEX.fetch_add(1, Relaxed)),
             stalls: Arc::default(),
+            graphs: Graphs::default(),
             failures: Mutex::default(),
             is_out_of_memory: Mutex::new(false),
             allocations: AtomicUsize::new(0),
@@ -71,6 +81,14 @@ impl Simulation {
 
     pub(crate) fn allocations(&self) -> usize {
         self.allocations.load(Relaxed)
+    }
+
+    pub(crate) fn graph_launches(&self) -> usize {
+        self.graphs.launches()
+    }
+
+    pub(crate) fn live_graphs(&self) -> usize {
+        self.graphs.live()
     }
 
     pub(crate) fn fault(&self, reason: &str) {
@@ -129,10 +147,23 @@ impl Simulation {
     /// the library, which no test may miss.
     fn blocks(&self, what: &str) {
         if !crate::os::may_block() {
-            let report = format!("{what} would have blocked a thread of the executor's");
-            self.fault(&report);
-            panic!("{report}");
+            self.report_bug(&format!(
+                "{what} would have blocked a thread of the executor's"
+            ));
         }
+    }
+
+    /// Declares a call that needs the graph idle. After a fault nobody can tell whether it is.
+    fn needs_idle(&self, what: &str, graph: RawGraph) {
+        if self.graphs.is_in_flight(graph) && !self.cpu.is_failing() {
+            self.report_bug(&format!("a graph was {what} while in flight"));
+        }
+    }
+
+    /// The fault reaches the test even where the panic is on one of the library's threads.
+    fn report_bug(&self, report: &str) -> ! {
+        self.fault(report);
+        panic!("{report}");
     }
 
     /// Runs `submit` as one entry of the stream's queue.

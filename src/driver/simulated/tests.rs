@@ -2,12 +2,15 @@
 
 use super::stalls::QUEUE_LIMIT;
 use super::*;
-use crate::driver::{Direction, Driver, Pattern, RawCopy};
+use crate::driver::{Direction, Driver, Pattern, Priority, RawCopy};
 
 /// A device with a gated stream and a word of memory, which the library's own thread has made.
 fn gated() -> (Arc<Simulation>, RawStream, usize) {
     let simulation = Simulation::new();
-    let (stream, word) = (simulation.cpu.create_stream(), simulation.cpu.allocate(4));
+    let (stream, word) = (
+        simulation.cpu.create_stream(Priority::Normal),
+        simulation.cpu.allocate(4),
+    );
     let stream = stream.unwrap();
     // SAFETY: the stream is this device's.
     unsafe { simulation.hold(stream, Latch::default()) }.unwrap();

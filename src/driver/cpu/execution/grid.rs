@@ -8,13 +8,14 @@ use parking_lot::RwLock;
 use smallvec::SmallVec;
 
 use super::{Health, block, host};
-use crate::driver::Geometry;
 use crate::driver::cpu::abi::{self, RunLanes};
+use crate::driver::{Geometry, Priority};
 use crate::os;
 
 /// Enough claims to even out blocks of unequal length, and few enough not to contend.
 const CLAIMS_PER_CORE: u64 = 32;
 
+#[derive(Clone)]
 pub(in crate::driver::cpu) struct Launch {
     pub run_lanes: RunLanes,
     pub geometry: Geometry,
@@ -49,6 +50,7 @@ impl Launch {
 
 pub(super) struct Grid {
     launch: Launch,
+    pub priority: Priority,
     health: Arc<Health>,
     blocks: u64,
     next_block: AtomicU64,
@@ -59,10 +61,11 @@ pub(super) struct Grid {
 impl Grid {
     /// # Safety
     /// The kernel and the memory that it uses stay valid until [`Self::finish`] has returned.
-    pub(super) unsafe fn new(launch: Launch, health: Arc<Health>) -> Self {
+    pub(super) unsafe fn new(launch: Launch, priority: Priority, health: Arc<Health>) -> Self {
         Self {
             blocks: launch.blocks(),
             launch,
+            priority,
             health,
             next_block: AtomicU64::new(0),
             working: RwLock::new(()),
@@ -73,11 +76,11 @@ impl Grid {
         self.next_block.load(Relaxed) < self.blocks && !self.health.is_failing()
     }
 
-    /// Runs blocks until none is left to claim.
-    pub(super) fn work(&self) {
+    /// Runs blocks until none is left to claim, or the thread is wanted elsewhere.
+    pub(super) fn work(&self, is_called_away: impl Fn() -> bool) {
         let _working = self.working.read();
         let claim = self.blocks.div_ceil(os::cores() as u64 * CLAIMS_PER_CORE);
-        while self.has_unclaimed_blocks() {
+        while self.has_unclaimed_blocks() && !is_called_away() {
             let first = self.next_block.fetch_add(claim, Relaxed);
             let numbers = first..self.blocks.min(first + claim);
             // SAFETY: `finish` cannot have returned if the claim holds any block that may run.
@@ -87,7 +90,7 @@ impl Grid {
 
     /// Works, then waits for the blocks that other threads have claimed.
     pub(super) fn finish(&self) {
-        self.work();
+        self.work(|| false);
         drop(self.working.write());
     }
 }

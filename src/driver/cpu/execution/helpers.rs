@@ -3,11 +3,14 @@
 //! A stream never waits for one to become free, so kernels that occupy them all hold up nobody.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::grid::Grid;
 use super::{Health, Launch};
+use crate::driver::Priority;
 use crate::os::{self, Workers};
 
 pub(in crate::driver::cpu) struct Helpers {
@@ -19,7 +22,10 @@ pub(in crate::driver::cpu) struct Helpers {
 /// serves the next, so a run of short launches pays for few wake-ups.
 #[derive(Default)]
 struct Board {
+    /// The highest priority first, and then the oldest.
     grids: Vec<Arc<Grid>>,
+    /// Counts the grids that went ahead of others. Helpers watch it, unlocked, to choose again.
+    overtakings: Arc<AtomicUsize>,
     called: usize,
 }
 
@@ -35,7 +41,7 @@ impl Helpers {
     ///
     /// # Safety
     /// The kernel and the memory that it uses are valid.
-    pub(super) unsafe fn run(&self, launch: Launch, health: &Arc<Health>) {
+    pub(super) unsafe fn run(&self, launch: &Launch, priority: Priority, health: &Arc<Health>) {
         let blocks = launch.blocks();
         let wanted = blocks.min(os::cores() as u64).saturating_sub(1) as usize;
         if wanted == 0 {
@@ -43,7 +49,7 @@ impl Helpers {
             return unsafe { launch.run_blocks(0..blocks, health) };
         }
         // SAFETY: the caller's promise, which outlasts the `finish` below.
-        let grid = Arc::new(unsafe { Grid::new(launch, health.clone()) });
+        let grid = Arc::new(unsafe { Grid::new(launch.clone(), priority, health.clone()) });
         self.post(grid.clone(), wanted);
         grid.finish();
         let mut board = self.board.lock();
@@ -52,7 +58,11 @@ impl Helpers {
 
     fn post(&self, grid: Arc<Grid>, wanted: usize) {
         let mut board = self.board.lock();
-        board.grids.push(grid);
+        let place = (board.grids).partition_point(|other| other.priority >= grid.priority);
+        if place < board.grids.len() {
+            board.overtakings.fetch_add(1, Relaxed);
+        }
+        board.grids.insert(place, grid);
         let calls = wanted.min(os::cores() - board.called);
         board.called += calls;
         drop(board);
@@ -70,9 +80,12 @@ impl Call {
     fn answer(mut self) {
         let Some(board) = self.0.take() else { return };
         let mut board = board.lock();
+        let overtakings = board.overtakings.clone();
         while let Some(grid) = board.grids.iter().find(|grid| grid.has_unclaimed_blocks()) {
-            let grid = grid.clone();
-            MutexGuard::unlocked(&mut board, || grid.work());
+            let (grid, seen) = (grid.clone(), overtakings.load(Relaxed));
+            MutexGuard::unlocked(&mut board, || {
+                grid.work(|| overtakings.load(Relaxed) != seen)
+            });
         }
         // Under the same lock as the search, or a grid posted in between could go unhelped.
         board.called -= 1;

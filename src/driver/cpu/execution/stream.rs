@@ -1,34 +1,32 @@
 //! A queue of work that runs in order, and has a thread for as long as it is not empty.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
+use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Health, Helpers, Launch, transfer};
-use crate::driver::{Pattern, RawCopy};
+use super::{Command, Health, Helpers, transfer};
+use crate::driver::Priority;
 use crate::os::Workers;
 
 /// The room that an idle queue keeps after a burst.
 const IDLE_CAPACITY: usize = 1024;
 
 pub(in crate::driver::cpu) enum Work {
-    Launch(Launch),
-    Copy(RawCopy),
-    Fill {
-        address: usize,
-        pattern: Pattern,
-        count: usize,
-    },
+    Command(Command),
+    Graph(Arc<[Command]>),
+    Stamp(Arc<OnceLock<Instant>>),
     Wait(Point),
     #[cfg(feature = "test-util")]
     Closure(Box<dyn FnOnce() + Send>),
 }
 
 pub(in crate::driver::cpu) struct Stream {
+    priority: Priority,
     health: Arc<Health>,
     helpers: Arc<Helpers>,
     /// Held only briefly, and never while work runs.
@@ -47,8 +45,9 @@ struct Queue {
 }
 
 impl Stream {
-    pub fn new(health: Arc<Health>, helpers: Arc<Helpers>) -> Self {
+    pub fn new(priority: Priority, health: Arc<Health>, helpers: Arc<Helpers>) -> Self {
         Self {
+            priority,
             health,
             helpers,
             queue: Mutex::default(),
@@ -100,19 +99,31 @@ impl Stream {
             return;
         }
         match work {
-            // SAFETY: `submit`'s caller keeps the kernel and its memory valid.
-            Work::Launch(launch) => unsafe { self.helpers.run(launch, &self.health) },
-            // SAFETY: `submit`'s caller keeps both ranges valid.
-            Work::Copy(copy) => unsafe { transfer::copy(copy, &self.health) },
-            Work::Fill {
-                address,
-                pattern,
-                count,
-                // SAFETY: `submit`'s caller keeps the range valid.
-            } => unsafe { transfer::fill(address, pattern, count) },
+            Work::Command(command) => self.execute(&command),
+            Work::Graph(commands) => (commands.iter())
+                .take_while(|_| !self.health.is_failing())
+                .for_each(|command| self.execute(command)),
+            Work::Stamp(time) => _ = time.set(Instant::now()),
             Work::Wait(point) => point.wait(),
             #[cfg(feature = "test-util")]
             Work::Closure(closure) => closure(),
+        }
+    }
+
+    fn execute(&self, command: &Command) {
+        // SAFETY: `submit`'s caller keeps the kernel and all the memory valid.
+        unsafe {
+            match *command {
+                Command::Launch(ref launch) => {
+                    self.helpers.run(launch, self.priority, &self.health)
+                }
+                Command::Copy(copy) => transfer::copy(copy, &self.health),
+                Command::Fill {
+                    address,
+                    pattern,
+                    count,
+                } => transfer::fill(address, pattern, count),
+            }
         }
     }
 }

@@ -22,7 +22,7 @@ fn a_trap_fails_every_call_and_skips_queued_work() {
         reason(rig.finish(rig.stream)),
         reason(rig.has_passed(finished)),
         reason(rig.try_launch(rig.stream, "trap", shape(1, 1), &[])),
-        reason(rig.driver.create_stream()),
+        reason(rig.driver.create_stream(Priority::Normal)),
         reason(rig.driver.create_event()),
         reason(rig.driver.allocate(1)),
         reason(rig.driver.allocate_pinned(1)),

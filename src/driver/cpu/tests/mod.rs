@@ -16,8 +16,8 @@ use bytemuck::Pod;
 
 use super::CpuDriver;
 use crate::driver::{
-    Direction, Driver, Geometry, GlobalSymbol, KernelSymbol, LoadedModule, RawCopy, RawEvent,
-    RawStream, Source,
+    Direction, Driver, Geometry, GlobalSymbol, KernelSymbol, LoadedModule, Priority, RawCopy,
+    RawEvent, RawStream, Source,
 };
 use crate::error::{Error, Result};
 
@@ -64,7 +64,7 @@ impl Rig {
         Self {
             // SAFETY: the tests' kernels are trusted.
             module: unsafe { driver.load(image) }.unwrap(),
-            stream: driver.create_stream().unwrap(),
+            stream: driver.create_stream(Priority::Normal).unwrap(),
             driver,
         }
     }

@@ -42,7 +42,7 @@ fn blocks_run_in_parallel() {
 fn gates_that_occupy_every_helper_hold_up_no_other_stream() {
     let rig = Rig::new(&BASIC);
     let streams: Vec<_> = (0..40)
-        .map(|_| rig.driver.create_stream().unwrap())
+        .map(|_| rig.driver.create_stream(Priority::Normal).unwrap())
         .collect();
     let gates: Vec<_> = streams.iter().map(|&stream| rig.gate(stream, 8)).collect();
     assert_eq!(rig.output::<u32>("count", shape(100, 10), 1), [1000]);
@@ -70,7 +70,7 @@ fn an_event_covers_only_the_work_before_it() {
 #[test]
 fn a_wait_outlasts_the_reuse_and_destruction_of_its_event() {
     let rig = Rig::new(&BASIC);
-    let [producer, idle] = [(); 2].map(|()| rig.driver.create_stream().unwrap());
+    let [producer, idle] = [(); 2].map(|()| rig.driver.create_stream(Priority::Normal).unwrap());
     let hash = rig.zeros::<usize>(1);
     let gate = rig.gate(producer, 1);
     rig.launch(producer, "append", shape(1, 1), &[hash, 1]);
@@ -93,7 +93,7 @@ fn a_wait_outlasts_the_reuse_and_destruction_of_its_event() {
 #[test]
 fn streams_that_wait_for_each_other_keep_one_order() {
     let rig = Rig::new(&BASIC);
-    let streams = [(); 3].map(|()| rig.driver.create_stream().unwrap());
+    let streams = [(); 3].map(|()| rig.driver.create_stream(Priority::Normal).unwrap());
     let hash = rig.zeros::<usize>(1);
     let mut expected = 0_usize;
     let mut last = rig.record(rig.stream);

@@ -2,7 +2,7 @@
 
 use super::assert_mentions;
 use super::mock::{Bound, Mock, with_mock};
-use crate::driver::{ALLOCATION_ALIGN, Direction, Driver, Pattern, RawCopy};
+use crate::driver::{ALLOCATION_ALIGN, Direction, Driver, Pattern, Priority, RawCopy};
 use crate::error::Error;
 
 const MIB: usize = 1 << 20;
@@ -16,7 +16,7 @@ fn copy(gpu: &dyn Driver, direction: Direction, from: usize, to: usize, bytes: u
         bytes,
     };
     // SAFETY: the device is bound, and each test's host ranges have that length.
-    unsafe { gpu.copy(gpu.create_stream().unwrap(), copy) }.unwrap();
+    unsafe { gpu.copy(gpu.create_stream(Priority::Normal).unwrap(), copy) }.unwrap();
 }
 
 fn upload(gpu: &dyn Driver, bytes: &[u8]) -> usize {
@@ -60,7 +60,10 @@ fn bytes_pass_through_pinned_and_device_memory() {
 fn fills_count_in_elements() {
     with_mock(&[], |_| {
         let gpu = Bound::open(0);
-        let (stream, address) = (gpu.create_stream().unwrap(), upload(&*gpu, &[0; 18]));
+        let (stream, address) = (
+            gpu.create_stream(Priority::Normal).unwrap(),
+            upload(&*gpu, &[0; 18]),
+        );
         for (offset, pattern) in [
             (1, Pattern::U8(9)),
             (4, Pattern::U16(0x0807)),

@@ -4,7 +4,7 @@ use super::assert_mentions;
 use super::memory::download;
 use super::mock::{Bound, with_mock};
 use crate::driver::gpu::compiler;
-use crate::driver::{Backend, Driver, Geometry, KernelSymbol, LoadedModule, Source};
+use crate::driver::{Backend, Driver, Geometry, KernelSymbol, LoadedModule, Priority, Source};
 use crate::error::{Error, Result};
 
 const SOURCE: &str = r#"
@@ -71,7 +71,7 @@ fn a_launch_passes_its_shape_and_arguments() {
     with_mock(&[], |mock| {
         let gpu = Bound::open(1);
         let module = load(&*gpu, &compile(&*gpu)).unwrap();
-        let stream = gpu.create_stream().unwrap();
+        let stream = gpu.create_stream(Priority::Normal).unwrap();
         let geometry = Geometry {
             grid: [2, 3, 4],
             block: [5, 6, 7],

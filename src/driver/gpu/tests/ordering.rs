@@ -2,6 +2,7 @@
 
 use super::assert_mentions;
 use super::mock::{Bound, hip, with_mock};
+use crate::driver::Priority;
 use crate::driver::gpu::open;
 use crate::error::Error;
 
@@ -10,7 +11,10 @@ use crate::error::Error;
 fn queries_tell_pending_from_finished() {
     with_mock(&[("MOCK_HIP_PENDING_QUERIES", "1")], |mock| {
         let gpu = Bound::open(1);
-        let (stream, event) = (gpu.create_stream().unwrap(), gpu.create_event().unwrap());
+        let (stream, event) = (
+            gpu.create_stream(Priority::Normal).unwrap(),
+            gpu.create_event().unwrap(),
+        );
         // SAFETY: the device is bound, and the handles are its own.
         unsafe {
             assert!(gpu.query_event(event).unwrap(), "it was never recorded");
@@ -25,7 +29,7 @@ fn queries_tell_pending_from_finished() {
 
             let other = Bound::open(0);
             other
-                .wait_event(other.create_stream().unwrap(), event)
+                .wait_event(other.create_stream(Priority::Normal).unwrap(), event)
                 .unwrap();
             drop(other);
 
@@ -45,7 +49,10 @@ fn queries_tell_pending_from_finished() {
 fn a_lesser_error_names_its_call_and_passes() {
     with_mock(&[], |mock| {
         let gpu = Bound::open(0);
-        let (stream, event) = (gpu.create_stream().unwrap(), gpu.create_event().unwrap());
+        let (stream, event) = (
+            gpu.create_stream(Priority::Normal).unwrap(),
+            gpu.create_event().unwrap(),
+        );
         // SAFETY: the device is bound, and the handles are its own.
         let record = || unsafe { gpu.record_event(event, stream) };
         // 715 ends a CUDA context, but means nothing to HIP.
@@ -68,7 +75,10 @@ fn a_lesser_error_names_its_call_and_passes() {
 fn a_fault_is_reported_by_every_call() {
     with_mock(&[], |mock| {
         let gpu = Bound::open(1);
-        let (stream, event) = (gpu.create_stream().unwrap(), gpu.create_event().unwrap());
+        let (stream, event) = (
+            gpu.create_stream(Priority::Normal).unwrap(),
+            gpu.create_event().unwrap(),
+        );
         mock.fault(700);
         // SAFETY: the device is bound, and the handles are its own.
         let errors = unsafe {
