@@ -64,7 +64,7 @@ pub use kernel::{
 };
 pub use memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, PinnedBuffer, View, ViewMut};
 pub use queue::{Admission, Permit};
-pub use reactor::{Event, Op, Polling};
+pub use reactor::{Event, Op, Polling, Timing};
 pub use stream::{Stream, Transfer, TransferError};
 
 /// Runs the manual's code as tests.

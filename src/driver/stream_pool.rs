@@ -78,14 +78,27 @@ impl StreamPool {
         }
     }
 
-    fn destroy(&self, idle: IdleStream) {
+    /// `events` are this driver's, and nothing else has them.
+    pub(crate) fn destroy_events(&self, events: Vec<RawEvent>) {
+        if events.is_empty() {
+            return;
+        }
         let context = self.context.clone();
         self.destroyer.run(move || {
             let Ok(driver) = context.enter() else { return };
-            for event in idle.events {
-                // SAFETY: events are lent out only while their stream is in use.
-                unsafe { driver.destroy_event(*event) };
+            for event in events {
+                // SAFETY: this is the event's only handle.
+                unsafe { driver.destroy_event(event) };
             }
+        });
+    }
+
+    fn destroy(&self, idle: IdleStream) {
+        // Events are lent out only while their stream is in use.
+        self.destroy_events(idle.events.iter().map(|event| **event).collect());
+        let context = self.context.clone();
+        self.destroyer.run(move || {
+            let Ok(driver) = context.enter() else { return };
             // SAFETY: the stream is idle, and this is its only handle.
             unsafe { driver.destroy_stream(idle.stream) };
         });

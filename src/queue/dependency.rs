@@ -48,6 +48,10 @@ impl Deref for Dependencies {
 }
 
 impl Dependencies {
+    pub(super) fn into_iter(self) -> impl Iterator<Item = Dependency> {
+        self.0.into_iter()
+    }
+
     /// Notes that `job` comes after `on`.
     pub(super) fn add(&mut self, job: &Completion, on: &Arc<Completion>, need: Need) {
         let is_same_lane = on.lane_id().is_some() && on.lane_id() == job.lane_id();

@@ -7,6 +7,7 @@ use parking_lot::{Mutex, RwLock};
 use slab::Slab;
 
 use super::StreamQueue;
+use super::clock::Clock;
 use crate::driver::{Bound, Context, DeviceId, DeviceInfo, Driver};
 use crate::error::{Error, Result};
 use crate::os::Workers;
@@ -21,6 +22,7 @@ pub(crate) struct Engine {
     pub(super) queues: Mutex<Slab<Weak<StreamQueue>>>,
     /// The devices that this one can copy to and from directly.
     peers: Mutex<BTreeSet<DeviceId>>,
+    pub(super) clock: Clock,
     pub loader: Workers,
     /// Apart from the loader, since an unload can wait for any kernel on the device.
     pub unloader: Workers,
@@ -28,9 +30,12 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(crate) fn start(driver: Box<dyn Driver>) -> Result<Arc<Self>> {
+        let submitter = Workers::resident("hip-submitter")?;
+        let reactor = Reactor::start(Arc::new(Context::new(driver)))?;
         Ok(Arc::new(Self {
-            submitter: Workers::resident("hip-submitter")?,
-            reactor: Reactor::start(Arc::new(Context::new(driver)))?,
+            submitter,
+            clock: Clock::new(&reactor),
+            reactor,
             stall_guard: RwLock::new(()),
             queues: Mutex::default(),
             peers: Mutex::default(),

@@ -7,7 +7,7 @@ use super::job::Job;
 use super::{Engine, StreamQueue};
 use crate::driver::{RawCopy, RawStream};
 use crate::error::{Error, Result};
-use crate::reactor::{InFlight, Lane, Polling, Signal};
+use crate::reactor::{InFlight, Lane, Signal, Stage, Wakeups};
 
 /// A chunk takes the copy engine some tens of microseconds, which is less than a sleep does.
 const SPIN: Duration = Duration::from_micros(500);
@@ -54,6 +54,9 @@ impl Drop for HostTurn {
         if let Err(error) = &self.result {
             job.completion().fail(error.clone());
         }
+        // Only now is the outcome final, which is what dependants take this stage to mean.
+        let mut wakeups = Wakeups::default();
+        job.completion().advance(Stage::Submitted, &mut wakeups);
         // Going through the lane keeps its numbering whole, and its order of completion.
         self.queue.lane.push(InFlight {
             signal: Signal::Finished,
@@ -77,7 +80,7 @@ pub(crate) struct BlockingStream {
 impl BlockingStream {
     /// A stream that nothing else uses. Stalling.
     pub(crate) fn open(engine: &Arc<Engine>) -> Result<Self> {
-        let lane = Lane::new(engine.reactor.clone(), Polling::LowCpu, Duration::MAX);
+        let lane = Lane::unwatched(engine.reactor.clone());
         Ok(Self {
             stream: match lane.existing_stream() {
                 Some(stream) => stream,

@@ -35,8 +35,11 @@ pub(crate) trait Work: Send + 'static {
         None
     }
 
+    /// Runs instead of `submit`, where the host carries the operation out. Must be quick.
+    fn on_host_start(&mut self) {}
+
     /// Runs after the device has finished without failure, before anybody is woken. Must be quick.
-    fn on_success(&mut self) {}
+    fn on_success(&mut self, _completion: &Completion) {}
 }
 
 /// No work: only a place in the order.
@@ -114,11 +117,9 @@ impl<W: Work> Retire for Record<W> {
     }
 
     fn retire(mut self: Box<Self>, completion: &mut Option<Arc<Completion>>) {
-        if completion
-            .insert(self.header.completion)
-            .has_passed(Stage::Submitted)
-        {
-            self.work.on_success();
+        let completion = completion.insert(self.header.completion);
+        if completion.has_passed(Stage::Submitted) {
+            self.work.on_success(completion);
         }
     }
 }

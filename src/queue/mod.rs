@@ -8,22 +8,27 @@
 
 mod admission;
 mod backlog;
+mod clock;
 mod dependency;
 mod engine;
+mod executable;
 mod group;
 mod host_turn;
 mod job;
 mod request;
 mod stream_queue;
 mod submit;
+mod timed;
 mod tracker;
 
 pub use admission::{Admission, Permit};
 pub(crate) use dependency::Need;
 pub(crate) use engine::Engine;
+pub(crate) use executable::Executable;
 pub(crate) use group::{Group, QueueSettings};
 pub(crate) use host_turn::{BlockingStream, HostTurn};
 pub(crate) use job::{Marker, Work};
 pub(crate) use request::{Hold, Request};
 pub(crate) use stream_queue::StreamQueue;
-pub(crate) use tracker::{Access, Mode, Tracker};
+pub(crate) use timed::Timed;
+pub(crate) use tracker::{Access, Mode, Tracker, predecessors};

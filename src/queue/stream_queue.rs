@@ -9,6 +9,7 @@ use super::backlog::Backlog;
 use super::dependency::Dependencies;
 use super::job::{self, Header, Job};
 use super::{Access, Engine, Group, Need, Request, Work, tracker};
+use crate::driver::Priority;
 use crate::error::{Error, Result};
 use crate::os;
 use crate::reactor::{self, Completion, Lane, Pace, Place, Stage, Wait};
@@ -33,9 +34,9 @@ pub(super) struct Books {
 }
 
 impl StreamQueue {
-    pub(crate) fn new(group: Arc<Group>) -> Arc<Self> {
+    pub(crate) fn new(group: Arc<Group>, priority: Priority) -> Arc<Self> {
         let (reactor, settings) = (group.engine.reactor.clone(), &group.settings);
-        let lane = Lane::new(reactor, settings.polling, settings.warn_after);
+        let lane = Lane::new(reactor, priority, settings.polling, settings.warn_after);
         Arc::new_cyclic(|queue| Self {
             key_in_engine: (!os::is_forked())
                 .then(|| group.engine.queues.lock().insert(queue.clone())),
@@ -49,10 +50,16 @@ impl StreamQueue {
         &self.group.engine
     }
 
-    /// Queues `work`. After an error nothing has been touched.
+    pub(crate) fn priority(&self) -> Priority {
+        self.lane.priority
+    }
+
+    /// Queues `work`, to run only if all of `stated` succeed. After an error nothing has been
+    /// touched.
     pub(crate) fn enqueue(
         self: &Arc<Self>,
         request: Request<'_>,
+        stated: &[Arc<Completion>],
         work: impl Work,
     ) -> Result<Arc<Completion>> {
         let completion = Arc::new(Completion::new(Some(Place::new(&self.lane))));
@@ -64,7 +71,8 @@ impl StreamQueue {
             _holds: request.holds,
             _queue: self.clone(),
         };
-        self.enqueue_job(job::boxed(header, work), &request.accesses, request.after)?;
+        let job = job::boxed(header, work);
+        self.enqueue_job(job, &request.accesses, request.after, stated)?;
         Ok(completion)
     }
 
@@ -73,6 +81,7 @@ impl StreamQueue {
         job: Box<dyn Job>,
         accesses: &[Access<'_>],
         after: Option<(&Arc<Completion>, Need)>,
+        stated: &[Arc<Completion>],
     ) -> Result<()> {
         os::check_not_forked()?;
         let pace = Pace::begin();
@@ -96,6 +105,9 @@ impl StreamQueue {
             tracker::link(accesses, completion, dependencies);
             if let Some((operation, need)) = after {
                 dependencies.add(completion, operation, need);
+            }
+            for operation in stated {
+                dependencies.add(completion, operation, Need::Success);
             }
             dependencies.sort();
             former_tail = books.newest.replace(completion.clone());
@@ -143,6 +155,13 @@ impl StreamQueue {
     /// The operation that was queued last.
     pub(crate) fn tail(&self) -> Option<Arc<Completion>> {
         self.backlog.inspect(|_, books| books.newest.clone())
+    }
+
+    /// How many operations were queued here after `operation`, if that was.
+    pub(crate) fn count_after(&self, operation: &Completion) -> Option<u64> {
+        let place = operation.place.as_ref()?;
+        let is_here = place.lane_id() == Arc::as_ptr(&self.lane).addr();
+        is_here.then(|| self.lane.attention.queued().saturating_sub(place.number()))
     }
 
     pub(crate) fn pending(&self) -> u64 {

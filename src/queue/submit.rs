@@ -177,6 +177,7 @@ impl StreamQueue {
                 if verdict.is_ok()
                     && let Some(start) = header.host_work.take()
                 {
+                    work.on_host_start();
                     start(HostTurn::begin(self.clone(), job, *stream));
                     return Outcome::RunningOnHost;
                 }

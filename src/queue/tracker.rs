@@ -75,6 +75,19 @@ pub(super) fn link(
     }
 }
 
+/// The unfinished operations that one with these accesses would come after, if it were queued now.
+pub(crate) fn predecessors<'a>(
+    accesses: impl Iterator<Item = Access<'a>>,
+) -> SmallVec<[Arc<Completion>; 8]> {
+    let (nobody, mut found) = (Completion::new(None), Dependencies::default());
+    for access in accesses {
+        let mut segments = access.tracker.0.lock();
+        segments.conflicts(&access, &nobody, &mut found);
+    }
+    let operations = found.into_iter().map(|dependency| dependency.on);
+    operations.filter(|o| !o.has_reached(Stage::Done)).collect()
+}
+
 impl Tracker {
     pub(crate) fn new(len: usize) -> Self {
         Self(Mutex::new(Segments {

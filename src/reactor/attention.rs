@@ -50,9 +50,13 @@ impl Attention {
 
     /// Gives out the next operation's number. One caller at a time.
     pub(crate) fn note_queued(&self) -> u64 {
-        let number = self.queued.load(Relaxed) + 1;
+        let number = self.queued() + 1;
         self.queued.store(number, Relaxed);
         number
+    }
+
+    pub(crate) fn queued(&self) -> u64 {
+        self.queued.load(Relaxed)
     }
 
     pub(super) fn note_retired(&self) {
@@ -66,7 +70,7 @@ impl Attention {
     /// How many operations are queued and not retired.
     pub(crate) fn pending(&self) -> u64 {
         let retired = self.retired();
-        self.queued.load(Relaxed).saturating_sub(retired)
+        self.queued().saturating_sub(retired)
     }
 
     /// Notes that somebody waits for operation `number`. Returns whether nobody did for any before.

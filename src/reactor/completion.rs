@@ -7,7 +7,7 @@ use std::task::Waker;
 use slab::Slab;
 use smallvec::SmallVec;
 
-use super::Place;
+use super::{Place, Timing};
 use crate::error::{Error, Result};
 use crate::sync::{AtomicU8, Mutex};
 
@@ -56,6 +56,7 @@ struct Waiters {
 struct Rare {
     by_stage: [Slab<Waker>; 2],
     error: Option<Error>,
+    timing: Option<Box<Timing>>,
 }
 
 impl Completion {
@@ -123,6 +124,24 @@ impl Completion {
     pub(crate) fn fail(&self, error: Error) {
         self.waiters.lock().rare.get_or_insert_default().error = Some(error);
         self.state.fetch_or(FAILED, Release);
+    }
+
+    pub(crate) fn set_timing(&self, timing: Timing) {
+        self.waiters.lock().rare.get_or_insert_default().timing = Some(Box::new(timing));
+    }
+
+    /// Present once a timed operation has succeeded.
+    pub(crate) fn timing(&self) -> Option<Timing> {
+        if !self.has_passed(Stage::Done) {
+            return None;
+        }
+        self.waiters
+            .lock()
+            .rare
+            .as_ref()?
+            .timing
+            .as_deref()
+            .copied()
     }
 
     /// Moves on to `stage`. The waiters are woken when `wakeups` is dropped.

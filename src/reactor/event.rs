@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::{Completion, Stage, Wait};
+use super::{Completion, Stage, Timing, Wait};
 use crate::error::Result;
 
 /// The end of one operation, for any number of tasks and streams to wait for.
@@ -38,6 +38,13 @@ impl Event {
     /// noticed a few milliseconds late.
     pub fn is_finished(&self) -> bool {
         self.completion().has_reached(Stage::Done)
+    }
+
+    /// The operation's times, once it has succeeded, if its stream was
+    /// [`timed`](crate::Stream::timed).
+    pub fn timing(&self) -> Option<Timing> {
+        crate::os::check_not_forked().ok()?;
+        self.completion().timing()
     }
 }
 

@@ -46,6 +46,7 @@ pub(crate) struct InFlight {
 pub(crate) struct Lane {
     reactor: Arc<Reactor>,
     pub attention: Attention,
+    pub priority: Priority,
     stream: OnceLock<RawStream>,
     fifo: Mutex<Fifo>,
     /// Held by the one thread that polls, so operations retire in order. Nobody waits for it.
@@ -66,15 +67,26 @@ struct Fifo {
 }
 
 impl Lane {
-    pub(crate) fn new(reactor: Arc<Reactor>, polling: Polling, warn_after: Duration) -> Arc<Self> {
+    pub(crate) fn new(
+        reactor: Arc<Reactor>,
+        priority: Priority,
+        polling: Polling,
+        warn_after: Duration,
+    ) -> Arc<Self> {
         Arc::new(Self {
             reactor,
             attention: Attention::new(polling, warn_after),
+            priority,
             stream: OnceLock::new(),
             fifo: Mutex::default(),
             retiring: Mutex::default(),
             load: AtomicUsize::new(0),
         })
+    }
+
+    /// A lane that only lends its stream and events to the library itself.
+    pub(crate) fn unwatched(reactor: Arc<Reactor>) -> Arc<Self> {
+        Self::new(reactor, Priority::Normal, Polling::LowCpu, Duration::MAX)
     }
 
     pub(crate) fn reactor(&self) -> &Arc<Reactor> {
@@ -84,7 +96,7 @@ impl Lane {
     /// The driver's stream, if the lane has one or an idle one is to be had. One caller at a time.
     pub(crate) fn existing_stream(&self) -> Option<RawStream> {
         self.stream.get().copied().or_else(|| {
-            let idle = self.reactor.streams.take(Priority::Normal)?;
+            let idle = self.reactor.streams.take(self.priority)?;
             self.fifo.lock().spare_events = idle.events;
             Some(*self.stream.get_or_init(|| idle.stream))
         })
@@ -95,7 +107,7 @@ impl Lane {
         match self.existing_stream() {
             Some(stream) => Ok(stream),
             None => {
-                let stream = driver.create_stream(Priority::Normal)?;
+                let stream = driver.create_stream(self.priority)?;
                 Ok(*self.stream.get_or_init(|| stream))
             }
         }
@@ -340,7 +352,7 @@ impl Drop for Lane {
             let events = std::mem::take(&mut self.fifo.get_mut().spare_events);
             self.reactor.streams.give_back(IdleStream {
                 stream,
-                priority: Priority::Normal,
+                priority: self.priority,
                 events,
             });
         }

@@ -17,6 +17,7 @@ mod polling;
 mod promise;
 mod self_check;
 mod thread;
+mod timing;
 mod wait;
 mod yielding;
 
@@ -31,5 +32,6 @@ pub(crate) use place::Place;
 pub use polling::Polling;
 pub(crate) use promise::Promise;
 pub(crate) use thread::Reactor;
+pub use timing::Timing;
 pub(crate) use wait::{Wait, when_all_done};
 pub(crate) use yielding::spend_budget;

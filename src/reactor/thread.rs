@@ -21,7 +21,7 @@ const DOZES_BEFORE_PARKING: u32 = 8;
 pub(crate) struct Reactor {
     pub context: Arc<Context>,
     pub health: Health,
-    pub(super) streams: StreamPool,
+    pub streams: StreamPool,
     pub(super) inbox: Inbox<Arc<Lane>>,
     /// The weight of everything in flight, on all lanes.
     pub(super) load: CachePadded<AtomicUsize>,

@@ -12,7 +12,7 @@ use crate::os;
 
 impl Completion {
     /// Tells the reactor that somebody waits for this operation to be done.
-    pub(super) fn demand(&self) {
+    pub(crate) fn demand(&self) {
         if let Some(place) = &self.place
             && let Some(lane) = place.lane()
         {

@@ -159,7 +159,7 @@ impl Work for DirectCopy {
         unsafe { driver.copy(stream, copy) }
     }
 
-    fn on_success(&mut self) {
+    fn on_success(&mut self, _: &Completion) {
         if let Some(address) = self.forward_to {
             // SAFETY: the device has written the pinned bytes, and `forwarding` was promised the rest.
             unsafe { copy_on_host(self.route.into.address(), address, self.route.bytes) };

@@ -8,6 +8,7 @@ mod fill;
 mod launch;
 mod probe;
 mod staged;
+mod terms;
 mod transfer;
 mod upload;
 
@@ -16,12 +17,14 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
+pub(crate) use terms::Terms;
 pub use transfer::{Transfer, TransferError};
 
 use crate::device::Device;
+use crate::driver::Priority;
 use crate::error::Result;
 use crate::memory::Region;
-use crate::queue::{Hold, Marker, Mode, Need, Permit, Request, StreamQueue, Work};
+use crate::queue::{Marker, Mode, Need, Request, StreamQueue, Timed, Work};
 use crate::reactor::{Completion, Event, Op};
 
 /// A sequence of operations on one device, which run in the order of the calls.
@@ -44,21 +47,34 @@ use crate::reactor::{Completion, Event, Op};
 #[derive(Clone)]
 pub struct Stream {
     device: Device,
-    queue: Arc<StreamQueue>,
+    pub(crate) queue: Arc<StreamQueue>,
     /// Counts the staging memory that this stream may still take, in small blocks.
     staging_quota: Arc<Semaphore>,
-    /// What every operation of this handle keeps until the device is done with it.
-    permits: Option<Hold>,
+    /// What this handle adds to each operation.
+    terms: Option<Arc<Terms>>,
 }
 
 impl Device {
     /// A new stream. This is cheap: one for each task or request is fine.
     pub fn stream(&self) -> Stream {
+        self.stream_with_priority(Priority::Normal)
+    }
+
+    /// A new stream whose work the device starts before, or after, that of others.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// let urgent = gpu.stream_with_priority(async_hip::Priority::High);
+    /// urgent.zeros::<f32>(16).await?;
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn stream_with_priority(&self, priority: Priority) -> Stream {
         Stream {
             device: self.clone(),
-            queue: StreamQueue::new(self.0.group.clone()),
+            queue: StreamQueue::new(self.0.group.clone(), priority),
             staging_quota: Arc::new(Semaphore::new(self.0.staging.stream_quota)),
-            permits: None,
+            terms: None,
         }
     }
 }
@@ -69,16 +85,9 @@ impl Stream {
         &self.device
     }
 
-    /// Another handle to this stream, whose operations keep `permit` until the device is done with
-    /// them, whatever happens to their futures. See [`Admission`](crate::Admission).
-    #[must_use]
-    pub fn with_permit(&self, permit: Permit) -> Self {
-        let mut stream = self.clone();
-        stream.permits = Some(match stream.permits.take() {
-            Some(earlier) => Arc::new((earlier, permit)),
-            None => permit.into_hold(),
-        });
-        stream
+    /// How urgent its work is.
+    pub fn priority(&self) -> Priority {
+        self.queue.priority()
     }
 
     /// Waits until the stream's backlog is short. A producer that awaits this before each
@@ -123,10 +132,17 @@ impl Stream {
         mut request: Request<'_>,
         work: impl Work,
     ) -> Result<Arc<Completion>> {
-        if let Some(permits) = &self.permits {
+        let Some(terms) = &self.terms else {
+            return self.queue.enqueue(request, &[], work);
+        };
+        if let Some(permits) = &terms.permits {
             request.hold(permits.clone());
         }
-        self.queue.enqueue(request, work)
+        if terms.is_timed {
+            let work = Timed::new(work, self.queue.engine());
+            return self.queue.enqueue(request, &terms.after, work);
+        }
+        self.queue.enqueue(request, &terms.after, work)
     }
 
     /// A request that uses `region`, which must be on this stream's device.

@@ -18,6 +18,9 @@ mod waking;
 
 struct Place;
 
+#[derive(Clone, Copy)]
+struct Timing;
+
 mod error {
     #[derive(Clone, Debug, PartialEq, Eq)]
     pub enum Error {

@@ -1,0 +1,139 @@
+//! Reads a device's clock through timing events, and sets it against the host's.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::driver::{Bound, RawEvent, RawStream};
+use crate::error::Result;
+use crate::os;
+use crate::reactor::{Lane, Reactor};
+
+/// Drivers give differences with 24 bits, and the two clocks drift, so an anchor is soon replaced.
+const ANCHOR_LIFE: Duration = Duration::from_millis(500);
+
+pub(crate) struct Clock {
+    /// Has an idle stream, for anchors. Used under `anchor`'s lock.
+    lane: Arc<Lane>,
+    has_stream: AtomicBool,
+    anchor: Mutex<Option<Arc<Anchor>>>,
+    spares: Arc<Spares>,
+}
+
+/// A moment that is known on both clocks.
+pub(super) struct Anchor {
+    stamp: Stamp,
+    /// Never later than the truth. It moves on whenever an operation shows that it is too early.
+    on_host: Mutex<Instant>,
+}
+
+/// A recorded timing event.
+pub(super) struct Stamp {
+    event: RawEvent,
+    spares: Arc<Spares>,
+}
+
+struct Spares {
+    reactor: Arc<Reactor>,
+    events: Mutex<Vec<RawEvent>>,
+}
+
+impl Clock {
+    pub(super) fn new(reactor: &Arc<Reactor>) -> Self {
+        Self {
+            lane: Lane::unwatched(reactor.clone()),
+            has_stream: AtomicBool::new(false),
+            anchor: Mutex::default(),
+            spares: Arc::new(Spares {
+                reactor: reactor.clone(),
+                events: Mutex::default(),
+            }),
+        }
+    }
+
+    /// Whether [`anchor`](Self::anchor) may have to create a stream.
+    pub(super) fn may_stall(&self) -> bool {
+        !self.has_stream.load(Relaxed)
+    }
+
+    /// A recent anchor. `driver` is this device's.
+    pub(super) fn anchor(&self, driver: &Bound<'_>) -> Result<Arc<Anchor>> {
+        let mut anchor = self.anchor.lock();
+        let is_fresh = |anchor: &&Arc<Anchor>| anchor.on_host.lock().elapsed() < ANCHOR_LIFE;
+        if let Some(fresh) = anchor.as_ref().filter(is_fresh) {
+            return Ok(fresh.clone());
+        }
+        let stream = self.lane.stream(driver)?;
+        self.has_stream.store(true, Relaxed);
+        let on_host = Mutex::new(Instant::now());
+        // SAFETY: the lane owns the stream.
+        let stamp = unsafe { self.stamp(driver, stream) }?;
+        Ok(anchor.insert(Arc::new(Anchor { stamp, on_host })).clone())
+    }
+
+    /// Notes the time at which `stream` gets to its present end.
+    ///
+    /// # Safety
+    ///
+    /// `driver` and `stream` are this device's.
+    pub(super) unsafe fn stamp(&self, driver: &Bound<'_>, stream: RawStream) -> Result<Stamp> {
+        let spare = self.spares.events.lock().pop();
+        let stamp = Stamp {
+            event: spare.map_or_else(|| driver.create_timing_event(), Ok)?,
+            spares: self.spares.clone(),
+        };
+        // SAFETY: the stamp owns the event. The caller answers for the stream.
+        unsafe { driver.record_event(stamp.event, stream) }?;
+        Ok(stamp)
+    }
+}
+
+impl Anchor {
+    /// The host's times for two stamps that were recorded after `recorded`, and are both reached.
+    pub(super) fn place(
+        &self,
+        [start, end]: &[Stamp; 2],
+        recorded: Instant,
+    ) -> Result<[Instant; 2]> {
+        let driver = self.stamp.spares.reactor.context.enter()?;
+        let seconds = |from: &Stamp, to: &Stamp| {
+            // SAFETY: stamps own their events, and each pair below is known to be reached.
+            unsafe { driver.seconds_between(from.event, to.event) }
+        };
+        let span = |seconds: f64| Duration::try_from_secs_f64(seconds).unwrap_or_default();
+        let duration = span(seconds(start, end)?);
+
+        // SAFETY: the stamp owns its event.
+        let started = if unsafe { driver.query_event(self.stamp.event) }? {
+            let offset = seconds(&self.stamp, start)?;
+            let mut on_host = self.on_host.lock();
+            let estimate = (*on_host + span(offset)).checked_sub(span(-offset));
+            let estimate = estimate.unwrap_or(recorded);
+            *on_host += recorded.saturating_duration_since(estimate);
+            estimate
+        } else {
+            recorded
+        };
+        let latest = Instant::now().checked_sub(duration).unwrap_or(recorded);
+        let started = started.min(latest).max(recorded);
+        Ok([started, started + duration])
+    }
+}
+
+impl Drop for Stamp {
+    fn drop(&mut self) {
+        if !os::is_forked() {
+            self.spares.events.lock().push(self.event);
+        }
+    }
+}
+
+impl Drop for Spares {
+    fn drop(&mut self) {
+        let events = std::mem::take(self.events.get_mut());
+        self.reactor.streams.destroy_events(events);
+    }
+}

@@ -1,0 +1,94 @@
+//! Handles to a stream that add something to each of their operations.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Stream;
+use crate::queue::{Hold, Permit};
+use crate::reactor::Completion;
+
+#[derive(Clone, Default)]
+pub(crate) struct Terms {
+    /// Kept until the device is done.
+    pub permits: Option<Hold>,
+    /// Operations that must succeed first. Each is on a stream, or finished.
+    pub after: SmallVec<[Arc<Completion>; 2]>,
+    pub is_timed: bool,
+    pub is_batched: bool,
+}
+
+impl Terms {
+    pub(crate) fn add_permit(&mut self, permit: Permit) {
+        self.permits = Some(match self.permits.take() {
+            Some(earlier) => Arc::new((earlier, permit)),
+            None => permit.into_hold(),
+        });
+    }
+
+    fn is_plain(&self) -> bool {
+        self.permits.is_none() && self.after.is_empty() && !self.is_timed && !self.is_batched
+    }
+}
+
+impl Stream {
+    /// Another handle to this stream, whose operations keep `permit` until the device is done with
+    /// them, whatever happens to their futures. See [`Admission`](crate::Admission).
+    #[must_use]
+    pub fn with_permit(&self, permit: Permit) -> Self {
+        self.amended(|terms| terms.add_permit(permit))
+    }
+
+    /// Another handle to this stream, whose operations record their [`Timing`](crate::Timing).
+    /// That costs each of them two more events, and other handles nothing.
+    #[must_use]
+    pub fn timed(&self) -> Self {
+        self.amended(|terms| terms.is_timed = true)
+    }
+
+    /// Another handle to this stream, whose launches may complete together.
+    ///
+    /// Where eight or more of them are waiting in a row, up to 128 go to the driver as one cached
+    /// graph, which runs small kernels several times as fast. Nothing is held back to fill a
+    /// batch. Each launch keeps its own future, order and errors, but may resolve only when the
+    /// last of its batch has finished: so no kernel may wait for the host to see an earlier one end.
+    ///
+    /// Launches that are timed, or wait for another stream, go alone. Until the device's cache is
+    /// warm, making a graph holds up other work as [loading a module](crate::Module) does.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// use async_hip::{Out, Shape};
+    ///
+    /// let module = gpu.compile(r#"
+    ///     __global__ void add(int* sum, size_t len, int amount) {
+    ///         if (len > 0) atomicAdd(sum, amount);
+    ///     }"#).await?;
+    /// // SAFETY: `add` stays within `sum`, for any shape.
+    /// let add = unsafe { module.kernel::<(Out<[i32]>, i32)>("add")? };
+    ///
+    /// let stream = gpu.stream().batched();
+    /// let mut sum = stream.zeros(1).await?;
+    /// for amount in 1..=1000 {
+    ///     stream.launch(&add, Shape::new(1, 1), (&mut sum, amount)).detach()?;
+    /// }
+    /// assert_eq!(stream.download(&sum).await?, [500_500]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    #[must_use]
+    pub fn batched(&self) -> Self {
+        self.amended(|terms| terms.is_batched = true)
+    }
+
+    fn amended(&self, amend: impl FnOnce(&mut Terms)) -> Self {
+        let mut terms = self.terms.as_deref().cloned().unwrap_or_default();
+        amend(&mut terms);
+        self.clone().with_terms(terms)
+    }
+
+    pub(crate) fn with_terms(mut self, terms: Terms) -> Self {
+        self.terms = (!terms.is_plain()).then(|| Arc::new(terms));
+        self
+    }
+}
