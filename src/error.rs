@@ -222,6 +222,28 @@ pub enum Error {
     #[error("the operation was cancelled")]
     Cancelled,
 
+    /// A child of a scope panicked, or failed with an error of the scope's own type. The scope
+    /// has the panic or the error.
+    #[error("a child of the scope failed")]
+    ChildFailed,
+
+    /// The child came after a [`Latch`](crate::Latch) that was dropped, or whose scope ended.
+    #[error("a latch that the task came after was never released")]
+    Unreleased,
+
+    /// The child would have come after something that waits for it. Scopes that are not nested in
+    /// each other count as doing so where each would wait for what the other has yet to start.
+    #[error("the task would come after something that waits for it")]
+    Cycle,
+
+    /// A handle outlived its scope.
+    #[error("the scope has ended, and takes no more children")]
+    ScopeEnded,
+
+    /// A parallel task was spawned outside of a tokio runtime.
+    #[error("parallel tasks need a tokio runtime")]
+    NoRuntime,
+
     /// The operation needed data that a failed operation should have written.
     #[error("an earlier operation on this data failed: {cause}")]
     #[non_exhaustive]

@@ -49,6 +49,7 @@ mod memory;
 mod os;
 mod queue;
 mod reactor;
+mod scope;
 mod stream;
 mod sync;
 #[cfg(feature = "test-util")]
@@ -65,6 +66,7 @@ pub use kernel::{
 pub use memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, PinnedBuffer, View, ViewMut};
 pub use queue::{Admission, Permit};
 pub use reactor::{Event, Op, Polling, Timing};
+pub use scope::{Child, Latch, Scope, ScopeOptions, Token};
 pub use stream::{Stream, Transfer, TransferError};
 
 /// Runs the manual's code as tests.

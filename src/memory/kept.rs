@@ -27,6 +27,10 @@ impl Use {
         }
     }
 
+    pub(crate) fn may_change(&self) -> bool {
+        self.mode != Mode::Read
+    }
+
     /// Empty regions are not tracked.
     pub(crate) fn access(&self) -> Option<Access<'_>> {
         (self.region.bytes() > 0).then(|| self.region.access(self.mode))

@@ -11,7 +11,7 @@ use super::clock::Clock;
 use crate::driver::{Bound, Context, DeviceId, DeviceInfo, Driver};
 use crate::error::{Error, Result};
 use crate::os::Workers;
-use crate::reactor::{Health, Reactor};
+use crate::reactor::{Completion, Health, Place, Reactor};
 
 pub(crate) struct Engine {
     pub(super) reactor: Arc<Reactor>,
@@ -82,6 +82,12 @@ impl Engine {
     pub(crate) fn stalling_call<T>(&self, call: impl FnOnce(&Bound<'_>) -> Result<T>) -> Result<T> {
         let _exclusive = self.stall_guard.write();
         self.slow_call(call)
+    }
+
+    /// Whether `operation` is on one of this device's streams.
+    pub(crate) fn runs(&self, operation: &Completion) -> bool {
+        let lane = operation.place.as_ref().and_then(Place::lane);
+        lane.is_some_and(|lane| Arc::ptr_eq(lane.reactor(), &self.reactor))
     }
 
     pub(crate) fn add_peer(&self, other: &Self) {

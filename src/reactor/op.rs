@@ -108,6 +108,26 @@ impl<T> Op<T> {
         }
     }
 
+    /// The same operation, whose refusal, if any, has been reported elsewhere.
+    pub(crate) fn reported(mut self) -> Self {
+        if matches!(self.phase, Phase::Refused) {
+            self.phase = Phase::Unpolled;
+        }
+        self
+    }
+
+    pub(crate) fn completion(&self) -> &Arc<Completion> {
+        &self.completion
+    }
+
+    /// Only once the work is done with it.
+    pub(crate) fn take_value(&mut self) -> Option<T> {
+        match &mut self.value {
+            Value::Held(value) => value.take(),
+            Value::Shared(slot) => slot.lock().take(),
+        }
+    }
+
     /// Lets the executor's other tasks run once.
     pub(crate) fn yield_meanwhile(&self) -> impl Future<Output = ()> + use<T> {
         yielding::yield_during(self.completion.clone())
@@ -155,11 +175,7 @@ impl<T> Op<T> {
             forked => forked,
         };
         self.phase = Phase::Over;
-        let value = match &mut self.value {
-            Value::Held(value) => value.take(),
-            Value::Shared(slot) => slot.lock().take(),
-        };
-        Poll::Ready((outcome, value))
+        Poll::Ready((outcome, self.take_value()))
     }
 
     fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<()> {

@@ -10,11 +10,11 @@ use bytemuck::Pod;
 use super::Stream;
 use super::bounce::Bounce;
 use super::copy::check_lengths;
+use super::poison::Poison;
 use crate::device::{CHUNK, SMALL_BLOCK};
-use crate::driver::{Bound, RawStream};
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Readable, Region, Writable};
-use crate::queue::{Marker, Mode, Work};
+use crate::queue::{Marker, Mode};
 use crate::reactor::Op;
 
 /// The device works on one chunk while the caller works on another.
@@ -48,7 +48,10 @@ impl Stream {
         // Old poison is about to be overwritten, and a final error will come up again.
         drop(self.await_turn(region, Mode::Modify)?.await);
         // Each chunk clears its own part of this, so nothing passes for written that is not.
-        self.enqueue(self.request_for(region, Mode::Overwrite)?, Poison)?;
+        self.enqueue(
+            self.request_for(region, Mode::Overwrite)?,
+            Poison(Error::Cancelled),
+        )?;
 
         let mut in_flight: VecDeque<Op<Bounce>> = VecDeque::new();
         let host: &[u8] = bytemuck::cast_slice(host);
@@ -128,13 +131,4 @@ async fn deliver(copy: Op<Bounce>, into: &mut [u8]) -> Result<Bounce> {
     let bounce = copy.await?;
     into.copy_from_slice(bounce.elements());
     Ok(bounce)
-}
-
-/// Fails, and so marks what it would have written.
-struct Poison;
-
-impl Work for Poison {
-    unsafe fn submit(&mut self, _: &Bound<'_>, _: RawStream) -> Result<()> {
-        Err(Error::Cancelled)
-    }
 }

@@ -6,6 +6,7 @@ mod copy;
 mod download;
 mod fill;
 mod launch;
+mod poison;
 mod probe;
 mod staged;
 mod terms;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-pub(crate) use terms::Terms;
+pub(crate) use terms::{After, Terms};
 pub use transfer::{Transfer, TransferError};
 
 use crate::device::Device;

@@ -8,12 +8,14 @@ use super::Stream;
 use crate::queue::{Hold, Permit};
 use crate::reactor::Completion;
 
+/// Operations that must succeed first. Each is on a stream, or finished.
+pub(crate) type After = SmallVec<[Arc<Completion>; 2]>;
+
 #[derive(Clone, Default)]
 pub(crate) struct Terms {
     /// Kept until the device is done.
     pub permits: Option<Hold>,
-    /// Operations that must succeed first. Each is on a stream, or finished.
-    pub after: SmallVec<[Arc<Completion>; 2]>,
+    pub after: After,
     pub is_timed: bool,
     pub is_batched: bool,
 }

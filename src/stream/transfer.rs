@@ -11,7 +11,7 @@ use crate::reactor::{Event, Op};
 ///
 /// In all else it is like an [`Op`]. If it is dropped, the copy goes on and `H` is dropped after.
 #[must_use = "the copy runs anyway, but a refused call reports its error only here: await it or call `detach`"]
-pub struct Transfer<H>(pub(super) Op<H>);
+pub struct Transfer<H>(pub(crate) Op<H>);
 
 impl<H> Transfer<H> {
     /// See [`Op::event`].
@@ -37,18 +37,25 @@ impl<H> Transfer<H> {
     pub fn abort(&self) -> bool {
         self.0.abort()
     }
+
+    pub(crate) fn poll_operation(
+        operation: &mut Op<H>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<H, TransferError<H>>> {
+        let (outcome, host) = ready!(operation.poll_parts(cx));
+        let host = host.expect("a transfer has its host memory until it resolves");
+        Poll::Ready(match outcome {
+            Ok(()) => Ok(host),
+            Err(error) => Err(TransferError { error, host }),
+        })
+    }
 }
 
 impl<H> Future for Transfer<H> {
     type Output = Result<H, TransferError<H>>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let (outcome, host) = ready!(self.0.poll_parts(cx));
-        let host = host.expect("a transfer has its host memory until it resolves");
-        Poll::Ready(match outcome {
-            Ok(()) => Ok(host),
-            Err(error) => Err(TransferError { error, host }),
-        })
+        Self::poll_operation(&mut self.0, cx)
     }
 }
 

@@ -1,0 +1,106 @@
+//! The handle of a scope's child.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::Token;
+use super::token::Member;
+use crate::error::Error;
+use crate::reactor::Op;
+use crate::stream::{Transfer, TransferError};
+
+/// A child of a [`Scope`](crate::Scope). Awaiting it gives its value, but nobody has to: its
+/// error is its scope's too.
+///
+/// To take results as they finish, put the handles into a `FuturesUnordered`. Where the scope has
+/// an error type of its own, that error goes to the scope, and the handle gets
+/// [`Error::ChildFailed`]. Copies that give their host memory back fail with a [`TransferError`].
+///
+/// # Cancelling
+///
+/// Dropping it changes nothing: the child runs, and its scope waits for it.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// # let gpu = async_hip::Device::best().await?;
+/// use futures::stream::{FuturesUnordered, StreamExt};
+///
+/// let first = gpu.scope(async |s| {
+///     let slow = s.spawn(std::future::pending());
+///     let quick = s.spawn(async { Ok("quick") });
+///     let mut both = FuturesUnordered::from_iter([slow, quick]);
+///     let first = both.next().await.expect("there are two");
+///     both.iter().for_each(|loser| loser.cancel());
+///     first
+/// }).await?;
+/// assert_eq!(first, "quick");
+/// # Ok::<(), async_hip::Error>(()) }).unwrap();
+/// ```
+pub struct Child<T, F = Error> {
+    operation: Op<T>,
+    /// Absent if it was refused.
+    member: Option<Member>,
+    failure: PhantomData<fn() -> F>,
+}
+
+impl<T, F> Child<T, F> {
+    pub(super) fn new(operation: Op<T>, member: Option<Member>) -> Self {
+        Self {
+            operation,
+            member,
+            failure: PhantomData,
+        }
+    }
+
+    /// A token for its end.
+    pub fn token(&self) -> Token {
+        Token::new(self.operation.event(), self.member.clone())
+    }
+
+    /// See [`Op::is_finished`].
+    pub fn is_finished(&self) -> bool {
+        self.operation.is_finished()
+    }
+
+    /// Cancels this child alone, as [`Scope::cancel`](crate::Scope::cancel) cancels all.
+    ///
+    /// Whatever becomes of it is then no error of its scope's. But children that come after it
+    /// fail if it does, and that is one.
+    pub fn cancel(&self) {
+        if let Some(member) = &self.member {
+            member.cancel();
+        }
+    }
+}
+
+impl<T> Future for Child<T> {
+    type Output = Result<T, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.operation).poll(cx)
+    }
+}
+
+impl<H> Future for Child<H, TransferError<H>> {
+    type Output = Result<H, TransferError<H>>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Transfer::poll_operation(&mut self.operation, cx)
+    }
+}
+
+impl<T, F> From<&Child<T, F>> for Token {
+    fn from(child: &Child<T, F>) -> Self {
+        child.token()
+    }
+}
+
+impl<T, F> fmt::Debug for Child<T, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Child")
+            .field("is_finished", &self.is_finished())
+            .finish_non_exhaustive()
+    }
+}

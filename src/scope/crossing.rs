@@ -1,0 +1,54 @@
+//! Edges between scopes that are not nested in each other.
+//!
+//! Neither knows the other's plan, so two of them may never both wait for what the other has yet
+//! to start.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::tree::Tree;
+use crate::error::{Error, Result};
+use crate::os;
+
+/// How many such edges lead from one tree to another, by their addresses.
+static CROSSINGS: Mutex<BTreeMap<(usize, usize), usize>> = Mutex::new(BTreeMap::new());
+
+/// One pending edge. It keeps both addresses in use.
+pub(super) struct Crossing([Arc<Tree>; 2]);
+
+fn key([from, to]: &[Arc<Tree>; 2]) -> (usize, usize) {
+    (Arc::as_ptr(from).addr(), Arc::as_ptr(to).addr())
+}
+
+impl Crossing {
+    pub(super) fn new(waiter: &Arc<Tree>, awaited: &Arc<Tree>) -> Result<Self> {
+        let trees = [waiter.clone(), awaited.clone()];
+        let (from, to) = key(&trees);
+        let mut crossings = CROSSINGS.lock();
+        let (mut seen, mut frontier) = (BTreeSet::from([to]), vec![to]);
+        while let Some(tree) = frontier.pop() {
+            if tree == from {
+                return Err(Error::Cycle);
+            }
+            let onward = crossings.range((tree, 0)..=(tree, usize::MAX));
+            frontier.extend(onward.map(|(&(_, to), _)| to).filter(|&to| seen.insert(to)));
+        }
+        *crossings.entry((from, to)).or_default() += 1;
+        Ok(Self(trees))
+    }
+}
+
+impl Drop for Crossing {
+    fn drop(&mut self) {
+        if os::is_forked() {
+            return;
+        }
+        let (mut crossings, key) = (CROSSINGS.lock(), key(&self.0));
+        match crossings.get_mut(&key) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(crossings.remove(&key)),
+        }
+    }
+}

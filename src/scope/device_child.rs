@@ -1,0 +1,152 @@
+//! Takes a device child to a stream: at once, or when the host has stopped holding it back.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::home::refused;
+use super::plan::{Kind, Newcomer, Queued, Start};
+use super::pool::{Placement, StreamPool};
+use super::{Child, Defaults, Scope};
+use crate::error::Result;
+use crate::memory::Use;
+use crate::reactor::{Completion, Op, Slot, Timing, Value};
+use crate::stream::{After, Stream, Terms};
+
+/// An operation that borrows nothing, and so can be queued at any time.
+pub(super) trait Operation: Send + 'static {
+    type Output: Send + 'static;
+
+    fn uses(&self) -> &[Use];
+
+    fn queue(self, stream: &Stream) -> Op<Self::Output>;
+
+    /// What its handle gives back if it is never queued.
+    fn salvage(self) -> Option<Self::Output>
+    where
+        Self: Sized,
+    {
+        None
+    }
+
+    fn is_on_host(&self) -> bool {
+        false
+    }
+}
+
+impl<E> Scope<'_, E> {
+    pub(super) fn add_operation<O: Operation, F>(
+        &self,
+        operation: Result<O>,
+    ) -> Child<O::Output, F> {
+        let operation = match operation {
+            Ok(operation) => operation,
+            Err(error) => return self.refuse(error),
+        };
+        let newcomer = Newcomer::new(Kind::Device);
+        // One of the two closures runs, or neither.
+        let (operation, future) = (Cell::new(Some(operation)), Cell::new(None));
+        let take = || operation.take().expect("a child is queued once");
+
+        let prepare = || {
+            let deferred = Deferred {
+                streams: self.home.streams.clone(),
+                defaults: self.defaults.clone(),
+                completion: Arc::new(Completion::new(None)),
+                value: Arc::default(),
+                called_at: self.defaults.terms.is_timed.then(Instant::now),
+            };
+            let (completion, operation) = (deferred.completion.clone(), take());
+            let value = Value::Shared(deferred.value.clone());
+            future.set(Some(Op::new(Ok(completion.clone()), value)));
+            let start = move |verdict| deferred.start(operation, verdict);
+            (completion, Some(Start::Device(Box::new(start))))
+        };
+        let mut queue_now = |after| {
+            let queued = self.defaults.queue(&self.home.streams, take(), after);
+            let operation = queued.completion().clone();
+            future.set(Some(queued));
+            let deliver = None;
+            Queued { operation, deliver }
+        };
+        match (self.home).admit(newcomer, &self.after, prepare, Some(&mut queue_now)) {
+            Ok(member) => Child::new(future.take().expect("it was admitted"), Some(member)),
+            Err(error) => Child::new(refused(error, take().salvage()), None),
+        }
+    }
+}
+
+impl Defaults {
+    fn stream_for(
+        &self,
+        streams: &StreamPool,
+        operation: &impl Operation,
+        after: &After,
+    ) -> Stream {
+        let placement = Placement {
+            device: &self.device,
+            priority: self.priority,
+            is_on_host: operation.is_on_host(),
+        };
+        streams.choose(&placement, operation.uses(), after)
+    }
+
+    fn queue<O: Operation>(
+        &self,
+        streams: &StreamPool,
+        operation: O,
+        after: After,
+    ) -> Op<O::Output> {
+        let stream = self.stream_for(streams, &operation, &after);
+        let stream = stream.with_terms(Terms {
+            after,
+            ..self.terms.clone()
+        });
+        operation.queue(&stream).reported()
+    }
+}
+
+/// The far end of a handle that was given out before its operation was queued.
+struct Deferred<T> {
+    streams: Arc<StreamPool>,
+    defaults: Arc<Defaults>,
+    completion: Arc<Completion>,
+    value: Arc<Slot<T>>,
+    called_at: Option<Instant>,
+}
+
+impl<T: Send + 'static> Deferred<T> {
+    fn start(
+        self,
+        operation: impl Operation<Output = T>,
+        verdict: Result<After>,
+    ) -> Result<Queued> {
+        let (streams, defaults) = (&self.streams, &self.defaults);
+        let mut queued = match verdict {
+            Ok(after) => defaults.queue(streams, operation, after),
+            Err(error) => {
+                if operation.uses().iter().any(Use::may_change) {
+                    let stream = defaults.stream_for(streams, &operation, &After::new());
+                    stream.poison(operation.uses(), error.clone());
+                }
+                *self.value.lock() = operation.salvage();
+                return Err(error);
+            }
+        };
+        let Self {
+            completion,
+            value,
+            called_at,
+            ..
+        } = self;
+        Ok(Queued {
+            operation: queued.completion().clone(),
+            deliver: Some(Box::new(move || {
+                *value.lock() = queued.take_value();
+                if let (Some(queued), Some(timing)) = (called_at, queued.completion().timing()) {
+                    completion.set_timing(Timing { queued, ..timing });
+                }
+            })),
+        })
+    }
+}

@@ -1,0 +1,251 @@
+//! Groups of GPU and CPU tasks that end together.
+//!
+//! An outermost scope and all that is nested in it are one [`Tree`](tree::Tree), whose
+//! [`Plan`](plan::Plan) knows who waits for whom. Edges between device children go to the queue
+//! with the operation. Every other edge is resolved by the thread that finishes its earlier end.
+
+mod child;
+mod crossing;
+mod device_child;
+mod executor;
+mod home;
+mod latch;
+mod open;
+mod operations;
+mod options;
+mod plan;
+mod pool;
+mod running;
+mod spawn;
+mod token;
+mod tree;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use child::Child;
+use executor::Inbox;
+use home::Home;
+pub use latch::Latch;
+pub use options::ScopeOptions;
+pub use token::Token;
+
+use crate::device::Device;
+use crate::driver::Priority;
+use crate::error::{Error, Result};
+use crate::queue::Permit;
+use crate::reactor::{self, Event, Stage};
+use crate::stream::Terms;
+
+/// A handle for adding children to a scope. It comes from [`Device::scope`], which has an example.
+///
+/// Its futures may borrow for `'env`, and fail with `E`. Clones are cheap, and can go into
+/// children, which can then add children too. [`after`](Self::after), [`on`](Self::on) and the like
+/// give handles to the same scope that treat their children differently.
+///
+/// # Errors
+///
+/// A child that is added to a scope that has failed or been cancelled is refused with
+/// [`Error::Cancelled`], and to one that has ended with [`Error::ScopeEnded`].
+pub struct Scope<'env, E = Error> {
+    home: Arc<Home>,
+    inbox: Arc<Inbox<'env>>,
+    defaults: Arc<Defaults>,
+    after: Vec<Token>,
+    error: PhantomData<fn(E) -> E>,
+}
+
+/// How a handle's children run. A nested scope starts with the same.
+#[derive(Clone)]
+struct Defaults {
+    device: Device,
+    priority: Priority,
+    terms: Terms,
+}
+
+impl<E> Scope<'_, E> {
+    /// A handle whose children also come after `earlier`, and fail if that does.
+    ///
+    /// A device child follows other device work onto the device at once, and waits there. One that
+    /// waits for anything else holds up no other work: it keeps its buffers alive, but takes its
+    /// place in their order only when it is let go. So say that its readers come after it.
+    ///
+    /// # Errors
+    ///
+    /// A child is refused with [`Error::Cycle`] if `earlier` could end only after it.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// # let mut buffer = gpu.stream().zeros::<u32>(2).await?;
+    /// let numbers = gpu.scope(async |s| {
+    ///     let approval = s.spawn_blocking(|| Ok(()));
+    ///     let fill = s.after(&approval).fill(&mut buffer, 7);
+    ///     s.after(&fill).download(&buffer).await
+    /// }).await?;
+    /// assert_eq!(numbers, [7, 7]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    #[must_use]
+    pub fn after(&self, earlier: impl Into<Token>) -> Self {
+        self.after_all([earlier])
+    }
+
+    /// A handle whose children also come [`after`](Self::after) all of `earlier`.
+    #[must_use]
+    pub fn after_all(&self, earlier: impl IntoIterator<Item = impl Into<Token>>) -> Self {
+        let mut scope = self.clone();
+        scope.after.extend(earlier.into_iter().map(Into::into));
+        scope
+    }
+
+    /// A handle whose device children run on `device`.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// let other = async_hip::Device::open("cpu:1").await?;
+    /// let there = gpu.scope(async |s| {
+    ///     let (here, there) = (s.upload([1, 2]), s.on(&other).zeros(2));
+    ///     let mut there = there.await?;
+    ///     s.copy(&mut there, &here.await?);
+    ///     s.on(&other).download(&there).await
+    /// }).await?;
+    /// assert_eq!(there, [1, 2]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    #[must_use]
+    pub fn on(&self, device: &Device) -> Self {
+        self.amended(|defaults| defaults.device = device.clone())
+    }
+
+    /// A handle whose device children run on streams of that priority.
+    #[must_use]
+    pub fn with_priority(&self, priority: Priority) -> Self {
+        self.amended(|defaults| defaults.priority = priority)
+    }
+
+    /// A handle whose device children keep `permit`, as with
+    /// [`Stream::with_permit`](crate::Stream::with_permit).
+    #[must_use]
+    pub fn with_permit(&self, permit: Permit) -> Self {
+        self.amended(|defaults| defaults.terms.add_permit(permit))
+    }
+
+    /// A handle whose children record their times. See [`Token::timing`].
+    #[must_use]
+    pub fn timed(&self) -> Self {
+        self.amended(|defaults| defaults.terms.is_timed = true)
+    }
+
+    /// A handle whose launches may complete together, as with
+    /// [`Stream::batched`](crate::Stream::batched). Only launches on one stream can, so this suits
+    /// an [ordered](ScopeOptions::ordered) scope.
+    #[must_use]
+    pub fn batched(&self) -> Self {
+        self.amended(|defaults| defaults.terms.is_batched = true)
+    }
+
+    /// A handle that can go into any task or thread, and whose children therefore borrow nothing.
+    #[must_use]
+    pub fn to_static(&self) -> Scope<'static, E> {
+        self.with_inbox(self.home.scope.tree.inbox.clone())
+    }
+
+    /// The device that this handle's device children run on.
+    pub fn device(&self) -> &Device {
+        &self.defaults.device
+    }
+
+    /// Waits until the scope has fewer children than its [limit](ScopeOptions::limit). A producer
+    /// that awaits this before each child needs bounded memory, and stops when the scope fails.
+    ///
+    /// # Errors
+    ///
+    /// [What a new child would get](Self#errors).
+    pub async fn ready(&self) -> Result<()> {
+        let Home { scope, signals, .. } = &*self.home;
+        reactor::spend_budget().await;
+        loop {
+            let has_room = scope.tree.inspect(|plan| plan.has_room(scope.id))?;
+            let is_open = signals.closed.result();
+            if has_room || is_open.is_err() {
+                // One waiter is told at a time, and this one may not use the room.
+                signals.room.notify_one();
+                return is_open;
+            }
+            signals.room.notified().await;
+        }
+    }
+
+    /// Cancels this scope and all within it, which then ends with [`Error::Cancelled`].
+    ///
+    /// Futures, the body included, are dropped at their next `await`. Work that has not started is
+    /// withdrawn, and poisons what it would have written. The scope still waits for work that the
+    /// driver has, and for closures that are running. Cancelling a nested scope is no error of its
+    /// parent's: see [`Child::cancel`].
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// let cancelled = gpu.scope(async |s| {
+    ///     s.spawn(std::future::pending::<async_hip::Result<()>>());
+    ///     s.cancel();
+    ///     Ok(())
+    /// }).await;
+    /// assert!(matches!(cancelled, Err(async_hip::Error::Cancelled)));
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn cancel(&self) {
+        self.home.scope.cancel();
+    }
+
+    /// Whether the scope takes no more children, because it has failed, been cancelled or ended.
+    pub fn is_cancelled(&self) -> bool {
+        self.home.signals.closed.has_reached(Stage::Done)
+    }
+
+    /// Resolves once [`is_cancelled`](Self::is_cancelled) holds. After an error the scope waits for
+    /// the children that have started, so one that could wait for ever should select on this.
+    pub fn cancelled(&self) -> impl Future<Output = ()> + Send + 'static + use<E> {
+        let closed = Event::new(self.home.signals.closed.clone());
+        async move { drop(closed.await) }
+    }
+
+    fn amended(&self, amend: impl FnOnce(&mut Defaults)) -> Self {
+        let mut scope = self.clone();
+        amend(Arc::make_mut(&mut scope.defaults));
+        scope
+    }
+
+    fn with_inbox<'other>(&self, inbox: Arc<Inbox<'other>>) -> Scope<'other, E> {
+        Scope {
+            home: self.home.clone(),
+            inbox,
+            defaults: self.defaults.clone(),
+            after: self.after.clone(),
+            error: PhantomData,
+        }
+    }
+
+    fn refuse<T, F>(&self, error: Error) -> Child<T, F> {
+        self.home.fail(&error);
+        Child::new(home::refused(error, None), None)
+    }
+}
+
+impl<E> Clone for Scope<'_, E> {
+    fn clone(&self) -> Self {
+        self.with_inbox(self.inbox.clone())
+    }
+}
+
+impl<E> fmt::Debug for Scope<'_, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope")
+            .field("device", &self.device().id())
+            .field("is_cancelled", &self.is_cancelled())
+            .finish_non_exhaustive()
+    }
+}

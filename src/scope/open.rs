@@ -1,0 +1,282 @@
+//! Opening a scope, on a device or within another.
+
+use std::future::poll_fn;
+use std::marker::PhantomData;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+
+use super::executor::{Executor, Inbox};
+use super::home::Home;
+use super::options::DEFAULT_STREAMS;
+use super::plan::{Failure, Group, Kind, Newcomer, Signals};
+use super::pool::StreamPool;
+use super::running::{Body, Running};
+use super::spawn::stoppable;
+use super::token::Member;
+use super::tree::Tree;
+use super::{Child, Defaults, Scope, ScopeOptions};
+use crate::device::Device;
+use crate::driver::Priority;
+use crate::error::{Error, Result};
+use crate::reactor::{Completion, Event, Slot};
+use crate::stream::Terms;
+
+impl Device {
+    /// Runs `body` with a [`Scope`] to add children to, and resolves when the body and all the
+    /// children have finished. Nothing happens until it is polled.
+    ///
+    /// # Errors
+    ///
+    /// The first error of the body or of any child, whether or not that child was awaited. It
+    /// withdraws every child that has not started, and is returned when the others have finished.
+    ///
+    /// # Panics
+    ///
+    /// A panic in the body or in a child cancels the scope, and then continues from here.
+    ///
+    /// # Cancelling
+    ///
+    /// Dropping it, as `timeout` and `select!` do, is like [`Scope::cancel`] but does not wait.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// # let stream = gpu.stream();
+    /// # let (mut left, mut right) = (stream.zeros::<u32>(2).await?, stream.zeros::<u32>(2).await?);
+    /// let (numbers, label) = gpu.scope(async |s| {
+    ///     s.fill(&mut left, 7);
+    ///     s.copy(&mut right, &left); // waits for the fill, on the device
+    ///     let label = s.spawn(async { Ok("sevens") });
+    ///     Ok((s.download(&right).await?, label.await?))
+    /// }).await?;
+    /// assert_eq!((numbers, label), (vec![7, 7], "sevens"));
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn scope<'env, T, B, F>(
+        &self,
+        body: B,
+    ) -> impl Future<Output = Result<T>> + use<'env, T, B, F>
+    where
+        B: FnOnce(Scope<'env>) -> F,
+        F: Future<Output = Result<T>>,
+    {
+        run(self.clone(), ScopeOptions::new(), body)
+    }
+
+    /// A [`scope`](Self::scope) with options.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidSetting`] too.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// let options = async_hip::ScopeOptions::new().limit(4);
+    /// gpu.scope_with(options, async |s| {
+    ///     for _ in 0..100 {
+    ///         s.ready().await?;
+    ///         s.zeros::<u8>(1 << 20);
+    ///     }
+    ///     Ok(())
+    /// }).await?;
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn scope_with<'env, T, B, F>(
+        &self,
+        options: ScopeOptions,
+        body: B,
+    ) -> impl Future<Output = Result<T>> + use<'env, T, B, F>
+    where
+        B: FnOnce(Scope<'env>) -> F,
+        F: Future<Output = Result<T>>,
+    {
+        run(self.clone(), options, body)
+    }
+
+    /// A [`scope`](Self::scope) whose body and CPU children fail with an error type of your own.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// type AnyError = Box<dyn std::error::Error + Send + Sync>;
+    ///
+    /// let failed: Result<(), AnyError> = gpu.try_scope(async |s| {
+    ///     s.spawn(async { Ok("seven".parse::<usize>()?) });
+    ///     Ok(())
+    /// }).await;
+    /// assert!(failed.unwrap_err().is::<std::num::ParseIntError>());
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn try_scope<'env, T, E, B, F>(
+        &self,
+        body: B,
+    ) -> impl Future<Output = Result<T, E>> + use<'env, T, E, B, F>
+    where
+        E: From<Error> + Send + 'static,
+        B: FnOnce(Scope<'env, E>) -> F,
+        F: Future<Output = Result<T, E>>,
+    {
+        run(self.clone(), ScopeOptions::new(), body)
+    }
+
+    /// A [`try_scope`](Self::try_scope) with options, as in [`scope_with`](Self::scope_with).
+    pub fn try_scope_with<'env, T, E, B, F>(
+        &self,
+        options: ScopeOptions,
+        body: B,
+    ) -> impl Future<Output = Result<T, E>> + use<'env, T, E, B, F>
+    where
+        E: From<Error> + Send + 'static,
+        B: FnOnce(Scope<'env, E>) -> F,
+        F: Future<Output = Result<T, E>>,
+    {
+        run(self.clone(), options, body)
+    }
+}
+
+impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
+    /// Adds a scope as a child, which has finished when all within it has. Its handle starts with
+    /// this one's device, priority, timing and permits.
+    ///
+    /// Its errors are this scope's too. To keep them apart, or to lend children a child's own
+    /// variables, await a [`Device::scope`] within that child instead.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    ///
+    /// let count = &AtomicUsize::new(0);
+    /// let total = gpu.scope(async |s| {
+    ///     let counting = s.scope(async |inner| {
+    ///         for _ in 0..3 {
+    ///             inner.spawn(async { Ok(count.fetch_add(1, Relaxed)) });
+    ///         }
+    ///         Ok(())
+    ///     });
+    ///     s.after(&counting).spawn(async { Ok(count.load(Relaxed)) }).await
+    /// }).await?;
+    /// assert_eq!(total, 3);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn scope<T, F>(&self, body: impl FnOnce(Self) -> F + Send + 'env) -> Child<T>
+    where
+        T: Send + 'env,
+        F: Future<Output = Result<T, E>> + Send + 'env,
+    {
+        self.scope_with(ScopeOptions::new(), body)
+    }
+
+    /// A nested [`scope`](Self::scope) with options, as in [`Device::scope_with`].
+    pub fn scope_with<T, F>(
+        &self,
+        options: ScopeOptions,
+        body: impl FnOnce(Self) -> F + Send + 'env,
+    ) -> Child<T>
+    where
+        T: Send + 'env,
+        F: Future<Output = Result<T, E>> + Send + 'env,
+    {
+        if let Err(error) = options.check() {
+            return self.refuse(error);
+        }
+        let (newcomer, signals) = new_scope(&options);
+        let streams = (options.streams).map_or_else(|| self.home.streams.clone(), StreamPool::new);
+        let (inbox, defaults) = (self.inbox.clone(), self.defaults.clone());
+        self.add_future(newcomer, move |running| {
+            let home = Home {
+                scope: running.member(),
+                signals,
+                streams,
+            };
+            async move { body(Scope::new(home, inbox, defaults)).await }
+        })
+    }
+
+    fn new(home: Home, inbox: Arc<Inbox<'env>>, defaults: Arc<Defaults>) -> Self {
+        Self {
+            home: Arc::new(home),
+            inbox,
+            defaults,
+            after: Vec::new(),
+            error: PhantomData,
+        }
+    }
+}
+
+fn new_scope(options: &ScopeOptions) -> (Newcomer, Arc<Signals>) {
+    let (mut newcomer, signals) = (Newcomer::new(Kind::Host), Signals::new());
+    newcomer.group = Some(Group::new(options, signals.clone()));
+    (newcomer, signals)
+}
+
+async fn run<'env, T, E, F>(
+    device: Device,
+    options: ScopeOptions,
+    body: impl FnOnce(Scope<'env, E>) -> F,
+) -> Result<T, E>
+where
+    E: From<Error> + Send + 'static,
+    F: Future<Output = Result<T, E>>,
+{
+    options.check()?;
+    let (newcomer, signals) = new_scope(&options);
+    let (newcomer, stop) = stoppable(newcomer);
+    let (tree, completion) = (Arc::<Tree>::default(), Arc::new(Completion::new(None)));
+    let prepare = || (completion.clone(), None);
+    let admitted =
+        (tree.session()?).change(|plan, agenda| plan.admit(None, newcomer, &[], prepare, agenda));
+    let running = Running::new(tree.clone(), admitted?.id, completion.clone());
+    let root = running.member();
+
+    let inbox = Arc::<Inbox<'env>>::default();
+    let mut executor = Executor::new(inbox.clone(), tree.inbox.clone());
+    let home = Home {
+        scope: root.clone(),
+        signals,
+        streams: StreamPool::new(options.streams.unwrap_or(DEFAULT_STREAMS)),
+    };
+    let defaults = Defaults {
+        device,
+        priority: Priority::Normal,
+        terms: Terms::default(),
+    };
+    let scope = Scope::new(home, inbox, Arc::new(defaults));
+    let value = Arc::<Slot<T>>::default();
+    let body = Body {
+        code: async move { body(scope).await },
+        value: value.clone(),
+        is_timed: false,
+    };
+    let mut body = pin!(body.poll_as(stop, running).fuse());
+    // Dropped first, so that nothing starts while the body and the children are being dropped.
+    let _cancel = CancelOnDrop(root);
+
+    let mut end = Event::new(completion);
+    let ended = poll_fn(|cx| {
+        let _: std::task::Poll<()> = body.as_mut().poll(cx);
+        executor.poll(cx);
+        Pin::new(&mut end).poll(cx)
+    });
+    let outcome = ended.await;
+    crate::os::check_not_forked()?;
+    match tree.take_failure() {
+        Some(Failure::Panic(panic)) => std::panic::resume_unwind(panic),
+        Some(Failure::User(error)) => Err(*error
+            .downcast()
+            .expect("handles have the root's error type")),
+        Some(Failure::Library(error)) => Err(error.into()),
+        None => Ok(outcome.and_then(|()| value.lock().take().ok_or(Error::Cancelled))?),
+    }
+}
+
+struct CancelOnDrop(Member);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}

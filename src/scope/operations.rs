@@ -1,0 +1,165 @@
+//! The children that run on a device: those of a stream's operations that borrow no host memory.
+
+use bytemuck::Pod;
+
+use super::device_child::Operation;
+use super::{Child, Scope};
+use crate::kernel::{Arguments, Kernel, LaunchShape, PreparedLaunch, Signature, UntypedKernel};
+use crate::memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, Use};
+use crate::queue::Mode;
+use crate::reactor::Op;
+use crate::stream::{Stream, TransferError};
+
+/// Each of these adds the [`Stream`] operation of the same name as a child, with the same errors.
+/// Buffers are borrowed for the call only, and order children as they order any operations.
+impl<E> Scope<'_, E> {
+    /// See [`Stream::launch`].
+    pub fn launch<'a, S: Signature>(
+        &self,
+        kernel: &'a Kernel<S>,
+        shape: impl LaunchShape,
+        arguments: S::Args<'a>,
+    ) -> Child<()> {
+        self.add_operation(PreparedLaunch::typed(kernel, shape, arguments))
+    }
+
+    /// See [`Stream::launch_untyped`].
+    ///
+    /// # Safety
+    ///
+    /// As there. The kernel may start late, and may outlast a scope that is dropped.
+    pub unsafe fn launch_untyped<'a>(
+        &self,
+        kernel: &'a UntypedKernel,
+        shape: impl LaunchShape,
+        arguments: &Arguments<'a>,
+    ) -> Child<()> {
+        // SAFETY: the caller's promise.
+        self.add_operation(unsafe { PreparedLaunch::untyped(kernel, shape, arguments) })
+    }
+
+    /// See [`Stream::zeros`].
+    pub fn zeros<T: Pod + Send>(&self, len: usize) -> Child<Buffer<T>> {
+        self.add_call([], move |stream, []| stream.zeros(len))
+    }
+
+    /// See [`Stream::fill`].
+    pub fn fill<T: Pod + Send>(&self, slice: &mut DeviceSlice<T>, value: T) -> Child<()> {
+        self.add_call([keep(slice, Mode::Overwrite)], move |stream, [slice]| {
+            stream.fill(slice.slice(), value)
+        })
+    }
+
+    /// See [`Stream::copy`].
+    pub fn copy<T: Pod>(&self, into: &mut DeviceSlice<T>, from: &DeviceSlice<T>) -> Child<()> {
+        let uses = [keep(into, Mode::Overwrite), keep(from, Mode::Read)];
+        self.add_call(uses, |stream, [into, from]| {
+            stream.copy::<T>(into.slice(), from.slice())
+        })
+    }
+
+    /// See [`Stream::upload`].
+    pub fn upload<T: Pod + Send, H: HostBuffer<T>>(&self, host: H) -> Child<Buffer<T>> {
+        self.add_call([], |stream, []| stream.upload(host))
+    }
+
+    /// See [`Stream::upload_into`].
+    pub fn upload_into<T: Pod, H: HostBuffer<T>>(
+        &self,
+        slice: &mut DeviceSlice<T>,
+        host: H,
+    ) -> Child<H, TransferError<H>> {
+        self.add_operation(Ok(HostCopy {
+            slice: [keep(slice, Mode::Overwrite)],
+            host,
+            copy: |stream, slice, host| stream.upload_into::<T, H>(slice.slice(), host).0,
+        }))
+    }
+
+    /// See [`Stream::download`].
+    pub fn download<T: Pod + Send + Sync>(&self, slice: &DeviceSlice<T>) -> Child<Vec<T>> {
+        self.add_call([keep(slice, Mode::Read)], |stream, [slice]| {
+            stream.download(slice.slice())
+        })
+    }
+
+    /// See [`Stream::download_into`].
+    pub fn download_into<T: Pod, H: HostBufferMut<T>>(
+        &self,
+        slice: &DeviceSlice<T>,
+        host: H,
+    ) -> Child<H, TransferError<H>> {
+        self.add_operation(Ok(HostCopy {
+            slice: [keep(slice, Mode::Read)],
+            host,
+            copy: |stream, slice, host| stream.download_into::<T, H>(slice.slice(), host).0,
+        }))
+    }
+
+    fn add_call<T: Send + 'static, const N: usize>(
+        &self,
+        uses: [Use; N],
+        call: impl FnOnce(&Stream, &mut [Use; N]) -> Op<T> + Send + 'static,
+    ) -> Child<T> {
+        self.add_operation(Ok(Call { uses, call }))
+    }
+}
+
+fn keep<T>(slice: &DeviceSlice<T>, mode: Mode) -> Use {
+    Use::new(slice.region(), mode)
+}
+
+impl Operation for PreparedLaunch {
+    type Output = ();
+
+    fn uses(&self) -> &[Use] {
+        &self.uses
+    }
+
+    fn queue(self, stream: &Stream) -> Op<()> {
+        stream.launch_prepared(&self)
+    }
+}
+
+struct Call<F, const N: usize> {
+    uses: [Use; N],
+    call: F,
+}
+
+impl<T, F, const N: usize> Operation for Call<F, N>
+where
+    T: Send + 'static,
+    F: FnOnce(&Stream, &mut [Use; N]) -> Op<T> + Send + 'static,
+{
+    type Output = T;
+
+    fn uses(&self) -> &[Use] {
+        &self.uses
+    }
+
+    fn queue(mut self, stream: &Stream) -> Op<T> {
+        (self.call)(stream, &mut self.uses)
+    }
+}
+
+struct HostCopy<H> {
+    slice: [Use; 1],
+    host: H,
+    copy: fn(&Stream, &mut Use, H) -> Op<H>,
+}
+
+impl<H: Send + 'static> Operation for HostCopy<H> {
+    type Output = H;
+
+    fn uses(&self) -> &[Use] {
+        &self.slice
+    }
+
+    fn queue(mut self, stream: &Stream) -> Op<H> {
+        (self.copy)(stream, &mut self.slice[0], self.host)
+    }
+
+    fn salvage(self) -> Option<H> {
+        Some(self.host)
+    }
+}

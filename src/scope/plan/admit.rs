@@ -1,0 +1,179 @@
+//! Adding a member, with its edges.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::future::AbortHandle;
+
+use super::{Agenda, Group, Id, Kind, Phase, Plan, Start, Vertex};
+use crate::error::{Error, Result};
+use crate::reactor::{Completion, Stage, Timing};
+use crate::stream::After;
+
+pub(in crate::scope) struct Newcomer {
+    pub kind: Kind,
+    pub group: Option<Box<Group>>,
+    pub stop: Option<AbortHandle>,
+    /// When the call was made, if the plan is to time it.
+    pub queued: Option<Instant>,
+}
+
+impl Newcomer {
+    pub(in crate::scope) fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            group: None,
+            stop: None,
+            queued: None,
+        }
+    }
+}
+
+/// Something to come after.
+#[derive(Clone, Copy)]
+pub(in crate::scope) struct Edge<'a> {
+    pub completion: &'a Arc<Completion>,
+    /// Present if it is, or was, a member of this tree.
+    pub member: Option<Id>,
+}
+
+pub(in crate::scope) struct Admitted {
+    pub id: Id,
+    /// Present for a device child that the caller must queue now, and report as queued.
+    pub after: Option<After>,
+    /// The edges whose ends the caller must watch, by their index.
+    pub outside: Vec<usize>,
+}
+
+impl Plan {
+    /// Adds a member to `scope`, or the root. `prepare` is called unless it is refused, or is a
+    /// device child that can be queued at once.
+    pub(in crate::scope) fn admit(
+        &mut self,
+        scope: Option<Id>,
+        newcomer: Newcomer,
+        edges: &[Edge<'_>],
+        prepare: impl FnOnce() -> (Arc<Completion>, Option<Start>),
+        agenda: &mut Agenda,
+    ) -> Result<Admitted> {
+        if let Some(scope) = scope {
+            self.check_open(scope)?;
+            for member in edges.iter().filter_map(|edge| edge.member) {
+                self.allow_edge(scope, member, agenda)?;
+            }
+        }
+        let kind = newcomer.kind;
+        let id = self.insert(scope, newcomer);
+        let mut verdict = self.follow_newest(id);
+        let mut outside = Vec::new();
+        for (index, Edge { completion, member }) in edges.iter().enumerate() {
+            if member.is_some_and(|member| self.follow_member(id, member)) {
+                continue;
+            }
+            let vertex = self.vertex(id);
+            if completion.has_reached(Stage::Done) {
+                verdict = verdict.and(completion.result());
+            } else if kind.is_device() && completion.place.is_some() {
+                vertex.after.push(Arc::clone(completion));
+            } else {
+                vertex.waits += 1;
+                outside.push(index);
+            }
+        }
+
+        let vertex = self.vertex(id);
+        let mut after = None;
+        if kind.is_device() && vertex.waits == 0 && verdict.is_ok() {
+            after = Some(std::mem::take(&mut vertex.after));
+            self.claim(id, Phase::Due, agenda);
+        } else {
+            let (completion, start) = prepare();
+            (vertex.completion, vertex.start) = (Some(completion), start);
+            match verdict {
+                Err(error) => self.doom(id, error, agenda),
+                Ok(()) if vertex.waits == 0 => self.let_go(id, agenda),
+                Ok(()) => {}
+            }
+            self.to_review.push(id);
+        }
+        self.to_review.extend(scope);
+        Ok(Admitted { id, after, outside })
+    }
+
+    fn check_open(&self, scope: Id) -> Result<()> {
+        match self.get(scope) {
+            Some(scope) if scope.is_halted => Err(Error::Cancelled),
+            Some(scope) if !matches!(scope.phase, Phase::Over) => Ok(()),
+            _ => Err(Error::ScopeEnded),
+        }
+    }
+
+    fn insert(&mut self, scope: Option<Id>, newcomer: Newcomer) -> Id {
+        let id = Id {
+            number: self.next_number(),
+            key: self.vertices.vacant_key(),
+        };
+        let mut vertex = Vertex::new(id, newcomer.kind);
+        (vertex.group, vertex.stop) = (newcomer.group, newcomer.stop);
+        vertex.timing = newcomer.queued.map(Timing::queued_at).map(Box::new);
+        if let Some(scope) = scope {
+            let group = self.group(scope);
+            vertex.parent = Some((scope, group.members.insert(id)));
+            group.children += usize::from(vertex.kind.is_child());
+            if vertex.kind == Kind::Latch {
+                group.latches.insert(id);
+            }
+            if let Some(nested) = &mut vertex.group {
+                nested.depth = group.depth + 1;
+            }
+        } else {
+            self.root = Some(id);
+        }
+        self.vertices.insert(vertex);
+        id
+    }
+
+    /// Puts a child of an ordered scope after the one before. Returns that one's known failure.
+    fn follow_newest(&mut self, id: Id) -> Result<()> {
+        let vertex = self.vertex(id);
+        let Some(scope) = vertex.scope().filter(|_| vertex.kind.is_child()) else {
+            return Ok(());
+        };
+        let group = self.group(scope);
+        if group.is_ordered
+            && let Some((previous, outcome)) = group.newest.replace((id, Ok(())))
+            && !self.follow_member(id, previous)
+        {
+            return outcome;
+        }
+        Ok(())
+    }
+
+    /// Puts `id` after `earlier`. Returns false if that one is gone.
+    fn follow_member(&mut self, id: Id, earlier: Id) -> bool {
+        let is_device = self.vertex(id).kind.is_device();
+        let Some(vertex) = self.get_mut(earlier) else {
+            return false;
+        };
+        let (is_held, is_unsettled) = (vertex.is_held, vertex.settler.is_some());
+        match &vertex.phase {
+            Phase::Queued(operation) if is_device && !is_unsettled => {
+                let operation = operation.clone();
+                self.vertex(id).after.push(operation);
+                return true;
+            }
+            _ if is_device && vertex.kind.is_device() => vertex.until_queued.push(id),
+            _ => {
+                vertex.until_over.push(id);
+                vertex.demand();
+            }
+        }
+        if is_unsettled {
+            self.late.push(earlier);
+        }
+        let vertex = self.vertex(id);
+        vertex.waits += 1;
+        vertex.held_by += usize::from(is_held);
+        true
+    }
+}

@@ -1,0 +1,34 @@
+//! What a change to the plan leaves for its thread to do once the lock is released.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use futures_util::future::AbortHandle;
+use smallvec::SmallVec;
+
+use super::{Id, Queued, Signals, Start};
+use crate::reactor::{Completion, Wakeups};
+
+#[derive(Default)]
+pub(in crate::scope) struct Agenda {
+    /// Given out when it first has a vertex to settle.
+    pub(super) number: Option<u64>,
+    /// Served in the order of the calls, which is the order that their buffers must see.
+    pub(super) due: BinaryHeap<Reverse<Id>>,
+    pub(super) unsettled: SmallVec<[Id; 2]>,
+    pub effects: Effects,
+}
+
+/// These run foreign code, and wait until every vertex of the agenda has settled.
+#[derive(Default)]
+pub(in crate::scope) struct Effects {
+    pub queued: SmallVec<[(Id, Queued); 1]>,
+    pub starts: Vec<(Id, Arc<Completion>, Start)>,
+    pub stops: Vec<AbortHandle>,
+    /// Dropping one can drop a waker.
+    pub unused_stops: Vec<AbortHandle>,
+    /// Scopes that have made room, or closed.
+    pub changed: SmallVec<[Arc<Signals>; 1]>,
+    pub wakeups: Wakeups,
+}

@@ -1,0 +1,65 @@
+//! Keeps stated edges from ever waiting in a circle.
+//!
+//! An edge leads to an older member, so edges alone form no cycle. But a scope waits for members
+//! that are newer than itself, and one that has a seat keeps others in line.
+
+use std::collections::HashSet;
+
+use super::{Agenda, Id, Plan};
+use crate::error::{Error, Result};
+
+impl Plan {
+    /// Makes it safe for a new member of `scope` to come after `earlier`, or refuses.
+    pub(super) fn allow_edge(&mut self, scope: Id, earlier: Id, agenda: &mut Agenda) -> Result<()> {
+        let Some(vertex) = self.get(earlier).filter(|vertex| vertex.may_wait()) else {
+            return Ok(());
+        };
+        let Some(other_scope) = vertex.scope() else {
+            return Err(Error::Cycle);
+        };
+        let left_behind = self.scopes_around_only(scope, other_scope);
+        // `scope` waits for whatever is within it already.
+        if left_behind.is_empty() {
+            return Ok(());
+        }
+        if self.waits_for(earlier, scope) {
+            return Err(Error::Cycle);
+        }
+        // They now wait for something outside, which may need their seats.
+        for scope in left_behind {
+            self.unseat(scope, agenda);
+        }
+        Ok(())
+    }
+
+    /// `one` and the scopes around it, without those that are `other` or around that.
+    fn scopes_around_only(&mut self, mut one: Id, mut other: Id) -> Vec<Id> {
+        let mut scopes = Vec::new();
+        while one != other {
+            let deeper = if self.group(one).depth >= self.group(other).depth {
+                scopes.push(one);
+                &mut one
+            } else {
+                &mut other
+            };
+            let around = self.vertex(*deeper).scope();
+            *deeper = around.expect("the deeper of two scopes is not the root");
+        }
+        scopes
+    }
+
+    /// Searches back from `scope`, as few things wait for a scope that is still growing.
+    fn waits_for(&self, waiter: Id, scope: Id) -> bool {
+        let (mut seen, mut frontier) = (HashSet::from([scope]), vec![scope]);
+        while let Some(id) = frontier.pop() {
+            if id == waiter {
+                return true;
+            }
+            if let Some(vertex) = self.get(id) {
+                let waiters = vertex.dependants().chain(vertex.scope());
+                frontier.extend(waiters.filter(|&waiter| seen.insert(waiter)));
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,135 @@
+//! Failures and cancellation.
+
+use std::any::Any;
+
+use super::{Agenda, Id, Kind, Phase, Plan, Vertex, close};
+use crate::error::Error;
+
+/// Why a tree of scopes has failed.
+pub(in crate::scope) enum Failure {
+    Library(Error),
+    /// Of the scope's own error type.
+    User(Box<dyn Any + Send>),
+    Panic(Box<dyn Any + Send>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Halt {
+    /// What has started may finish.
+    Withdraw,
+    /// Futures are dropped too, and no failure counts.
+    Cancel,
+}
+
+impl Vertex {
+    pub(super) fn withdraw(&self) {
+        if let (Phase::Queued(work), _) | (Phase::Running, Some(work)) =
+            (&self.phase, &self.completion)
+        {
+            work.abort();
+        }
+    }
+
+    fn fail(&mut self, error: &Error) {
+        if self.outcome.is_ok() {
+            self.outcome = Err(error.clone());
+        }
+    }
+}
+
+impl Plan {
+    pub(in crate::scope) fn failure(&mut self) -> &mut Option<Failure> {
+        &mut self.failure
+    }
+
+    /// Fails `id` and, unless it is excused, the whole tree. If that is the tree's first failure,
+    /// `cause` is taken to stand for `error` in the end.
+    pub(in crate::scope) fn blame(
+        &mut self,
+        id: Id,
+        error: Error,
+        cause: &mut Option<Failure>,
+        agenda: &mut Agenda,
+    ) {
+        let Some(vertex) = self.get_mut(id) else {
+            return;
+        };
+        vertex.fail(&error);
+        let (mut around, is_excused) = (vertex.scope(), vertex.is_excused);
+        if is_excused || self.failure.is_some() {
+            return;
+        }
+        while let Some(scope) = around {
+            let scope = self.vertex(scope);
+            scope.fail(&error);
+            around = scope.scope();
+        }
+        self.failure = Some(cause.take().unwrap_or(Failure::Library(error)));
+        if let Some(root) = self.root {
+            self.halt(root, Halt::Withdraw, agenda);
+        }
+    }
+
+    /// Fails a member that has not started, and now never will.
+    pub(super) fn doom(&mut self, id: Id, error: Error, agenda: &mut Agenda) {
+        if let Some(scope) = self.vertex(id).scope() {
+            self.group(scope).line.remove(&id);
+        }
+        self.make_due(id, agenda);
+        self.blame(id, error, &mut None, agenda);
+    }
+
+    /// Cancels `id` and all within it. Only the root's cancellation is the tree's failure.
+    pub(in crate::scope) fn cancel(&mut self, id: Id, agenda: &mut Agenda) {
+        let is_over = |vertex: &Vertex| matches!(vertex.phase, Phase::Over);
+        if self.get(id).is_none_or(is_over) {
+            return;
+        }
+        if self.root == Some(id) {
+            self.failure
+                .get_or_insert(Failure::Library(Error::Cancelled));
+        }
+        self.halt(id, Halt::Cancel, agenda);
+    }
+
+    pub(in crate::scope) fn cancel_all(&mut self, agenda: &mut Agenda) {
+        if let Some(root) = self.root {
+            self.cancel(root, agenda);
+        }
+    }
+
+    fn halt(&mut self, top: Id, halt: Halt, agenda: &mut Agenda) {
+        // All are marked before any fails, or one would fail another that is not yet excused.
+        let mut all = vec![top];
+        let mut marked = 0;
+        while let Some(&id) = all.get(marked) {
+            marked += 1;
+            let vertex = self.vertex(id);
+            vertex.is_halted = true;
+            vertex.is_excused |= halt == Halt::Cancel;
+            if let Some(group) = &vertex.group {
+                all.extend(group.members.iter().map(|(_, member)| *member));
+            }
+        }
+        for id in all {
+            let vertex = self.vertex(id);
+            match (&vertex.phase, vertex.kind) {
+                (Phase::Over, _) => continue,
+                (Phase::Waiting, _) => self.doom(id, Error::Cancelled, agenda),
+                (Phase::Due, _) if vertex.start.is_some() => vertex.fail(&Error::Cancelled),
+                (_, Kind::Latch) => self.open_latch(id, Err(Error::Cancelled), agenda),
+                (_, kind) => {
+                    vertex.withdraw();
+                    if halt == Halt::Cancel || kind == Kind::Condition {
+                        agenda.effects.stops.extend(vertex.stop.take());
+                    }
+                }
+            }
+            let vertex = self.vertex(id);
+            if let Some(group) = &vertex.group {
+                close(&group.signals, Error::Cancelled, &mut agenda.effects);
+                vertex.fail(&Error::Cancelled);
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Ends the scopes that have nothing left to wait for, or nothing but latches.
+
+use super::{Agenda, Id, Kind, Phase, Plan};
+use crate::error::Error;
+
+impl Plan {
+    pub(in crate::scope) fn review_all(&mut self, agenda: &mut Agenda) {
+        while let Some(id) = self.to_review.pop() {
+            self.review(id, agenda);
+        }
+    }
+
+    fn review(&mut self, id: Id, agenda: &mut Agenda) {
+        let Some(vertex) = self.get(id) else { return };
+        let is_held = match (&vertex.phase, &vertex.group) {
+            (Phase::Waiting, _) => vertex.held_by > 0,
+            (Phase::Running, _) => vertex.kind == Kind::Latch,
+            (Phase::Draining, Some(group)) if group.members.is_empty() => {
+                return self.conclude(id, agenda);
+            }
+            (Phase::Draining, Some(group)) => {
+                // Those in line wait for the seats of the others.
+                let is_stuck = group.held + group.line.len() == group.members.len();
+                if is_stuck && !group.latches.is_empty() {
+                    for latch in group.latches.clone() {
+                        self.open_latch(latch, Err(Error::Unreleased), agenda);
+                    }
+                    return;
+                }
+                is_stuck
+            }
+            _ => false,
+        };
+        self.set_held(id, is_held);
+    }
+
+    pub(super) fn set_held(&mut self, id: Id, is_held: bool) {
+        let vertex = self.vertex(id);
+        if std::mem::replace(&mut vertex.is_held, is_held) == is_held {
+            return;
+        }
+        let count = |held: &mut usize| *held = if is_held { *held + 1 } else { *held - 1 };
+        let (scope, dependants) = (vertex.scope(), Vec::from_iter(vertex.dependants()));
+        if let Some(scope) = scope {
+            count(&mut self.group(scope).held);
+            self.to_review.push(scope);
+        }
+        for dependant in dependants {
+            if let Some(vertex) = self.get_mut(dependant) {
+                count(&mut vertex.held_by);
+                self.to_review.push(dependant);
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! A host child from its start to its end.
+
+use std::any::Any;
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Instant;
+
+use futures_util::future::{AbortRegistration, Abortable};
+
+use super::plan::{Failure, Id};
+use super::token::Member;
+use super::tree::Tree;
+use crate::error::Error;
+use crate::reactor::{Completion, Slot};
+
+/// What a child's code came to. `Ok(None)` is a future that was stopped.
+type Ending<T, E> = std::thread::Result<Option<Result<T, E>>>;
+
+/// The duty to report a child's end. Dropping it does, as a cancellation unless told otherwise.
+/// Drop the child's code first: its scope may end at once.
+pub(super) struct Running {
+    tree: Arc<Tree>,
+    id: Id,
+    completion: Arc<Completion>,
+    started: Option<Instant>,
+    result: Result<(), Error>,
+    cause: Option<Failure>,
+    /// The tree had not failed when the child's code last began to run.
+    was_sound: bool,
+}
+
+impl Running {
+    pub(super) fn new(tree: Arc<Tree>, id: Id, completion: Arc<Completion>) -> Self {
+        Self {
+            tree,
+            id,
+            completion,
+            started: None,
+            result: Err(Error::Cancelled),
+            cause: None,
+            was_sound: false,
+        }
+    }
+
+    pub(super) fn member(&self) -> Member {
+        Member {
+            tree: self.tree.clone(),
+            id: self.id,
+        }
+    }
+
+    /// Returns false if the child has been withdrawn.
+    fn begin(&mut self, is_timed: bool) -> bool {
+        self.started = is_timed.then(Instant::now);
+        self.completion.begin().is_ok()
+    }
+
+    fn note<T, E: Any + Send>(&mut self, ending: Ending<T, E>, value: Arc<Slot<T>>) {
+        match ending {
+            Ok(None) => {}
+            Ok(Some(Ok(result))) => {
+                *value.lock() = Some(result);
+                self.result = Ok(());
+            }
+            Ok(Some(Err(error))) => match (&error as &dyn Any).downcast_ref::<Error>() {
+                Some(error) => {
+                    self.result = Err(error.clone());
+                    self.cause = Some(Failure::Library(error.clone()));
+                }
+                None => {
+                    self.result = Err(Error::ChildFailed);
+                    self.cause = Some(Failure::User(Box::new(error)));
+                }
+            },
+            Err(panic) => {
+                self.result = Err(Error::ChildFailed);
+                self.cause = Some(Failure::Panic(panic));
+            }
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let (id, cause) = (self.id, &mut self.cause);
+        self.tree.change(|plan, agenda| {
+            if let Some(started) = self.started {
+                plan.note_start(id, started);
+            }
+            if let Err(error) = &self.result {
+                plan.blame(id, error.clone(), cause, agenda);
+            }
+            // A child that fails drops its latches first, and that must not hide why.
+            let outranks = match (&*cause, &*plan.failure()) {
+                (_, Some(Failure::Panic(_))) | (None, _) => false,
+                (Some(Failure::Panic(_)), _) => true,
+                (_, Some(Failure::Library(Error::Unreleased))) => self.was_sound,
+                _ => false,
+            };
+            if outranks {
+                std::mem::swap(plan.failure(), cause);
+            }
+            if matches!(plan.failure(), Some(Failure::Panic(_))) {
+                plan.cancel_all(agenda);
+            }
+            plan.finish(id, Ok(()), agenda);
+        });
+    }
+}
+
+/// A child's code, and where its value goes.
+pub(super) struct Body<C, T> {
+    pub code: C,
+    pub value: Arc<Slot<T>>,
+    pub is_timed: bool,
+}
+
+impl<C, T> Body<C, T> {
+    pub(super) fn map<D>(self, change: impl FnOnce(C) -> D) -> Body<D, T> {
+        Body {
+            code: change(self.code),
+            value: self.value,
+            is_timed: self.is_timed,
+        }
+    }
+}
+
+impl<C, T, E> Body<C, T>
+where
+    C: Future<Output = Result<T, E>>,
+    E: Any + Send,
+{
+    /// Polls the future until it ends or is stopped.
+    pub(super) async fn poll_as(self, stop: AbortRegistration, mut running: Running) {
+        let Self {
+            code,
+            value,
+            is_timed,
+        } = self;
+        let may_begin = running.begin(is_timed);
+        // In a block of its own, so that a panic in its destructor is caught too.
+        let mut code = pin!(async move {
+            let code = Abortable::new(code, stop);
+            if may_begin { code.await.ok() } else { None }
+        });
+        let ending = poll_fn(|cx| {
+            running.was_sound = !running.tree.has_failed();
+            match catch_unwind(AssertUnwindSafe(|| code.as_mut().poll(cx))) {
+                Ok(poll) => poll.map(Ok),
+                Err(panic) => Poll::Ready(Err(panic)),
+            }
+        });
+        let ending = ending.await;
+        running.note(ending, value);
+    }
+}
+
+impl<C, T, E> Body<C, T>
+where
+    C: FnOnce() -> Result<T, E>,
+    E: Any + Send,
+{
+    pub(super) fn call_as(self, mut running: Running) {
+        let may_begin = running.begin(self.is_timed);
+        running.was_sound = !running.tree.has_failed();
+        let ending = catch_unwind(AssertUnwindSafe(|| may_begin.then(self.code)));
+        running.note(ending, self.value);
+    }
+}

@@ -1,0 +1,185 @@
+//! The children that run on the CPU.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Instant;
+
+use futures_util::future::{AbortHandle, AbortRegistration};
+use tokio::runtime::Handle;
+
+use super::home::refused;
+use super::plan::{Kind, Newcomer, Start};
+use super::running::{Body, Running};
+use super::{Child, Scope};
+use crate::error::Error;
+use crate::os::Workers;
+use crate::reactor::{Completion, Op, Promise, Slot, Value};
+
+/// As many as tokio's blocking pool has, which is used where there is one.
+static BLOCKING: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-blocking", 512));
+
+impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
+    /// Adds a future, which may borrow from outside the scope. It is polled within the outermost
+    /// scope's future, beside the body and the other such children but not in parallel with them.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// let mut lengths = [0; 2];
+    /// let slots = lengths.iter_mut().zip(["one", "three"]);
+    /// gpu.scope(async |s| {
+    ///     for (length, word) in slots {
+    ///         s.spawn(async move { Ok(*length = word.len()) });
+    ///     }
+    ///     Ok(())
+    /// }).await?;
+    /// assert_eq!(lengths, [3, 5]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn spawn<T: Send + 'env>(
+        &self,
+        future: impl Future<Output = Result<T, E>> + Send + 'env,
+    ) -> Child<T> {
+        self.add_future(Newcomer::new(Kind::Host), |_| future)
+    }
+
+    /// Adds a future that runs as a task of the current tokio runtime, in parallel. To add
+    /// children from it, give it a [`to_static`](Self::to_static) handle.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoRuntime`] outside of one.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> async_hip::Result<()> {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// let zeros = gpu.scope(async |s| {
+    ///     let inner = s.to_static();
+    ///     s.spawn_parallel(async move { inner.zeros::<f32>(8).await }).await
+    /// }).await?;
+    /// assert_eq!(zeros.len(), 8);
+    /// # Ok(()) }
+    /// ```
+    pub fn spawn_parallel<T: Send + 'static>(
+        &self,
+        future: impl Future<Output = Result<T, E>> + Send + 'static,
+    ) -> Child<T> {
+        let Ok(runtime) = Handle::try_current() else {
+            return self.refuse(Error::NoRuntime);
+        };
+        let (newcomer, stop) = stoppable(Newcomer::new(Kind::Host));
+        let (body, value) = self.body(future);
+        self.add_host(newcomer, value, move |running| {
+            runtime.spawn(body.poll_as(stop, running));
+        })
+    }
+
+    /// Adds a closure that may block. It runs on tokio's blocking pool, or outside of a runtime on
+    /// the library's own.
+    ///
+    /// # Cancelling
+    ///
+    /// Once it has started, it runs to its end. A long one can ask [`is_cancelled`](Self::is_cancelled).
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// let buffer = gpu.scope(async |s| {
+    ///     let squares = s.spawn_blocking(|| Ok(Vec::from_iter((0..4).map(|n| n * n))));
+    ///     s.upload(squares.await?).await
+    /// }).await?;
+    /// assert_eq!(gpu.stream().download::<i32>(&buffer).await?, [0, 1, 4, 9]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn spawn_blocking<T: Send + 'static>(
+        &self,
+        closure: impl FnOnce() -> Result<T, E> + Send + 'static,
+    ) -> Child<T> {
+        let runtime = Handle::try_current().ok();
+        let (body, value) = self.body(closure);
+        self.add_host(Newcomer::new(Kind::Host), value, move |running| {
+            let call = move || body.call_as(running);
+            match runtime {
+                Some(runtime) => drop(runtime.spawn_blocking(call)),
+                None => BLOCKING.run(call),
+            }
+        })
+    }
+
+    /// A handle whose children also come after `future`. The scope polls it, and drops it if the
+    /// scope fails or is cancelled. For a future that can fail, come [`after`](Self::after) its
+    /// [`spawn`](Self::spawn).
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> async_hip::Result<()> {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// let pause = tokio::time::sleep(std::time::Duration::from_millis(1));
+    /// gpu.scope(async |s| s.after_future(pause).zeros::<u8>(16).await).await?;
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn after_future(&self, future: impl Future<Output = ()> + Send + 'env) -> Self {
+        let condition = self.add_future(Newcomer::new(Kind::Condition), |_| async move {
+            future.await;
+            Ok(())
+        });
+        self.after(&condition)
+    }
+
+    /// Adds a child whose future the tree's executor makes, and then polls.
+    pub(super) fn add_future<T, F>(
+        &self,
+        newcomer: Newcomer,
+        make: impl FnOnce(&Running) -> F + Send + 'env,
+    ) -> Child<T>
+    where
+        T: Send + 'env,
+        F: Future<Output = Result<T, E>> + Send + 'env,
+    {
+        let (newcomer, stop) = stoppable(newcomer);
+        let (body, value) = self.body(make);
+        let (promise, started) = Promise::new();
+        let child = self.add_host(newcomer, value, |running| promise.keep(|| Ok(running)));
+        if crate::os::is_forked() {
+            return child;
+        }
+        self.inbox.post(async move {
+            if let Ok(running) = started.await {
+                body.map(|make| make(&running)).poll_as(stop, running).await;
+            }
+        });
+        child
+    }
+
+    fn body<C, T>(&self, code: C) -> (Body<C, T>, Arc<Slot<T>>) {
+        let value = Arc::<Slot<T>>::default();
+        let body = Body {
+            code,
+            value: value.clone(),
+            is_timed: self.defaults.terms.is_timed,
+        };
+        (body, value)
+    }
+
+    fn add_host<T>(
+        &self,
+        mut newcomer: Newcomer,
+        value: Arc<Slot<T>>,
+        start: impl FnOnce(Running) + Send + 'static,
+    ) -> Child<T> {
+        newcomer.queued = self.defaults.terms.is_timed.then(Instant::now);
+        let completion = Arc::new(Completion::new(None));
+        // A refused child's code must be dropped out here, not under the plan's lock.
+        let mut start = Some(Start::Host(Box::new(start)));
+        let prepare = || (completion.clone(), start.take());
+        match self.home.admit(newcomer, &self.after, prepare, None) {
+            Ok(member) => Child::new(Op::new(Ok(completion), Value::Shared(value)), Some(member)),
+            Err(error) => Child::new(refused(error, None), None),
+        }
+    }
+}
+
+pub(super) fn stoppable(mut newcomer: Newcomer) -> (Newcomer, AbortRegistration) {
+    let (handle, registration) = AbortHandle::new_pair();
+    newcomer.stop = Some(handle);
+    (newcomer, registration)
+}

@@ -1,0 +1,207 @@
+//! A scope with all that is nested in it, and the carrying out of its plan.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Wake, Waker};
+
+use parking_lot::Mutex;
+
+use super::crossing::Crossing;
+use super::executor::Inbox;
+use super::plan::{Agenda, Due, Effects, Failure, Id, Plan, Queued, Start};
+use super::running::Running;
+use crate::error::{Error, Result};
+use crate::os;
+use crate::reactor::{Completion, Stage};
+
+#[derive(Default)]
+pub(super) struct Tree {
+    plan: Mutex<Plan>,
+    has_failed: AtomicBool,
+    /// For the async children of handles that borrow nothing.
+    pub inbox: Arc<Inbox<'static>>,
+}
+
+/// One thread's changes to a plan. Dropping it carries out all that they lead to.
+pub(super) struct Session<'a> {
+    tree: &'a Arc<Tree>,
+    agenda: Agenda,
+    due: Option<Due>,
+}
+
+impl Tree {
+    pub(super) fn session(self: &Arc<Self>) -> Result<Session<'_>> {
+        os::check_not_forked()?;
+        Ok(Session {
+            tree: self,
+            agenda: Agenda::default(),
+            due: None,
+        })
+    }
+
+    /// Makes one change, unless the process has forked.
+    pub(super) fn change(self: &Arc<Self>, change: impl FnOnce(&mut Plan, &mut Agenda)) {
+        if let Ok(mut session) = self.session() {
+            session.change(change);
+        }
+    }
+
+    pub(super) fn inspect<R>(&self, look: impl FnOnce(&Plan) -> R) -> Result<R> {
+        os::check_not_forked()?;
+        Ok(look(&self.plan.lock()))
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed.load(Relaxed)
+    }
+
+    /// For when the root has ended.
+    pub(super) fn take_failure(&self) -> Option<Failure> {
+        self.plan.lock().failure().take()
+    }
+
+    /// Resolves one of `id`'s edges when `completion` is done.
+    pub(super) fn watch_edge(
+        self: &Arc<Self>,
+        id: Id,
+        completion: &Arc<Completion>,
+        crossing: Option<Crossing>,
+    ) {
+        let waker = Waker::from(Arc::new(OutsideEdge {
+            tree: self.clone(),
+            id,
+            completion: completion.clone(),
+            _crossing: crossing,
+        }));
+        if !completion.wake_at(Stage::Done, &mut None, &waker) {
+            waker.wake();
+        }
+    }
+}
+
+impl Session<'_> {
+    pub(super) fn change<R>(&mut self, change: impl FnOnce(&mut Plan, &mut Agenda) -> R) -> R {
+        self.change_then(change, |_| true)
+    }
+
+    /// A change is incomplete while it leaves a device child for its caller to queue and report.
+    pub(super) fn change_then<R>(
+        &mut self,
+        change: impl FnOnce(&mut Plan, &mut Agenda) -> R,
+        is_complete: impl FnOnce(&R) -> bool,
+    ) -> R {
+        let mut plan = self.tree.plan.lock();
+        let result = change(&mut plan, &mut self.agenda);
+        if is_complete(&result) && self.due.is_none() {
+            self.due = plan.advance(&mut self.agenda);
+        } else {
+            plan.review_all(&mut self.agenda);
+        }
+        if plan.failure().is_some() {
+            self.tree.has_failed.store(true, Relaxed);
+        }
+        result
+    }
+
+    fn serve(&mut self, Due { id, start, verdict }: Due) {
+        // This drops a closure of the user's, whose panic the hook reports.
+        let queued = catch_unwind(AssertUnwindSafe(|| match start {
+            Start::Device(queue) => queue(verdict),
+            Start::Host(_unstarted) => verdict.and(Err(Error::Cancelled)),
+        }));
+        self.change(|plan, agenda| match queued {
+            Ok(Ok(queued)) => plan.queued(id, queued, agenda),
+            Ok(Err(error)) => plan.finish(id, Err(error), agenda),
+            Err(_) => plan.finish(id, Err(Error::ChildFailed), agenda),
+        });
+    }
+
+    fn watch(&mut self, id: Id, queued: Queued) {
+        let operation = queued.operation.clone();
+        let end = Arc::new(OperationEnd {
+            tree: self.tree.clone(),
+            id,
+            queued: Mutex::new(Some(queued)),
+        });
+        if !operation.watch(Stage::Done, &mut None, &Waker::from(end.clone())) {
+            end.report(self);
+        }
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        loop {
+            while let Some(due) = self.due.take() {
+                self.serve(due);
+            }
+            let Some((id, queued)) = self.agenda.effects.queued.pop() else {
+                break;
+            };
+            self.watch(id, queued);
+        }
+        let Effects {
+            starts,
+            stops,
+            changed,
+            ..
+        } = &mut self.agenda.effects;
+        // A waker or a runtime that panics must not cost the others their turn.
+        let shielded = |effect: &mut dyn FnMut()| drop(catch_unwind(AssertUnwindSafe(effect)));
+        for stop in stops.drain(..) {
+            shielded(&mut || stop.abort());
+        }
+        for (id, completion, start) in starts.drain(..) {
+            if let Start::Host(start) = start {
+                let running = Running::new(self.tree.clone(), id, completion);
+                drop(catch_unwind(AssertUnwindSafe(|| start(running))));
+            }
+        }
+        for signals in changed.drain(..) {
+            shielded(&mut || signals.room.notify_one());
+        }
+    }
+}
+
+struct OutsideEdge {
+    tree: Arc<Tree>,
+    id: Id,
+    completion: Arc<Completion>,
+    _crossing: Option<Crossing>,
+}
+
+impl Wake for OutsideEdge {
+    fn wake(self: Arc<Self>) {
+        let result = self.completion.result();
+        self.tree
+            .change(|plan, agenda| plan.satisfy(self.id, result, agenda));
+    }
+}
+
+struct OperationEnd {
+    tree: Arc<Tree>,
+    id: Id,
+    queued: Mutex<Option<Queued>>,
+}
+
+impl OperationEnd {
+    fn report(&self, session: &mut Session<'_>) {
+        let Some(Queued { operation, deliver }) = self.queued.lock().take() else {
+            return;
+        };
+        if let Some(deliver) = deliver {
+            deliver();
+        }
+        session.change(|plan, agenda| plan.finish(self.id, operation.result(), agenda));
+    }
+}
+
+impl Wake for OperationEnd {
+    fn wake(self: Arc<Self>) {
+        if let Ok(mut session) = self.tree.session() {
+            self.report(&mut session);
+        }
+    }
+}

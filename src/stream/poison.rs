@@ -1,0 +1,28 @@
+//! Marking what work that never ran should have written.
+
+use super::Stream;
+use crate::driver::{Bound, RawStream};
+use crate::error::{Error, Result};
+use crate::memory::Use;
+use crate::queue::{Request, Work};
+
+/// Fails, and so marks what it would have written.
+pub(super) struct Poison(pub Error);
+
+impl Work for Poison {
+    unsafe fn submit(&mut self, _: &Bound<'_>, _: RawStream) -> Result<()> {
+        Err(self.0.clone())
+    }
+}
+
+impl Stream {
+    pub(crate) fn poison(&self, uses: &[Use], cause: Error) {
+        let mut request = Request::default();
+        for output in uses.iter().filter(|u| u.may_change()) {
+            output.declare(&mut request);
+        }
+        if let Err(error) = self.enqueue(request, Poison(cause)) {
+            tracing::debug!(%error, "the output of withdrawn work could not be poisoned");
+        }
+    }
+}
