@@ -12,6 +12,8 @@
 //! call has returned it, no copy touches host memory any more. Kernels may still be running (a
 //! CPU thread cannot be killed), so that device's memory and modules are never freed.
 
+#[cfg(test)]
+mod conformance;
 mod context;
 pub(crate) mod cpu;
 #[cfg(test)]
@@ -20,6 +22,8 @@ pub(crate) mod gpu;
 mod graph;
 mod info;
 mod module;
+#[cfg(test)]
+mod nvidia_tests;
 mod priority;
 #[cfg(feature = "test-util")]
 pub(crate) mod simulated;
@@ -134,7 +138,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// Quick. Makes `stream` wait for the event's last record; the event may then be reused.
     unsafe fn wait_event(&self, stream: RawStream, event: RawEvent) -> Result<()>;
     /// Quick. Both are timing events that were recorded, on any of the device's streams, and have
-    /// finished. Negative if `to` was reached first.
+    /// finished. Negative if `to` was reached first. A GPU gives about seven significant digits.
     unsafe fn seconds_between(&self, from: RawEvent, to: RawEvent) -> Result<f64>;
 
     /// Slow. The bytes that any process could still allocate.
@@ -187,14 +191,18 @@ pub(crate) trait Driver: Send + Sync + 'static {
     ) -> Result<()>;
 
     /// Stalling. There is at least one node. Leaves nothing to the first launch that can be done
-    /// here.
+    /// here. Early CUDA 12 drivers refuse a fill of memory from `allocate`.
     unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph>;
     /// Quick. The step is of the node's kind, and a copy keeps its direction; a launch may change
     /// its function, geometry and arguments. The graph is not in flight, and no other thread uses
     /// it. After an error it may only be destroyed.
+    ///
+    /// A driver may refuse a step that a new graph would accept: CUDA a fill of another size, and
+    /// HIP a geometry beyond the limits of the function that is replaced.
     unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()>;
     /// Quick, but a graph's first launch can be stalling. Launches of one graph never overlap,
-    /// unless they are on one stream.
+    /// unless they are on one stream. HIP submits the nodes one by one, so each needs room in the
+    /// stream's queue.
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
     /// Stalling. The graph is not in flight.
     unsafe fn destroy_graph(&self, graph: RawGraph);

@@ -79,6 +79,9 @@ size_t mock_hip_live(const char* kind) {
       {"allocations", regions(Memory::Pooled)},
       {"pinned", regions(Memory::Pinned)},
       {"modules", s.modules.size()},
+      {"graphs", s.graphs.size()},
+      {"executables", s.executables.size()},
+      {"edges", s.edges},
   };
   return counts.at(kind);
 }

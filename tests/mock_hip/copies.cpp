@@ -33,11 +33,19 @@ bool is_on_host(const void* memory, size_t bytes) {
   return region ? region->kind == Memory::Pinned && bytes <= room : memory != nullptr;
 }
 
+bool is_pinned(const void* memory, size_t bytes) {
+  return locate(memory).first && is_on_host(memory, bytes);
+}
+
+bool are_apart(const void* to, const void* from, size_t bytes) {
+  auto [low, high] = std::minmax({address_of(to), address_of(from)});
+  return high - low >= bytes;
+}
+
 hipError_t copy(void* to, const void* from, size_t bytes, hipStream_t handle) {
   Stream* stream = bound_stream(handle);
   REQUIRE(stream, hipErrorInvalidHandle);
-  auto [low, high] = std::minmax({address_of(to), address_of(from)});
-  REQUIRE(bytes > 0 && high - low >= bytes, hipErrorInvalidValue);
+  REQUIRE(bytes > 0 && are_apart(to, from, bytes), hipErrorInvalidValue);
   std::memcpy(to, from, bytes);
   stream->submit();
   return hipSuccess;
@@ -47,15 +55,32 @@ template <class T>
 hipError_t fill(void* to, T value, size_t count, hipStream_t handle) {
   Stream* stream = bound_stream(handle);
   REQUIRE(stream, hipErrorInvalidHandle);
-  REQUIRE(count > 0 && count <= SIZE_MAX / sizeof(T), hipErrorInvalidValue);
-  REQUIRE(address_of(to) % sizeof(T) == 0, hipErrorInvalidValue);
-  REQUIRE(is_on_device(to, count * sizeof(T), current_device), hipErrorInvalidValue);
+  if (hipError_t error = check_fill(to, sizeof(T), count)) return error;
   std::fill_n(static_cast<T*>(to), count, value);
   stream->submit();
   return hipSuccess;
 }
 
 }  // namespace
+
+hipError_t mock::check_copy(void* to, const void* from, size_t bytes, hipMemcpyKind direction) {
+  bool is_up = direction == hipMemcpyHostToDevice, is_down = direction == hipMemcpyDeviceToHost;
+  REQUIRE(is_up || is_down || direction == hipMemcpyDeviceToDevice, hipErrorInvalidValue);
+  REQUIRE(is_up ? is_pinned(from, bytes) : is_on_device(from, bytes, current_device),
+          hipErrorInvalidValue);
+  REQUIRE(is_down ? is_pinned(to, bytes) : is_on_device(to, bytes, current_device),
+          hipErrorInvalidValue);
+  REQUIRE(bytes > 0 && are_apart(to, from, bytes), hipErrorInvalidValue);
+  return hipSuccess;
+}
+
+hipError_t mock::check_fill(void* to, size_t element_bytes, size_t count) {
+  REQUIRE(element_bytes == 1 || element_bytes == 2 || element_bytes == 4, hipErrorInvalidValue);
+  REQUIRE(count > 0 && count <= SIZE_MAX / element_bytes, hipErrorInvalidValue);
+  REQUIRE(address_of(to) % element_bytes == 0, hipErrorInvalidValue);
+  REQUIRE(is_on_device(to, count * element_bytes, current_device), hipErrorInvalidValue);
+  return hipSuccess;
+}
 
 hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, void* from, size_t bytes, hipStream_t stream) {
   ENTER();

@@ -6,7 +6,8 @@
 //
 // Its devices are gfx90a and load real code objects. Copies and fills take effect at once, on host
 // memory, so a test can read a device address. Kernels do not run: launches are only recorded,
-// and every kernel allows 1,024 threads and has its highest occupancy with 768.
+// and every kernel allows 1,024 threads and has its highest occupancy with 768. A graph's nodes take
+// effect in the order in which they were added. Each record of an event takes a millisecond.
 //
 // A call that the real runtime would refuse, or that breaks a rule of the backend's, is a
 // *violation*: it fails, is printed to standard error, and is counted.
@@ -47,8 +48,8 @@ const char* mock_hip_violation(size_t index);
 const MockHipLaunch* mock_hip_last_launch();
 // How often the HIP function of this name has been called.
 size_t mock_hip_calls(const char* function);
-// How many "streams", "events", "pools", "allocations", "pinned" or "modules" exist. A device
-// that has been opened keeps one pool and one stream.
+// How many "streams", "events", "pools", "allocations", "pinned", "modules", "graphs", "edges" of
+// those or "executables" exist. A device that has been opened keeps one pool and one stream.
 size_t mock_hip_live(const char* kind);
 
 // Makes the next call of this function return `code`, which HIP need not know.

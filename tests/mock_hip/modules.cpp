@@ -133,32 +133,24 @@ hipError_t hipModuleOccupancyMaxPotentialBlockSize(int* grid, int* block, hipFun
   return hipSuccess;
 }
 
-hipError_t hipModuleLaunchKernel(hipFunction_t function_handle, unsigned grid_x, unsigned grid_y,
-                                 unsigned grid_z, unsigned block_x, unsigned block_y,
-                                 unsigned block_z, unsigned shared_bytes, hipStream_t stream_handle,
-                                 void** parameters, void** extra) {
-  ENTER();
-  Function* function = s.functions.find(function_handle);
-  Stream* stream = s.streams.find(stream_handle);
-  REQUIRE(function && stream, hipErrorInvalidHandle);
+hipError_t mock::check_launch(hipFunction_t handle, void** extra, Launch& launch) {
+  Function* function = state().functions.find(handle);
+  REQUIRE(function, hipErrorInvalidHandle);
   REQUIRE(function->device == current_device, hipErrorInvalidDevice);
-  REQUIRE(stream->device == current_device, hipErrorInvalidDevice);
+  launch.function = function->name;
 
-  MockHipLaunch view = {
-      nullptr,      nullptr,        0, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
-      shared_bytes, current_device,
-  };
+  const MockHipLaunch& view = launch.view;
   for (int axis = 0; axis < 3; axis++) {
     uint64_t blocks = view.grid[axis], threads = view.block[axis];
     REQUIRE(blocks > 0 && blocks <= uint64_t(kMaxGrid[axis]), hipErrorInvalidConfiguration);
     REQUIRE(threads > 0 && threads <= kMaxThreads, hipErrorInvalidConfiguration);
     REQUIRE(blocks * threads <= UINT32_MAX, hipErrorInvalidConfiguration);
   }
-  REQUIRE(block_x * block_y * block_z <= kMaxThreads, hipErrorInvalidConfiguration);
-  REQUIRE(shared_bytes <= kMaxSharedBytes - function->static_shared_bytes, hipErrorInvalidValue);
+  REQUIRE(view.block[0] * view.block[1] * view.block[2] <= kMaxThreads,
+          hipErrorInvalidConfiguration);
+  REQUIRE(view.shared_bytes <= kMaxSharedBytes - function->static_shared_bytes,
+          hipErrorInvalidValue);
 
-  REQUIRE(!parameters, hipErrorInvalidValue);
-  std::vector<uint8_t> arguments;
   if (extra) {
     REQUIRE(extra[0] == HIP_LAUNCH_PARAM_BUFFER_POINTER, hipErrorInvalidValue);
     REQUIRE(extra[2] == HIP_LAUNCH_PARAM_BUFFER_SIZE, hipErrorInvalidValue);
@@ -166,13 +158,35 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function_handle, unsigned grid_x,
     auto* start = static_cast<const uint8_t*>(extra[1]);
     size_t bytes = *static_cast<const size_t*>(extra[3]);
     REQUIRE(bytes > 0 && bytes <= function->max_argument_bytes, hipErrorInvalidValue);
-    arguments.assign(start, start + bytes);
+    launch.arguments.assign(start, start + bytes);
   }
+  return hipSuccess;
+}
 
-  Launch& launch = s.launches.emplace_back(Launch{function->name, std::move(arguments), view});
-  launch.view.function = launch.function.c_str();
-  launch.view.arguments = launch.arguments.data();
-  launch.view.argument_bytes = launch.arguments.size();
+void mock::note_launch(Launch launch) {
+  Launch& kept = state().launches.emplace_back(std::move(launch));
+  kept.view.function = kept.function.c_str();
+  kept.view.arguments = kept.arguments.data();
+  kept.view.argument_bytes = kept.arguments.size();
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t function_handle, unsigned grid_x, unsigned grid_y,
+                                 unsigned grid_z, unsigned block_x, unsigned block_y,
+                                 unsigned block_z, unsigned shared_bytes, hipStream_t stream_handle,
+                                 void** parameters, void** extra) {
+  ENTER();
+  Stream* stream = s.streams.find(stream_handle);
+  REQUIRE(stream, hipErrorInvalidHandle);
+  REQUIRE(stream->device == current_device, hipErrorInvalidDevice);
+  REQUIRE(!parameters, hipErrorInvalidValue);
+
+  Launch launch;
+  launch.view = {
+      nullptr,      nullptr,        0, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
+      shared_bytes, current_device,
+  };
+  if (hipError_t error = check_launch(function_handle, extra, launch)) return error;
+  note_launch(std::move(launch));
   stream->submit();
   return hipSuccess;
 }

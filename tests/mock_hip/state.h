@@ -4,6 +4,7 @@
 #include <hip/hip_runtime_api.h>
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -49,6 +50,7 @@ struct Marker {
 struct Stream {
   int device;
   Marker end;
+  int priority;
 
   // Notes new work, and returns the point just after it.
   Marker submit();
@@ -57,6 +59,9 @@ struct Stream {
 struct Event {
   int device;
   Marker recorded;
+  bool is_timed;
+  // What the clock showed at the last record.
+  int64_t milliseconds = 0;
 };
 
 struct Pool {
@@ -95,6 +100,23 @@ struct Launch {
   MockHipLaunch view;
 };
 
+// A launch, copy or fill with its own copy of its description.
+struct Node {
+  hipGraphNodeType type;
+  hipMemcpyKind direction;
+  // Checks the work against what exists now, and carries it out if `is_launch`.
+  std::function<hipError_t(bool is_launch)> run;
+};
+
+struct Graph {
+  int device;
+  // Handles grow, so this is the order of creation, which satisfies every dependency.
+  std::map<hipGraphNode_t, Node> nodes = {};
+  size_t edges = 0;
+  // For an executable graph, the end of its last launch.
+  Marker launched = {};
+};
+
 // Objects by handle. No handle is used twice, so a stale one is always noticed.
 template <class Handle, class Object>
 class Table {
@@ -127,14 +149,20 @@ struct State {
   Table<hipMemPool_t, Pool> pools{3};
   Table<hipModule_t, Module> modules{4};
   Table<hipFunction_t, Function> functions{5};
+  Table<hipGraph_t, Graph> graphs{6};
+  Table<hipGraphExec_t, Graph> executables{7};
+  Table<hipGraphNode_t, hipGraph_t> nodes{8};
   std::map<const void*, Region> regions;
   std::map<int, size_t> used_bytes;
   size_t pinned_bytes = 0;
+  size_t edges = 0;
 
   std::deque<std::string> violations;
   std::deque<Launch> launches;
   std::map<std::string, size_t> calls;
   std::map<std::string, int> next_failures;
+  // A millisecond passes with each record of an event.
+  int64_t clock = 0;
   int fault = 0;
   bool is_held = false;
   bool is_capturing = false;
@@ -153,6 +181,13 @@ bool is_device(int device);
 bool spares_captures();
 // The stream, if it exists and belongs to this thread's device.
 Stream* bound_stream(hipStream_t handle);
+
+// These check work as a call on this thread's device would.
+hipError_t check_copy(void* to, const void* from, size_t bytes, hipMemcpyKind direction);
+hipError_t check_fill(void* to, size_t element_bytes, size_t count);
+// Also fills in `launch`, whose `view` holds the geometry.
+hipError_t check_launch(hipFunction_t function, void** extra, Launch& launch);
+void note_launch(Launch launch);
 
 // Memory full of junk, registered as `region`.
 void* allocate(Region region);

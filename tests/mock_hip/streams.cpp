@@ -25,11 +25,26 @@ static hipError_t query(Marker& marker) {
 
 using namespace mock;
 
+hipError_t hipDeviceGetStreamPriorityRange(int* lowest, int* highest) {
+  ENTER();
+  *lowest = 1;
+  *highest = -1;
+  return hipSuccess;
+}
+
+hipError_t hipStreamGetPriority(hipStream_t handle, int* priority) {
+  ENTER();
+  Stream* stream = s.streams.find(handle);
+  REQUIRE(stream, hipErrorInvalidHandle);
+  *priority = stream->priority;
+  return hipSuccess;
+}
+
 hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
   ENTER();
   REQUIRE(flags == hipStreamNonBlocking, hipErrorInvalidValue);
   REQUIRE(priority >= -1 && priority <= 1, hipErrorInvalidValue);
-  *stream = s.streams.add({current_device, {std::make_shared<Progress>()}});
+  *stream = s.streams.add({current_device, {std::make_shared<Progress>()}, priority});
   return hipSuccess;
 }
 
@@ -67,8 +82,8 @@ hipError_t hipStreamWaitEvent(hipStream_t handle, hipEvent_t event, unsigned fla
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
   ENTER();
-  REQUIRE(flags == hipEventDisableTiming, hipErrorInvalidValue);
-  *event = s.events.add({current_device, {}});
+  REQUIRE(flags == hipEventDisableTiming || flags == hipEventDefault, hipErrorInvalidValue);
+  *event = s.events.add({current_device, {}, flags == hipEventDefault});
   return hipSuccess;
 }
 
@@ -85,6 +100,7 @@ hipError_t hipEventRecord(hipEvent_t event_handle, hipStream_t stream_handle) {
   REQUIRE(event && stream, hipErrorInvalidHandle);
   REQUIRE(event->device == stream->device, hipErrorInvalidHandle);
   event->recorded = stream->submit();
+  event->milliseconds = ++s.clock;
   return hipSuccess;
 }
 
@@ -94,4 +110,15 @@ hipError_t hipEventQuery(hipEvent_t handle) {
   REQUIRE(event, hipErrorInvalidHandle);
   REQUIRE(spares_captures(), hipErrorStreamCaptureUnsupported);
   return query(event->recorded);
+}
+
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t from_handle, hipEvent_t to_handle) {
+  ENTER();
+  Event *from = s.events.find(from_handle), *to = s.events.find(to_handle);
+  REQUIRE(from && to && from->device == to->device, hipErrorInvalidHandle);
+  REQUIRE(from->is_timed && to->is_timed, hipErrorInvalidHandle);
+  REQUIRE(from->recorded.progress && to->recorded.progress, hipErrorInvalidHandle);
+  REQUIRE(from->recorded.is_reached() && to->recorded.is_reached(), hipErrorNotReady);
+  *milliseconds = to->milliseconds - from->milliseconds;
+  return hipSuccess;
 }

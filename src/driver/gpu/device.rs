@@ -1,11 +1,14 @@
 //! The [`Driver`] of one AMD or NVIDIA device.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_uint};
 use std::ptr::{self, NonNull};
 
-use super::abi::constants::{EVENT_DISABLE_TIMING, PRIORITY_NORMAL, STREAM_NON_BLOCKING};
+use super::abi::constants::{
+    EVENT_DEFAULT, EVENT_DISABLE_TIMING, PRIORITY_NORMAL, STREAM_NON_BLOCKING,
+};
 use super::abi::{Common, Status};
 use super::context::Context;
+use super::graph::Graphs;
 use super::memory::{self, Pool};
 use super::registrar::Registrar;
 use super::runtime::{Runtime, Vendor};
@@ -23,6 +26,7 @@ pub(super) struct GpuDevice {
     runtime: &'static Runtime,
     context: Context,
     pool: Pool,
+    graphs: Graphs,
     registrar: Option<Registrar>,
 }
 
@@ -32,6 +36,7 @@ impl GpuDevice {
         let context = Context::of(runtime, index)?;
         let previous = context.bind()?;
         let pool = Pool::of(runtime, &info);
+        let graphs = Graphs::of(runtime, index);
         context.unbind(previous);
         // HIP sets a device up when its first stream is made.
         crate::os::watch_exit_and_fork();
@@ -40,6 +45,7 @@ impl GpuDevice {
             runtime,
             context,
             pool: pool?,
+            graphs: graphs?,
             registrar: Registrar::of(runtime, index)?,
         })
     }
@@ -47,6 +53,27 @@ impl GpuDevice {
     #[inline]
     fn api(&self) -> &Common {
         &self.runtime.api
+    }
+
+    fn priority_number(&self, priority: Priority) -> Result<c_int> {
+        let range = || {
+            let (mut lowest, mut highest) = (0, 0);
+            // SAFETY: the pointers are to locals.
+            let status = unsafe { self.api().priority_range(&mut lowest, &mut highest) };
+            self.runtime.check(status).map(|()| (lowest, highest))
+        };
+        Ok(match priority {
+            Priority::Low => range()?.0,
+            Priority::Normal => PRIORITY_NORMAL,
+            Priority::High => range()?.1,
+        })
+    }
+
+    fn event_with(&self, flags: c_uint) -> Result<RawEvent> {
+        let mut event = 0;
+        // SAFETY: the pointer is to a local.
+        let status = unsafe { self.api().event_create(&mut event, flags) };
+        self.runtime.check(status).map(|()| RawEvent(event))
     }
 
     /// # Safety
@@ -89,13 +116,11 @@ impl Driver for GpuDevice {
         self.context.unbind(previous);
     }
 
-    fn create_stream(&self, _priority: Priority) -> Result<RawStream> {
+    fn create_stream(&self, priority: Priority) -> Result<RawStream> {
+        let priority = self.priority_number(priority)?;
         let (mut stream, flags) = (0, STREAM_NON_BLOCKING);
         // SAFETY: the pointer is to a local.
-        let status = unsafe {
-            self.api()
-                .stream_create(&mut stream, flags, PRIORITY_NORMAL)
-        };
+        let status = unsafe { self.api().stream_create(&mut stream, flags, priority) };
         self.runtime.check(status).map(|()| RawStream(stream))
     }
 
@@ -112,10 +137,11 @@ impl Driver for GpuDevice {
     }
 
     fn create_event(&self) -> Result<RawEvent> {
-        let mut event = 0;
-        // SAFETY: the pointer is to a local.
-        let status = unsafe { self.api().event_create(&mut event, EVENT_DISABLE_TIMING) };
-        self.runtime.check(status).map(|()| RawEvent(event))
+        self.event_with(EVENT_DISABLE_TIMING)
+    }
+
+    fn create_timing_event(&self) -> Result<RawEvent> {
+        self.event_with(EVENT_DEFAULT)
     }
 
     unsafe fn destroy_event(&self, event: RawEvent) {
@@ -140,6 +166,14 @@ impl Driver for GpuDevice {
         // SAFETY: the trait's contract.
         let status = unsafe { self.api().stream_wait_event(stream.0, event.0, 0) };
         self.runtime.check(status)
+    }
+
+    unsafe fn seconds_between(&self, from: RawEvent, to: RawEvent) -> Result<f64> {
+        let mut milliseconds = 0.0;
+        // SAFETY: the trait's contract, and the pointer is to a local.
+        let status = unsafe { self.api().event_elapsed(&mut milliseconds, from.0, to.0) };
+        self.runtime.check(status)?;
+        Ok(f64::from(milliseconds) / 1e3)
     }
 
     fn free_memory(&self) -> Result<usize> {
@@ -237,31 +271,29 @@ impl Driver for GpuDevice {
         self.runtime.check(status)
     }
 
-    fn create_timing_event(&self) -> Result<RawEvent> {
-        unimplemented!()
+    unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {
+        // SAFETY: the trait's contract.
+        unsafe { self.graphs.create(nodes) }
     }
 
-    unsafe fn seconds_between(&self, _: RawEvent, _: RawEvent) -> Result<f64> {
-        unimplemented!()
+    unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()> {
+        // SAFETY: the trait's contract.
+        let status = unsafe { self.graphs.update(graph, index, step) };
+        self.runtime.check(status)
     }
 
-    unsafe fn create_graph(&self, _: &[GraphNode<'_>]) -> Result<RawGraph> {
-        unimplemented!()
+    unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
+        // SAFETY: the trait's contract.
+        let status = unsafe { self.graphs.launch(stream, graph) };
+        self.runtime.check(status)
     }
 
-    unsafe fn update_graph(&self, _: RawGraph, _: usize, _: Step<'_>) -> Result<()> {
-        unimplemented!()
-    }
-
-    unsafe fn launch_graph(&self, _: RawStream, _: RawGraph) -> Result<()> {
-        unimplemented!()
-    }
-
-    unsafe fn destroy_graph(&self, _: RawGraph) {
-        unimplemented!()
+    unsafe fn destroy_graph(&self, graph: RawGraph) {
+        // SAFETY: the trait's contract.
+        unsafe { self.graphs.destroy(graph) }
     }
 
     fn graph_update_limit(&self) -> Option<usize> {
-        None
+        self.graphs.update_limit()
     }
 }

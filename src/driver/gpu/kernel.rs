@@ -11,7 +11,7 @@ use super::abi::types::Handle;
 use super::abi::{Cuda12_4, Status};
 use super::image::KernelEntry;
 use super::runtime::{Runtime, Vendor};
-use crate::driver::{Geometry, KernelSymbol, Limits, RawFunction, RawStream};
+use crate::driver::{Backend, Geometry, KernelSymbol, Limits, RawFunction, RawStream};
 use crate::error::{Error, Result};
 
 /// Reads the function's limits, and lets it use all the shared memory that the device has.
@@ -117,19 +117,6 @@ pub(super) unsafe fn launch(
     geometry: &Geometry,
     arguments: &[u8],
 ) -> Status {
-    let mut bytes = arguments.len();
-    let mut packed: [*mut c_void; 5] = [
-        ptr::without_provenance_mut(LAUNCH_BUFFER_POINTER),
-        arguments.as_ptr().cast_mut().cast(),
-        ptr::without_provenance_mut(LAUNCH_BUFFER_SIZE),
-        (&raw mut bytes).cast(),
-        ptr::without_provenance_mut(LAUNCH_END.of(runtime.backend)),
-    ];
-    let extra = if arguments.is_empty() {
-        ptr::null_mut()
-    } else {
-        packed.as_mut_ptr()
-    };
     let Geometry {
         grid: [grid_x, grid_y, grid_z],
         block: [block_x, block_y, block_z],
@@ -137,7 +124,7 @@ pub(super) unsafe fn launch(
     } = *geometry;
     // SAFETY: the driver only reads the arguments, and copies them before it returns. The caller
     // answers for the rest.
-    unsafe {
+    with_packed(runtime.backend, arguments, |extra| unsafe {
         runtime.api.launch(
             function.0,
             grid_x,
@@ -151,5 +138,28 @@ pub(super) unsafe fn launch(
             ptr::null_mut(),
             extra,
         )
-    }
+    })
+}
+
+/// Calls `call` with the `extra` list that passes `arguments` in one piece, or null for none.
+#[inline]
+pub(super) fn with_packed(
+    backend: Backend,
+    arguments: &[u8],
+    call: impl FnOnce(*mut *mut c_void) -> Status,
+) -> Status {
+    let mut bytes = arguments.len();
+    let mut packed: [*mut c_void; 5] = [
+        ptr::without_provenance_mut(LAUNCH_BUFFER_POINTER),
+        arguments.as_ptr().cast_mut().cast(),
+        ptr::without_provenance_mut(LAUNCH_BUFFER_SIZE),
+        (&raw mut bytes).cast(),
+        ptr::without_provenance_mut(LAUNCH_END.of(backend)),
+    ];
+    let extra = if arguments.is_empty() {
+        ptr::null_mut()
+    } else {
+        packed.as_mut_ptr()
+    };
+    call(extra)
 }

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::sync::OnceLock;
 
 use libloading::os::unix::Library;
+use parking_lot::Mutex;
 
 use super::abi::constants::NO_DEVICE;
 use super::abi::types::Handle;
@@ -24,6 +25,8 @@ pub(super) struct PhysicalDevice {
     pub handle: c_int,
     /// CUDA's primary context, once it has been retained.
     pub context: OnceLock<Handle>,
+    /// The stream on which CUDA's graphs are uploaded, once the device has been opened.
+    pub upload_stream: Mutex<Option<Handle>>,
 }
 
 /// The functions that only one vendor has.
@@ -116,8 +119,11 @@ impl Runtime {
             let mut handle = 0;
             // SAFETY: the pointer is to a local.
             runtime.check(unsafe { runtime.api.device_get(&mut handle, index) })?;
-            let context = OnceLock::new();
-            runtime.devices.push(PhysicalDevice { handle, context });
+            runtime.devices.push(PhysicalDevice {
+                handle,
+                context: OnceLock::new(),
+                upload_stream: Mutex::default(),
+            });
         }
         Ok((count > 0).then_some(runtime))
     }

@@ -2,7 +2,8 @@
 
 use super::stalls::QUEUE_LIMIT;
 use super::*;
-use crate::driver::{Direction, Driver, Pattern, Priority, RawCopy};
+use crate::driver::conformance::fill;
+use crate::driver::{Direction, Driver, GraphNode, Pattern, Priority, RawCopy, Step};
 
 /// A device with a gated stream and a word of memory, which the library's own thread has made.
 fn gated() -> (Arc<Simulation>, RawStream, usize) {
@@ -70,4 +71,41 @@ fn an_event_that_was_never_recorded_counts_as_finished() {
         assert!(!simulation.query_event(event).unwrap());
     }
     simulation.fault("the test is over");
+}
+
+/// A graph that is launched behind the gate.
+fn graph_in_flight() -> (Arc<Simulation>, RawGraph, Step<'static>) {
+    let (simulation, stream, word) = gated();
+    let step = fill(word, Pattern::U32(0), 1);
+    // SAFETY: the word is never freed, and both handles are this device's.
+    unsafe {
+        let graph = simulation
+            .cpu
+            .create_graph(&[GraphNode { step, after: &[] }])
+            .unwrap();
+        simulation.graphs.add(graph);
+        simulation.update_graph(graph, 0, step).unwrap();
+        simulation.launch_graph(stream, graph).unwrap();
+        assert_eq!(
+            (simulation.live_graphs(), simulation.graph_launches()),
+            (1, 1)
+        );
+        (simulation, graph, step)
+    }
+}
+
+#[test]
+#[should_panic = "a graph was updated while in flight"]
+fn an_update_in_flight_is_caught() {
+    let (simulation, graph, step) = graph_in_flight();
+    // SAFETY: the simulation refuses before it touches the graph.
+    unsafe { simulation.update_graph(graph, 0, step) }.unwrap();
+}
+
+#[test]
+#[should_panic = "a graph was destroyed while in flight"]
+fn a_destruction_in_flight_is_caught() {
+    let (simulation, graph, _) = graph_in_flight();
+    // SAFETY: the simulation refuses before it touches the graph.
+    unsafe { simulation.destroy_graph(graph) };
 }

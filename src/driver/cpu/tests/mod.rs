@@ -3,9 +3,12 @@
 mod compiling;
 mod dialect;
 mod faults;
+mod graphs;
 mod loading;
 mod memory;
+mod priorities;
 mod streams;
+mod timing;
 
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;

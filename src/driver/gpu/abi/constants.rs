@@ -20,6 +20,7 @@ constants! {
         CAPTURE_MODE_RELAXED: c_int =
             2 as hipStreamCaptureModeRelaxed | CU_STREAM_CAPTURE_MODE_RELAXED;
         STREAM_NON_BLOCKING: c_uint = 1 as hipStreamNonBlocking | CU_STREAM_NON_BLOCKING;
+        EVENT_DEFAULT: c_uint = 0 as hipEventDefault | CU_EVENT_DEFAULT;
         EVENT_DISABLE_TIMING: c_uint = 2 as hipEventDisableTiming | CU_EVENT_DISABLE_TIMING;
 
         PINNED_PORTABLE: c_uint = 1 as hipHostMallocPortable | CU_MEMHOSTALLOC_PORTABLE;
@@ -47,6 +48,12 @@ constants! {
         LAUNCH_BUFFER_POINTER: usize =
             1 as HIP_LAUNCH_PARAM_BUFFER_POINTER | CU_LAUNCH_PARAM_BUFFER_POINTER;
         LAUNCH_BUFFER_SIZE: usize = 2 as HIP_LAUNCH_PARAM_BUFFER_SIZE | CU_LAUNCH_PARAM_BUFFER_SIZE;
+
+        COPY_TO_DEVICE: c_int = 1 as hipMemcpyHostToDevice;
+        COPY_TO_HOST: c_int = 2 as hipMemcpyDeviceToHost;
+        COPY_WITHIN: c_int = 3 as hipMemcpyDeviceToDevice;
+        MEMORY_HOST: c_int = 1 as CU_MEMORYTYPE_HOST;
+        MEMORY_DEVICE: c_int = 2 as CU_MEMORYTYPE_DEVICE;
 
         LINK_INPUT_PTX: c_int = 1 as CU_JIT_INPUT_PTX;
         LINK_ERROR_LOG: c_int = 5 as CU_JIT_ERROR_LOG_BUFFER;

@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use super::constants::SUCCESS;
 use super::declare::{Failure, Status, tables};
+use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipFillNode, HipKernelNode};
 use super::types::{Code, DeviceAddress, Handle, HipProperties, PoolAccess, PoolProperties};
 use crate::driver::Backend;
 
@@ -35,6 +36,8 @@ tables! {
         fn device_can_access_peer(can: *mut c_int, device: c_int, peer: c_int)
             = hipDeviceCanAccessPeer | cuDeviceCanAccessPeer;
 
+        fn priority_range(lowest: *mut c_int, highest: *mut c_int)
+            = hipDeviceGetStreamPriorityRange | cuCtxGetStreamPriorityRange;
         fn stream_create(stream: *mut Handle, flags: c_uint, priority: c_int)
             = hipStreamCreateWithPriority | cuStreamCreateWithPriority;
         fn stream_destroy(stream: Handle) = hipStreamDestroy | cuStreamDestroy_v2;
@@ -48,6 +51,9 @@ tables! {
         fn event_destroy(event: Handle) = hipEventDestroy | cuEventDestroy_v2;
         fn event_record(event: Handle, stream: Handle) = hipEventRecord | cuEventRecord;
         fn event_query(event: Handle) = hipEventQuery | cuEventQuery;
+        // CUDA has a `_v2` only from 12.8.
+        fn event_elapsed(milliseconds: *mut f32, from: Handle, to: Handle)
+            = hipEventElapsedTime | cuEventElapsedTime;
 
         fn memory_info(free: *mut usize, total: *mut usize) = hipMemGetInfo | cuMemGetInfo_v2;
         fn pool_create(pool: *mut Handle, properties: *const PoolProperties)
@@ -92,6 +98,13 @@ tables! {
             shared_bytes: c_uint, stream: Handle,
             parameters: *mut *mut c_void, extra: *mut *mut c_void,
         ) = hipModuleLaunchKernel | cuLaunchKernel;
+
+        fn graph_create(graph: *mut Handle, flags: c_uint) = hipGraphCreate | cuGraphCreate;
+        fn graph_destroy(graph: Handle) = hipGraphDestroy | cuGraphDestroy;
+        fn graph_instantiate(executable: *mut Handle, graph: Handle, flags: u64)
+            = hipGraphInstantiateWithFlags | cuGraphInstantiateWithFlags;
+        fn graph_launch(executable: Handle, stream: Handle) = hipGraphLaunch | cuGraphLaunch;
+        fn executable_destroy(executable: Handle) = hipGraphExecDestroy | cuGraphExecDestroy;
     }
 
     struct Hip for Hip {
@@ -107,6 +120,26 @@ tables! {
             grid: *mut c_int, block: *mut c_int, function: Handle,
             shared_bytes: usize, block_limit: c_int,
         ) = hipModuleOccupancyMaxPotentialBlockSize;
+
+        fn add_kernel(
+            node: *mut Handle, graph: Handle, after: *const Handle, count: usize,
+            kernel: *const HipKernelNode,
+        ) = hipGraphAddKernelNode;
+        fn add_copy(
+            node: *mut Handle, graph: Handle, after: *const Handle, count: usize,
+            to: usize, from: usize, bytes: usize, kind: c_int,
+        ) = hipGraphAddMemcpyNode1D;
+        fn add_fill(
+            node: *mut Handle, graph: Handle, after: *const Handle, count: usize,
+            fill: *const HipFillNode,
+        ) = hipGraphAddMemsetNode;
+        fn update_kernel(executable: Handle, node: Handle, kernel: *const HipKernelNode)
+            = hipGraphExecKernelNodeSetParams;
+        fn update_copy(
+            executable: Handle, node: Handle, to: usize, from: usize, bytes: usize, kind: c_int,
+        ) = hipGraphExecMemcpyNodeSetParams1D;
+        fn update_fill(executable: Handle, node: Handle, fill: *const HipFillNode)
+            = hipGraphExecMemsetNodeSetParams;
     }
 
     struct Cuda for Cuda {
@@ -125,6 +158,26 @@ tables! {
             grid: *mut c_int, block: *mut c_int, function: Handle,
             shared_bytes_callback: usize, shared_bytes: usize, block_limit: c_int,
         ) = cuOccupancyMaxPotentialBlockSize;
+
+        fn add_kernel(
+            node: *mut Handle, graph: Handle, after: *const Handle, count: usize,
+            kernel: *const CudaKernelNode,
+        ) = cuGraphAddKernelNode_v2;
+        fn add_copy(
+            node: *mut Handle, graph: Handle, after: *const Handle, count: usize,
+            copy: *const CudaCopyNode, context: Handle,
+        ) = cuGraphAddMemcpyNode;
+        fn add_fill(
+            node: *mut Handle, graph: Handle, after: *const Handle, count: usize,
+            fill: *const CudaFillNode, context: Handle,
+        ) = cuGraphAddMemsetNode;
+        fn update_kernel(executable: Handle, node: Handle, kernel: *const CudaKernelNode)
+            = cuGraphExecKernelNodeSetParams_v2;
+        fn update_copy(executable: Handle, node: Handle, copy: *const CudaCopyNode, context: Handle)
+            = cuGraphExecMemcpyNodeSetParams;
+        fn update_fill(executable: Handle, node: Handle, fill: *const CudaFillNode, context: Handle)
+            = cuGraphExecMemsetNodeSetParams;
+        fn graph_upload(executable: Handle, stream: Handle) = cuGraphUpload;
 
         fn link_create(
             count: c_uint, options: *mut c_int, values: *mut *mut c_void, link: *mut Handle,

@@ -18,11 +18,21 @@ using Location = hipMemLocation;
 using PoolAccess = hipMemAccessDesc;
 using PoolProperties = hipMemPoolProps;
 using HipProperties = hipDeviceProp_tR0600;
+using HipKernelNode = hipKernelNodeParams;
+using HipFillNode = hipMemsetParams;
 #else
 #include <cuda.h>
+#include <cudaTypedefs.h>
 using Location = CUmemLocation;
 using PoolAccess = CUmemAccessDesc;
 using PoolProperties = CUmemPoolProps;
+using CudaKernelNode = CUDA_KERNEL_NODE_PARAMS_v2;
+using CudaCopyNode = CUDA_MEMCPY3D;
+using CudaFillNode = CUDA_MEMSET_NODE_PARAMS;
+
+// The header declares only a successor that CUDA 12.0 lacks, but keeps the old symbol's type.
+#undef cuEventElapsedTime
+std::remove_pointer_t<PFN_cuEventElapsedTime_v2000> cuEventElapsedTime;
 #endif
 
 template <size_t Bytes>

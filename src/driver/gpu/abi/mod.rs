@@ -5,6 +5,7 @@
 pub(super) mod constants;
 mod declare;
 mod functions;
+pub(super) mod nodes;
 #[cfg(test)]
 mod tests;
 pub(super) mod types;

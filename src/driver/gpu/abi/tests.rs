@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 use std::process::Command;
 
+use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipFillNode, HipKernelNode};
 use super::types::{HipProperties, Location, PoolAccess, PoolProperties};
 use super::{constants, functions};
 use crate::driver::Backend;
@@ -36,11 +37,18 @@ shapes! {
     u16 => "Integer<2>",
     i32 => "Integer<4>",
     u32 => "Integer<4>",
+    u64 => "Integer<8>",
+    f32 => "Exactly<float>",
     usize => "Word",
     c_void => "Exactly<void>",
     PoolProperties => "Exactly<PoolProperties>",
     PoolAccess => "Exactly<PoolAccess>",
     HipProperties => "Exactly<HipProperties>",
+    HipKernelNode => "Exactly<HipKernelNode>",
+    HipFillNode => "Exactly<HipFillNode>",
+    CudaKernelNode => "Exactly<CudaKernelNode>",
+    CudaCopyNode => "Exactly<CudaCopyNode>",
+    CudaFillNode => "Exactly<CudaFillNode>",
 }
 
 impl<T: Shape> Shape for *const T {
@@ -77,6 +85,66 @@ fn belongs_to(backend: Backend, name: &str) -> bool {
     name.to_ascii_lowercase().starts_with(prefix)
 }
 
+fn node_layouts(backend: Backend) -> String {
+    if backend == Backend::Hip {
+        return [
+            layout!(HipKernelNode {
+                block: blockDim,
+                extra: extra,
+                function: func,
+                grid: gridDim,
+                parameters: kernelParams,
+                shared_bytes: sharedMemBytes
+            }),
+            layout!(HipFillNode {
+                to: dst,
+                element_bytes: elementSize,
+                height: height,
+                pitch: pitch,
+                value: value,
+                width: width
+            }),
+        ]
+        .concat();
+    }
+    [
+        layout!(CudaKernelNode {
+            function: func,
+            grid_x: gridDimX,
+            grid_y: gridDimY,
+            grid_z: gridDimZ,
+            block_x: blockDimX,
+            block_y: blockDimY,
+            block_z: blockDimZ,
+            shared_bytes: sharedMemBytes,
+            parameters: kernelParams,
+            extra: extra,
+            kernel: kern,
+            context: ctx
+        }),
+        layout!(CudaFillNode {
+            to: dst,
+            pitch: pitch,
+            value: value,
+            element_bytes: elementSize,
+            width: width,
+            height: height
+        }),
+        layout!(CudaCopyNode {
+            from_type: srcMemoryType,
+            from_host: srcHost,
+            from_device: srcDevice,
+            to_type: dstMemoryType,
+            to_host: dstHost,
+            to_device: dstDevice,
+            width_bytes: WidthInBytes,
+            height: Height,
+            depth: Depth
+        }),
+    ]
+    .concat()
+}
+
 fn assertions(backend: Backend) -> String {
     let mut text = layout!(Location { kind: type, index: id });
     text += &layout!(PoolAccess {
@@ -93,6 +161,7 @@ fn assertions(backend: Backend) -> String {
             architecture: gcnArchName
         });
     }
+    text += &node_layouts(backend);
     for (name, value) in constants::VENDOR_NAMES {
         if belongs_to(backend, name) {
             text += &format!("SAME_VALUE({name}, {value});\n");

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 /// An error number. It is no enum, as the vendors keep adding to theirs.
 pub type Code = c_int;
-/// An opaque pointer to a context, stream, event, pool, module, function or link.
+/// An opaque pointer to a context, stream, event, pool, module, function, link, graph or node.
 pub type Handle = usize;
 pub type DeviceAddress = usize;
 

@@ -8,7 +8,7 @@ use libloading::os::unix::Library;
 use super::{in_child, vendor_folder};
 use crate::driver::gpu::open;
 use crate::driver::gpu::runtime::Requirement;
-use crate::driver::{Backend, DeviceId, Driver, PreviousBinding};
+use crate::driver::{Backend, DeviceId, Driver, PreviousBinding, RawStream};
 
 /// Calls a function that the mock exports.
 macro_rules! call {
@@ -80,6 +80,13 @@ impl Mock {
             0
         );
         device
+    }
+
+    pub(super) fn priority(&self, stream: RawStream) -> c_int {
+        let mut priority = c_int::MAX;
+        let code = call!(self, hipStreamGetPriority(stream.0 => usize, &mut priority => *mut c_int) -> c_int);
+        assert_eq!(code, 0);
+        priority
     }
 
     /// Sets this thread's capture mode, and returns what it was.

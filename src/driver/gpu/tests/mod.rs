@@ -1,6 +1,7 @@
 //! Tests of the backend that need no GPU. `.ci/check-vendors` runs the ignored ones.
 
 mod binding;
+mod graphs;
 mod loading;
 mod memory;
 mod mock;

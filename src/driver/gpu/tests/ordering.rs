@@ -1,8 +1,11 @@
 //! Streams, events, and the errors that they report.
 
+use std::time::Duration;
+
 use super::assert_mentions;
 use super::mock::{Bound, hip, with_mock};
 use crate::driver::Priority;
+use crate::driver::conformance::Bench;
 use crate::driver::gpu::open;
 use crate::error::Error;
 
@@ -98,5 +101,24 @@ fn a_fault_is_reported_by_every_call() {
             assert!(matches!(error, Error::DeviceFault { .. }), "{error}");
             assert_mentions(&error, &["hipErrorIllegalAddress"]);
         }
+    });
+}
+
+#[test]
+#[ignore = "needs the mock HIP runtime"]
+fn priorities_span_the_range_of_the_device() {
+    with_mock(&[], |mock| {
+        let gpu = Bound::open(0);
+        let numbers = [Priority::Low, Priority::Normal, Priority::High]
+            .map(|priority| mock.priority(gpu.create_stream(priority).unwrap()));
+        assert_eq!(numbers, [1, 0, -1]);
+    });
+}
+
+#[test]
+#[ignore = "needs the mock HIP runtime and hiprtc"]
+fn times_are_in_seconds() {
+    with_mock(&[], |_| {
+        assert_eq!(Bench::new(&*Bound::open(1)).time(Duration::ZERO), 0.001);
     });
 }

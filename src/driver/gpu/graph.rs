@@ -1,0 +1,149 @@
+//! Builds a graph node by node, and launches it. Every function here needs the device bound.
+
+use std::ptr;
+
+use super::abi::Status;
+use super::abi::constants::{PRIORITY_HIGH, STREAM_NON_BLOCKING};
+use super::abi::types::Handle;
+use super::context::Context;
+use super::node::{self, Place};
+use super::runtime::{Runtime, Vendor};
+use crate::driver::{GraphNode, RawGraph, RawStream, Step};
+use crate::error::Result;
+
+/// HIP gives each update of a kernel node new room for its arguments, and frees none until the
+/// graph is destroyed. At some 300 bytes each, this many take about 40 MB.
+const HIP_UPDATE_LIMIT: usize = 1 << 17;
+
+/// Makes and updates the graphs of one device.
+pub(super) struct Graphs {
+    runtime: &'static Runtime,
+    context: Handle,
+    /// Absent on HIP, which prepares a graph when it is instantiated.
+    upload_stream: Option<Handle>,
+}
+
+/// What a [`RawGraph`] points to. Dropping it destroys the graph.
+struct Graph {
+    runtime: &'static Runtime,
+    /// An update names its node by the handle in here, so this outlives instantiation.
+    template: Handle,
+    nodes: Vec<Handle>,
+    /// Null until the template is complete.
+    executable: Handle,
+}
+
+impl Graphs {
+    pub(super) fn of(runtime: &'static Runtime, index: usize) -> Result<Self> {
+        let mut upload_stream = runtime.devices[index].upload_stream.lock();
+        if upload_stream.is_none() && matches!(runtime.vendor, Vendor::Cuda(..)) {
+            let (mut stream, flags) = (0, STREAM_NON_BLOCKING);
+            // SAFETY: the pointer is to a local.
+            let status = unsafe { runtime.api.stream_create(&mut stream, flags, PRIORITY_HIGH) };
+            runtime.check(status)?;
+            *upload_stream = Some(stream);
+        }
+        Ok(Self {
+            runtime,
+            context: Context::of(runtime, index)?.handle,
+            upload_stream: *upload_stream,
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Driver::create_graph`](crate::driver::Driver::create_graph).
+    pub(super) unsafe fn create(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {
+        let runtime = self.runtime;
+        let mut template = 0;
+        // SAFETY: the pointer is to a local.
+        runtime.check(unsafe { runtime.api.graph_create(&mut template, 0) })?;
+        let mut graph = Box::new(Graph {
+            runtime,
+            template,
+            nodes: Vec::with_capacity(nodes.len()),
+            executable: 0,
+        });
+
+        let mut after = Vec::new();
+        for node in nodes {
+            after.clear();
+            after.extend(node.after.iter().map(|&index| graph.nodes[index]));
+            let mut handle = 0;
+            let place = Place::New {
+                node: &mut handle,
+                template,
+                after: &after,
+            };
+            // SAFETY: the nodes are the template's. The caller answers for the step.
+            runtime.check(unsafe { node::set(runtime, self.context, place, node.step) })?;
+            graph.nodes.push(handle);
+        }
+
+        let mut executable = 0;
+        // SAFETY: the pointer is to a local, and the template is live.
+        runtime.check(unsafe { runtime.api.graph_instantiate(&mut executable, template, 0) })?;
+        graph.executable = executable;
+        if let (Vendor::Cuda(cuda, _), Some(stream)) = (&runtime.vendor, self.upload_stream) {
+            // SAFETY: both handles are live. CUDA orders launches behind the upload.
+            runtime.check(unsafe { cuda.graph_upload(executable, stream) })?;
+        }
+        Ok(RawGraph(Box::into_raw(graph).expose_provenance()))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Driver::update_graph`](crate::driver::Driver::update_graph).
+    #[inline]
+    pub(super) unsafe fn update(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Status {
+        // SAFETY: the graph is live.
+        let graph = unsafe { &*address_of(graph) };
+        let place = Place::Existing {
+            executable: graph.executable,
+            node: graph.nodes[index],
+        };
+        // SAFETY: the node is of the executable's template. The caller answers for the step.
+        unsafe { node::set(self.runtime, self.context, place, step) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Driver::launch_graph`](crate::driver::Driver::launch_graph).
+    #[inline]
+    pub(super) unsafe fn launch(&self, stream: RawStream, graph: RawGraph) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.runtime
+                .api
+                .graph_launch((*address_of(graph)).executable, stream.0)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The graph came from [`Self::create`], is destroyed once, and is not in flight.
+    pub(super) unsafe fn destroy(&self, graph: RawGraph) {
+        // SAFETY: the handle is the address of the box that `create` leaked.
+        drop(unsafe { Box::from_raw(address_of(graph)) });
+    }
+
+    pub(super) fn update_limit(&self) -> Option<usize> {
+        matches!(self.runtime.vendor, Vendor::Hip(_)).then_some(HIP_UPDATE_LIMIT)
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        let runtime = self.runtime;
+        if self.executable != 0 {
+            // SAFETY: the handle is ours, and not in flight.
+            runtime.log_failure(unsafe { runtime.api.executable_destroy(self.executable) });
+        }
+        // SAFETY: the handle is ours.
+        runtime.log_failure(unsafe { runtime.api.graph_destroy(self.template) });
+    }
+}
+
+fn address_of(graph: RawGraph) -> *mut Graph {
+    ptr::with_exposed_provenance_mut(graph.0)
+}
