@@ -83,10 +83,11 @@ impl Mock {
     }
 
     pub(super) fn priority(&self, stream: RawStream) -> c_int {
-        let mut priority = c_int::MAX;
-        let code = call!(self, hipStreamGetPriority(stream.0 => usize, &mut priority => *mut c_int) -> c_int);
+        let mut number = c_int::MAX;
+        let out = &raw mut number;
+        let code = call!(self, hipStreamGetPriority(stream.0 => usize, out => *mut c_int) -> c_int);
         assert_eq!(code, 0);
-        priority
+        number
     }
 
     /// Sets this thread's capture mode, and returns what it was.
