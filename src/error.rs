@@ -145,6 +145,37 @@ pub enum Error {
         reason: String,
     },
 
+    /// A [`Routine`](crate::Routine) has nothing for a device, or nothing with a label.
+    #[error("no implementation of `{routine}` {reason}")]
+    #[non_exhaustive]
+    NoImplementation {
+        /// The routine.
+        routine: String,
+        /// What was asked for, and what there is.
+        reason: String,
+    },
+
+    /// A [`Routine`](crate::Routine)'s closure returned an error.
+    #[error("the closure of `{routine}` failed: {cause}")]
+    #[non_exhaustive]
+    ClosureFailed {
+        /// The routine.
+        routine: String,
+        /// What the closure returned. `downcast_ref` gives its own type back.
+        #[source]
+        cause: Arc<dyn std::error::Error + Send + Sync>,
+    },
+
+    /// A [`Routine`](crate::Routine)'s closure panicked.
+    #[error("the closure of `{routine}` panicked: {message}")]
+    #[non_exhaustive]
+    ClosurePanicked {
+        /// The routine.
+        routine: String,
+        /// The panic's message.
+        message: String,
+    },
+
     /// The two sides of a copy differ in length.
     #[error("cannot copy {from} elements into {into}")]
     #[non_exhaustive]

@@ -28,6 +28,7 @@
 //! | [`Device`] | Opening a GPU, its settings and its health |
 //! | [`Module`] | Compiling and loading kernels |
 //! | [`Stream`] | Launches, copies and fills |
+//! | [`Routine`] | Kernels and Rust closures behind one handle |
 //! | [`Op`] | Awaiting, detaching and cancelling them |
 //! | [`Buffer`], [`PinnedBuffer`] | Memory |
 //!
@@ -49,6 +50,7 @@ mod memory;
 mod os;
 mod queue;
 mod reactor;
+mod routine;
 mod stream;
 mod sync;
 #[cfg(feature = "test-util")]
@@ -65,6 +67,7 @@ pub use kernel::{
 pub use memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, PinnedBuffer, View, ViewMut};
 pub use queue::{Admission, Permit};
 pub use reactor::{Event, Op, Polling};
+pub use routine::Routine;
 pub use stream::{Stream, Transfer, TransferError};
 
 /// Runs the manual's code as tests.

@@ -50,7 +50,8 @@ impl SimulatedDevice {
     /// # Errors
     ///
     /// [`Error::InvalidSetting`].
-    pub async fn open(settings: DeviceBuilder) -> Result<Self> {
+    pub async fn open(mut settings: DeviceBuilder) -> Result<Self> {
+        settings.imitates_gpu = true;
         let simulation = Simulation::new();
         let driver = Box::new(simulation.clone());
         let device = settings.open_with(|| Engine::start(driver)).await?;

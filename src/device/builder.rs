@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::pool::{Kind, Pool};
 use super::staging::{self, Staging};
 use super::{Device, Inner, OPENERS, Selector, registry};
+use crate::driver::Backend;
 use crate::error::{Error, Result};
 use crate::os;
 use crate::queue::{Engine, Group, QueueSettings};
@@ -35,6 +36,7 @@ pub struct DeviceBuilder {
     staging_limit: usize,
     trim_after: Duration,
     cache: CacheSettings,
+    pub(crate) imitates_gpu: bool,
 }
 
 /// Where compiled modules are kept, and how many bytes of them.
@@ -69,6 +71,7 @@ impl Default for DeviceBuilder {
                 location: CacheLocation::Usual,
                 limit: 1 << 30,
             },
+            imitates_gpu: false,
         }
     }
 }
@@ -228,6 +231,8 @@ impl DeviceBuilder {
             ),
             pinned_memory: pool(Kind::Pinned, pinned_limit.min(host_memory)),
             staging: Staging::new(&engine, self.staging_limit, self.trim_after),
+            closures: os::Workers::on_demand("hip-closure", os::cores()),
+            lends_memory: engine.info().id.backend() == Backend::Cpu && !self.imitates_gpu,
             cache: self.cache,
             probe: tokio::sync::OnceCell::new(),
             group: Group::new(engine, self.queues),

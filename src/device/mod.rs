@@ -48,6 +48,10 @@ pub(crate) struct Inner {
     pub device_memory: Pool,
     pub pinned_memory: Pool,
     pub staging: Staging,
+    /// Runs routines' closures, which take any time and so share threads with nothing else.
+    pub closures: Workers,
+    /// Whether closures work on the device's memory itself, rather than on copies.
+    pub lends_memory: bool,
     pub cache: CacheSettings,
     /// The kernel that `probe` runs, whose type belongs to a higher layer.
     pub probe: tokio::sync::OnceCell<Hold>,

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use bytemuck::{NoUninit, Pod};
 
 use super::function::{Passed, Role};
-use super::{ArgumentBytes, Function};
+use super::{ArgumentBytes, Function, Gatherer, Lender};
 use crate::driver::Parameter;
 use crate::error::Result;
 use crate::memory::{DeviceSlice, Region, Use};
@@ -15,12 +15,12 @@ use crate::queue::{Mode, Request};
 
 /// One argument in a [`Signature`]. The trait is sealed.
 ///
-/// | In the signature | In a launch | In the kernel |
-/// |---|---|---|
-/// | [`In<[T]>`](In) | `&DeviceSlice<T>` | `const T* data, size_t len` |
-/// | [`Out<[T]>`](Out) | `&mut DeviceSlice<T>` | `T* data, size_t len` |
-/// | [`Atomic<[T]>`](Atomic) | `&DeviceSlice<T>` | `T* data, size_t len` |
-/// | any [`NoUninit`] type | the value | the same type, by value |
+/// | In the signature | In a launch | In the kernel | In a [`Routine`](crate::Routine)'s closure |
+/// |---|---|---|---|
+/// | [`In<[T]>`](In) | `&DeviceSlice<T>` | `const T* data, size_t len` | `&[T]` |
+/// | [`Out<[T]>`](Out) | `&mut DeviceSlice<T>` | `T* data, size_t len` | `&mut [T]` |
+/// | [`Atomic<[T]>`](Atomic) | `&DeviceSlice<T>` | `T* data, size_t len` | `&mut [T]` |
+/// | any [`NoUninit`] type | the value | the same type, by value | the value |
 ///
 /// Unless the kernel is `extern "C"`, its symbol tells the types, and a Rust number of another kind
 /// or width than the C++ one (`f32` for `int`, `In<[u16]>` for `const int*`) is an
@@ -31,11 +31,24 @@ pub trait Param: 'static {
     /// What a launch takes for it.
     type Arg<'a>;
 
+    /// What a [`Routine`](crate::Routine)'s closure gets for it.
+    type HostArg<'a>;
+
+    /// What is left of an argument without its device memory: `Self` or `()`.
+    #[doc(hidden)]
+    type Value: 'static;
+
     #[doc(hidden)]
     fn describe(passed: &mut Vec<Passed>);
 
     #[doc(hidden)]
     fn pack<'a>(argument: Self::Arg<'a>, packer: &mut Packer<'a>) -> Result<()>;
+
+    #[doc(hidden)]
+    fn gather(argument: Self::Arg<'_>, gatherer: &mut Gatherer) -> Self::Value;
+
+    #[doc(hidden)]
+    fn lend<'a>(value: Self::Value, lender: &mut Lender<'a>) -> Self::HostArg<'a>;
 }
 
 /// A tuple of up to 16 [`Param`]s, such as `(In<[f32]>, Out<[f32]>, f32)`. The trait is sealed.
@@ -43,11 +56,23 @@ pub trait Signature: 'static {
     /// The tuple that a launch takes.
     type Args<'a>;
 
+    /// The tuple that a [`Routine`](crate::Routine)'s closure gets.
+    type HostArgs<'a>;
+
+    #[doc(hidden)]
+    type Values: 'static;
+
     #[doc(hidden)]
     fn describe(passed: &mut Vec<Passed>);
 
     #[doc(hidden)]
     fn pack<'a>(arguments: Self::Args<'a>, packer: &mut Packer<'a>) -> Result<()>;
+
+    #[doc(hidden)]
+    fn gather(arguments: Self::Args<'_>, gatherer: &mut Gatherer) -> Self::Values;
+
+    #[doc(hidden)]
+    fn lend<'a>(values: Self::Values, lender: &mut Lender<'a>) -> Self::HostArgs<'a>;
 }
 
 /// Lays out a launch's arguments and declares its buffers. Other crates cannot name it, and so
@@ -107,6 +132,8 @@ impl fmt::Debug for Packer<'_> {
 
 impl<T: NoUninit> Param for T {
     type Arg<'a> = T;
+    type HostArg<'a> = T;
+    type Value = T;
 
     fn describe(passed: &mut Vec<Passed>) {
         passed.push(Passed::new::<T>(Role::Value));
@@ -116,16 +143,30 @@ impl<T: NoUninit> Param for T {
         packer.value(bytemuck::bytes_of(&argument));
         Ok(())
     }
+
+    fn gather(argument: T, _: &mut Gatherer) -> T {
+        argument
+    }
+
+    fn lend<'a>(value: T, _: &mut Lender<'a>) -> Self::HostArg<'a> {
+        value
+    }
 }
 
 macro_rules! slice_param {
-    ($(#[$doc:meta])* $name:ident, $mode:ident, $($mutability:ident)?) => {
+    (
+        $(#[$doc:meta])* $name:ident,
+        kernel: $mode:ident $($mutability:ident)?,
+        closure: $host_mode:ident $lend:ident $($host_mutability:ident)?
+    ) => {
         $(#[$doc])*
         #[derive(Debug)]
         pub struct $name<T: ?Sized>(Infallible, PhantomData<T>);
 
         impl<T: Pod> Param for $name<[T]> {
             type Arg<'a> = &'a $($mutability)? DeviceSlice<T>;
+            type HostArg<'a> = &'a $($host_mutability)? [T];
+            type Value = ();
 
             fn describe(passed: &mut Vec<Passed>) {
                 passed.push(Passed::new::<T>(Role::Slice));
@@ -135,22 +176,30 @@ macro_rules! slice_param {
             fn pack<'a>(argument: Self::Arg<'a>, packer: &mut Packer<'a>) -> Result<()> {
                 packer.slice(argument, Mode::$mode)
             }
+
+            fn gather(argument: Self::Arg<'_>, gatherer: &mut Gatherer) {
+                gatherer.0.push(Use::new(argument.region(), Mode::$host_mode));
+            }
+
+            fn lend<'a>((): (), lender: &mut Lender<'a>) -> Self::HostArg<'a> {
+                lender.$lend()
+            }
         }
     };
 }
 
 slice_param!(
     /// In a [`Signature`], a slice that the kernel only reads.
-    In, Read,
+    In, kernel: Read, closure: Read shared
 );
 slice_param!(
     /// In a [`Signature`], a slice that the kernel writes, and may read.
-    Out, Modify, mut
+    Out, kernel: Modify mut, closure: Modify exclusive mut
 );
 slice_param!(
     /// In a [`Signature`], a slice that the kernel changes only with atomics. Such launches may
-    /// run side by side, but are ordered against reads and writes.
-    Atomic, Update,
+    /// run side by side, but are ordered against reads and writes. A closure has it to itself.
+    Atomic, kernel: Update, closure: Modify exclusive mut
 );
 
 macro_rules! signatures {
@@ -164,6 +213,8 @@ macro_rules! signatures {
     (@one $($param:ident $value:ident)*) => {
         impl<$($param: Param),*> Signature for ($($param,)*) {
             type Args<'a> = ($($param::Arg<'a>,)*);
+            type HostArgs<'a> = ($($param::HostArg<'a>,)*);
+            type Values = ($($param::Value,)*);
 
             fn describe(_passed: &mut Vec<Passed>) {
                 $($param::describe(_passed);)*
@@ -172,6 +223,16 @@ macro_rules! signatures {
             fn pack<'a>(($($value,)*): Self::Args<'a>, _packer: &mut Packer<'a>) -> Result<()> {
                 $($param::pack($value, _packer)?;)*
                 Ok(())
+            }
+
+            #[allow(clippy::unused_unit, reason = "the empty signature")]
+            fn gather(($($value,)*): Self::Args<'_>, _gatherer: &mut Gatherer) -> Self::Values {
+                ($($param::gather($value, _gatherer),)*)
+            }
+
+            #[allow(clippy::unused_unit, reason = "the empty signature")]
+            fn lend<'a>(($($value,)*): Self::Values, _lender: &mut Lender<'a>) -> Self::HostArgs<'a> {
+                ($($param::lend($value, _lender),)*)
             }
         }
     };

@@ -4,9 +4,9 @@
 //! stream has drained. Then several threads each move one chunk at a time, so a stream that is
 //! held up never keeps another from staging.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
 
 use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
@@ -16,7 +16,8 @@ use super::copy::{Route, Side, copy_on_host};
 use crate::device::{CHUNK, Device, Owner, SMALL_BLOCK};
 use crate::driver::{Direction, RawCopy};
 use crate::error::{Error, Result};
-use crate::queue::{BlockingStream, Hold, HostTurn, Marker, Request};
+use crate::memory::Region;
+use crate::queue::{BlockingStream, Hold, Marker, Request};
 use crate::reactor::Completion;
 
 /// How many chunks a thread moves before it lets another copy have a go.
@@ -63,13 +64,61 @@ impl Stream {
         let device = self.device.clone();
         request.on_host(move |turn| {
             device.clone().0.staging.workers.run(move || {
-                match plan().and_then(|plan| Ok((End::pair(&plan.0, &device, &turn)?, plan))) {
-                    Ok((ends, (route, host))) => StagedCopy::start(device, turn, ends, route, host),
-                    Err(error) => turn.finish(Err(error)),
+                let own = turn.stream();
+                let on_end: OnEnd = Box::new(move |result| turn.finish(result));
+                match plan() {
+                    Ok((route, host)) => StagedCopy::start(device, own, route, host, on_end),
+                    Err(error) => on_end(Err(error)),
                 }
             });
         });
         self.enqueue(request, Marker)
+    }
+}
+
+/// Copies within an operation of the host's. They block until the staging threads are done, so
+/// they are for the library's other threads.
+impl Device {
+    /// # Safety
+    ///
+    /// `own` is the stream of a turn on this device, whose operation has declared `region`.
+    pub(crate) unsafe fn download_in_turn(
+        &self,
+        own: &BlockingStream,
+        region: &Region,
+        host: &mut [u8],
+    ) -> Result<()> {
+        assert_eq!(host.len(), region.bytes());
+        self.stage_and_wait(
+            own,
+            Route::down(region, host.as_mut_ptr().expose_provenance()),
+        )
+    }
+
+    /// # Safety
+    ///
+    /// `own` is the stream of a turn on this device, whose operation has `region` to itself.
+    pub(crate) unsafe fn upload_in_turn(
+        &self,
+        own: &BlockingStream,
+        region: &Region,
+        host: &[u8],
+    ) -> Result<()> {
+        assert_eq!(host.len(), region.bytes());
+        self.stage_and_wait(own, Route::up(host.as_ptr().expose_provenance(), region))
+    }
+
+    fn stage_and_wait(&self, own: &BlockingStream, route: Route) -> Result<()> {
+        if route.bytes == 0 {
+            return Ok(());
+        }
+        // The sender is used or dropped only once no thread can touch the host's side any more.
+        let (sender, receiver) = mpsc::channel();
+        let on_end = Box::new(move |result| drop(sender.send(result)));
+        let (device, own) = (self.clone(), own.clone());
+        let start = move || StagedCopy::start(device, own, route, Arc::new(()), on_end);
+        self.0.staging.workers.run(start);
+        receiver.recv().unwrap_or(Err(Error::ThreadLost))
     }
 }
 
@@ -81,11 +130,11 @@ struct End {
 }
 
 impl End {
-    fn pair(route: &Route, device: &Device, turn: &HostTurn) -> Result<[Self; 2]> {
+    fn pair(route: &Route, device: &Device, own: &BlockingStream) -> Result<[Self; 2]> {
         let end = |side: &Side| -> Result<Self> {
             let stream = match side.engine() {
                 None => None,
-                Some(engine) if Arc::ptr_eq(engine, device.engine()) => Some(turn.stream()),
+                Some(engine) if Arc::ptr_eq(engine, device.engine()) => Some(own.clone()),
                 Some(engine) => Some(BlockingStream::open(engine)?),
             };
             let address = side.address();
@@ -109,7 +158,9 @@ impl End {
     }
 }
 
-/// The operation ends when the last thread lets go of this.
+type OnEnd = Box<dyn FnOnce(Result<()>) + Send>;
+
+/// The copy ends when the last thread lets go of this.
 struct StagedCopy {
     device: Device,
     ends: [End; 2],
@@ -117,13 +168,21 @@ struct StagedCopy {
     handed_out: AtomicUsize,
     copied: AtomicUsize,
     error: Mutex<Option<Error>>,
-    turn: Mutex<Option<HostTurn>>,
-    /// Dropped after the turn has ended, since freeing a large vector takes milliseconds.
+    on_end: Mutex<Option<OnEnd>>,
+    /// Dropped after the copy has ended, since freeing a large vector takes milliseconds.
     _host: Hold,
 }
 
 impl StagedCopy {
-    fn start(device: Device, turn: HostTurn, ends: [End; 2], route: Route, host: Hold) {
+    /// Only for a staging thread, as the pool has a chunk for each of those.
+    fn start(device: Device, own: BlockingStream, route: Route, host: Hold, on_end: OnEnd) {
+        let ends = match End::pair(&route, &device, &own) {
+            Ok(ends) => ends,
+            Err(error) => {
+                drop(route);
+                return on_end(Err(error));
+            }
+        };
         let threads = device.0.staging.threads.min(route.bytes.div_ceil(CHUNK));
         let copy = Arc::new(Self {
             device,
@@ -132,7 +191,7 @@ impl StagedCopy {
             handed_out: AtomicUsize::new(0),
             copied: AtomicUsize::new(0),
             error: Mutex::new(None),
-            turn: Mutex::new(Some(turn)),
+            on_end: Mutex::new(Some(on_end)),
             _host: host,
         });
         // The job holds the device memory, and must be the last to.
@@ -199,8 +258,8 @@ impl Drop for StagedCopy {
             _ if *self.copied.get_mut() == self.bytes => Ok(()),
             error => Err(error.unwrap_or(Error::ThreadLost)),
         };
-        if let Some(turn) = self.turn.get_mut().take() {
-            turn.finish(result);
+        if let Some(on_end) = self.on_end.get_mut().take() {
+            on_end(result);
         }
     }
 }

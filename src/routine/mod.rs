@@ -1,0 +1,15 @@
+//! One operation with several implementations: kernels and Rust closures.
+//!
+//! A [`Routine`] chooses, and `call` queues the choice. A kernel is then an ordinary launch. A
+//! `closure` is bound to its arguments, and becomes a `task` that has its stream's `turn` and
+//! works on the `memory` of its slices.
+
+mod call;
+mod closure;
+mod handle;
+mod memory;
+mod task;
+mod turn;
+
+pub(crate) use call::PreparedCall;
+pub use handle::Routine;
