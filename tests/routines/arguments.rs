@@ -10,8 +10,10 @@ use bytemuck::{Pod, Zeroable};
 use crate::assertions::{assert_same, noise};
 use crate::{rig, support};
 
-fn xor() -> Routine<(In<[u8]>, Out<[u8]>)> {
-    Routine::<(In<[u8]>, Out<[u8]>)>::new("xor").with_closure("rust", |(from, into)| {
+type Xor = (In<[u8]>, Out<[u8]>);
+
+fn xor() -> Routine<Xor> {
+    Routine::<Xor>::new("xor").with_closure("rust", |(from, into)| {
         assert_eq!(from.len(), into.len());
         into.iter_mut().zip(from).for_each(|(y, x)| *y ^= x);
         Ok(())
