@@ -28,6 +28,7 @@
 //! | [`Device`] | Opening a GPU, its settings and its health |
 //! | [`Module`] | Compiling and loading kernels |
 //! | [`Stream`] | Launches, copies and fills |
+//! | [`Routine`] | Kernels and Rust closures behind one handle |
 //! | [`Op`] | Awaiting, detaching and cancelling them |
 //! | [`Buffer`], [`PinnedBuffer`] | Memory |
 //!
@@ -49,6 +50,7 @@ mod memory;
 mod os;
 mod queue;
 mod reactor;
+mod routine;
 mod scope;
 mod stream;
 mod sync;
@@ -66,6 +68,7 @@ pub use kernel::{
 pub use memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, PinnedBuffer, View, ViewMut};
 pub use queue::{Admission, Permit};
 pub use reactor::{Event, Op, Polling, Timing};
+pub use routine::Routine;
 pub use scope::{Child, Latch, Scope, ScopeOptions, Token};
 pub use stream::{Stream, Transfer, TransferError};
 
