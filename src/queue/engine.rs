@@ -65,6 +65,14 @@ impl Engine {
         self.reactor.load() == 0
     }
 
+    /// The side of the stall guard that the submitter's next calls need.
+    pub(super) fn submitters_guard(&self, may_stall: bool) -> impl Sized {
+        (
+            may_stall.then(|| self.stall_guard.write()),
+            (!may_stall).then(|| self.stall_guard.read()),
+        )
+    }
+
     /// Makes slow driver calls, unless the device has failed. Only for the library's own threads.
     pub(crate) fn slow_call<T>(&self, call: impl FnOnce(&Bound<'_>) -> Result<T>) -> Result<T> {
         self.health().check()?;

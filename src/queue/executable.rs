@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Engine;
-use crate::driver::{Bound, GraphNode, RawGraph, RawStream, Step};
+use crate::driver::{Backend, Bound, GraphNode, RawGraph, RawStream, Step};
 use crate::error::Result;
 
 /// On CUDA a graph's launch takes about one entry of the driver's queue, and after an update one
@@ -19,8 +19,12 @@ pub(crate) struct Executable {
 
 impl Executable {
     /// How much of the driver's queue a launch of that many nodes takes up.
-    pub(crate) fn weight(nodes: usize) -> usize {
-        2 + nodes / NODES_PER_ENTRY
+    pub(crate) fn weight(engine: &Engine, nodes: usize) -> usize {
+        2 + match engine.info().id.backend() {
+            // HIP submits a graph node by node.
+            Backend::Hip => nodes,
+            Backend::Cuda | Backend::Cpu => nodes / NODES_PER_ENTRY,
+        }
     }
 
     /// # Safety

@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::task::Poll;
 use std::time::Duration;
 
-use super::{Engine, StreamQueue};
+use super::batch_cache::BatchCache;
+use super::{Engine, StreamQueue, batch};
 use crate::error::{Error, Result};
 use crate::reactor::{Completion, Event, Polling};
 
@@ -23,6 +24,7 @@ pub(crate) struct QueueSettings {
 pub(crate) struct Group {
     pub engine: Arc<Engine>,
     pub(super) settings: QueueSettings,
+    pub(super) batches: [BatchCache; batch::LENGTHS.len()],
     /// Finishes, with an error, when new work starts to be refused.
     closed: Arc<Completion>,
     is_withdrawn: AtomicBool,
@@ -33,6 +35,7 @@ impl Group {
         Arc::new(Self {
             engine,
             settings,
+            batches: Default::default(),
             closed: Arc::new(Completion::new(None)),
             is_withdrawn: AtomicBool::new(false),
         })

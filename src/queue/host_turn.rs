@@ -54,7 +54,7 @@ impl Drop for HostTurn {
         if let Err(error) = &self.result {
             job.completion().fail(error.clone());
         }
-        // Only now is the outcome final, which is what dependants take this stage to mean.
+        // The outcome is final only now.
         let mut wakeups = Wakeups::default();
         job.completion().advance(Stage::Submitted, &mut wakeups);
         // Going through the lane keeps its numbering whole, and its order of completion.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::dependency::Dependencies;
 use super::host_turn::HostWork;
-use super::{Hold, StreamQueue};
+use super::{Batchable, Hold, StreamQueue};
 use crate::driver::{Bound, RawStream};
 use crate::error::Result;
 use crate::reactor::{Completion, Retire, Stage};
@@ -32,6 +32,12 @@ pub(crate) trait Work: Send + 'static {
     }
 
     fn kernel_name(&self) -> Option<&str> {
+        None
+    }
+
+    /// Present if it is a launch that may complete together with others. A batch then takes the
+    /// place of `submit`.
+    fn batchable(&self) -> Option<Batchable<'_>> {
         None
     }
 
@@ -62,7 +68,7 @@ pub(super) struct Header {
     pub host_work: Option<HostWork>,
     /// Absent only while the caller has the job in hand.
     pub queued_at: Option<Instant>,
-    pub _holds: SmallVec<[Hold; 4]>,
+    pub holds: SmallVec<[Hold; 4]>,
     /// Keeps the stream and its device open while anything is pending.
     pub _queue: Arc<StreamQueue>,
 }

@@ -8,6 +8,8 @@
 
 mod admission;
 mod backlog;
+mod batch;
+mod batch_cache;
 mod clock;
 mod dependency;
 mod engine;
@@ -22,6 +24,7 @@ mod timed;
 mod tracker;
 
 pub use admission::{Admission, Permit};
+pub(crate) use batch_cache::Batchable;
 pub(crate) use dependency::Need;
 pub(crate) use engine::Engine;
 pub(crate) use executable::Executable;

@@ -68,7 +68,7 @@ impl StreamQueue {
             dependencies: Dependencies::default(),
             host_work: request.host_work,
             queued_at: None,
-            _holds: request.holds,
+            holds: request.holds,
             _queue: self.clone(),
         };
         let job = job::boxed(header, work);

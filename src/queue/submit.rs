@@ -1,5 +1,6 @@
 //! What the holder of a stream's turn does: it hands jobs to the driver, in order.
 
+use std::collections::VecDeque;
 use std::iter::once;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
@@ -7,7 +8,7 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
-use super::job::Job;
+use super::job::{Header, Job};
 use super::{HostTurn, StreamQueue};
 use crate::driver::{Bound, RawStream};
 use crate::error::{Error, Result};
@@ -21,18 +22,18 @@ const WINDOW: usize = 512;
 /// takes the risk of finding one full.
 const CALLERS_DEVICE_LOAD: usize = 768;
 /// How many jobs of one stream the submitter sends before it serves the next stream.
-const BATCH: usize = 64;
+const SHARE: usize = 64;
 
 /// Where jobs go, or why they cannot.
 type Target<'a> = Result<(Bound<'a>, RawStream)>;
 
 /// What must happen before a job can be submitted.
-struct Blocker {
+pub(super) struct Blocker {
     operation: Arc<Completion>,
     stage: Stage,
 }
 
-enum Outcome {
+pub(super) enum Outcome {
     Submitted,
     /// The turn has gone with the job.
     RunningOnHost,
@@ -47,7 +48,7 @@ impl StreamQueue {
         if self.group.settings.callers_submit
             && pace.may_submit()
             && !job.work().may_stall()
-            && weight < BATCH
+            && weight < SHARE
             && engine.reactor.load() < CALLERS_DEVICE_LOAD
             && let Some(stream) = self.lane.existing_stream()
             && let Some(guard) = engine.stall_guard.try_read()
@@ -63,47 +64,61 @@ impl StreamQueue {
         }
     }
 
-    /// The submitter's share of the work: one batch.
+    /// The submitter's share of the work: at most `SHARE` jobs, or one batch.
     fn drain(self: &Arc<Self>) {
         let engine = self.engine();
         let mut wakeups = Wakeups::default();
         let may_stall = |job: &dyn Job| job.work().may_stall();
-        let first_may_stall = self.backlog.inspect(|jobs, books| {
+        let (first_may_stall, mut is_in_run) = self.backlog.inspect(|jobs, books| {
             books.in_hand_since = jobs.front().map(|job| job.queued_at());
-            jobs.front().is_some_and(|job| may_stall(&**job))
+            let first = jobs.front().map(|job| &**job);
+            let may_batch = |job| self.may_batch(job);
+            (first.is_some_and(may_stall), first.is_some_and(may_batch))
         });
+        if is_in_run && let Some(outcome) = self.submit_batch() {
+            return self.end_drain(outcome);
+        }
         let stalls = first_may_stall || self.lane.existing_stream().is_none();
-        let guard = (
-            stalls.then(|| engine.stall_guard.write()),
-            (!stalls).then(|| engine.stall_guard.read()),
-        );
+        let guard = engine.submitters_guard(stalls);
         let target = engine.context().enter().and_then(|driver| {
             let stream = self.lane.stream(&driver)?;
             Ok((driver, stream))
         });
 
-        // Jobs that come back must not push a producer that has awaited `ready` over the limit.
-        let most = BATCH.min(self.group.settings.backlog_limit / 2);
-        let mut batch = self.backlog.take(if stalls { 1 } else { most });
+        let mut may_follow = |job: &dyn Job| {
+            let was_in_run = std::mem::replace(&mut is_in_run, self.may_batch(job));
+            !may_stall(job) && (was_in_run || !is_in_run)
+        };
+        let mut jobs = self.take_from_backlog(if stalls { 1 } else { SHARE });
         let mut outcome = Outcome::Submitted;
         while matches!(outcome, Outcome::Submitted)
-            && let Some(job) = batch.pop_front_if(|job| stalls || !may_stall(&**job))
+            && let Some(job) = jobs.pop_front_if(|job| stalls || may_follow(&**job))
         {
             // Another thread made these jobs. Fetch the next ones while the driver is at work.
-            if let (Some(next), Some(after_next)) = (batch.front(), batch.get(1)) {
+            if let (Some(next), Some(after_next)) = (jobs.front(), jobs.get(1)) {
                 os::prefetch(Arc::as_ptr(next.completion()), size_of::<Completion>());
                 os::prefetch(&raw const **after_next, size_of_val(&**after_next));
             }
             if job.header().host_work.is_some() {
                 // The turn may be gone when `submit` returns.
-                self.backlog.put_back(batch.drain(..));
+                self.backlog.put_back(jobs.drain(..));
             }
             outcome = self.submit(job, &target, &mut wakeups);
         }
-        if !batch.is_empty() {
-            self.backlog.put_back(batch.into_iter());
+        if !jobs.is_empty() {
+            self.backlog.put_back(jobs.into_iter());
         }
         drop((target, guard));
+        self.end_drain(outcome);
+    }
+
+    pub(super) fn take_from_backlog(&self, most: usize) -> VecDeque<Box<dyn Job>> {
+        // Jobs that come back must not push a producer that has awaited `ready` over the limit.
+        let half = self.group.settings.backlog_limit / 2;
+        self.backlog.take(most.min(half))
+    }
+
+    fn end_drain(self: &Arc<Self>, outcome: Outcome) {
         if matches!(outcome, Outcome::Submitted) {
             self.note_in_hand(None);
         }
@@ -162,10 +177,7 @@ impl StreamQueue {
         // A job that fails from here on has still made its waits, and still records its event:
         // later jobs count on it to stand for everything that came before.
         let (header, work) = job.parts();
-        let completion = &header.completion;
-        let verdict = (self.group.check_running())
-            .and_then(|()| completion.begin())
-            .and_then(|()| header.dependencies.iter().try_for_each(|d| d.verdict()));
+        let (verdict, completion) = (self.verdict(header), &header.completion);
         let fail = |error: Error| completion.fail(error);
 
         let signal = match target {
@@ -202,7 +214,15 @@ impl StreamQueue {
         Outcome::Submitted
     }
 
-    fn check_window(&self, weight: usize) -> Result<(), Blocker> {
+    /// Whether a job may run. From here on it cannot be aborted.
+    #[inline]
+    pub(super) fn verdict(&self, header: &Header) -> Result<()> {
+        self.group.check_running()?;
+        header.completion.begin()?;
+        header.dependencies.iter().try_for_each(|d| d.verdict())
+    }
+
+    pub(super) fn check_window(&self, weight: usize) -> Result<(), Blocker> {
         if self.lane.load() + weight <= WINDOW {
             return Ok(());
         }

@@ -30,6 +30,8 @@ pub(crate) trait Retire: Send {
 pub(crate) enum Signal {
     /// Shared while another stream is told to wait for it, which keeps it from being reused.
     Event(Arc<RawEvent>),
+    /// The event of a later entry, which came with this one.
+    Later(RawEvent),
     /// No event could be recorded, so the whole stream must drain.
     StreamIdle,
     /// It has finished, and so has everything before it.
@@ -142,8 +144,19 @@ impl Lane {
 
     /// Takes over the stream's next operation.
     pub(crate) fn push(self: &Arc<Self>, entry: InFlight) {
+        self.push_all(std::iter::empty(), entry);
+    }
+
+    /// Takes over operations that end with `entry`, and have no weight or event of their own.
+    #[inline]
+    pub(crate) fn push_all(
+        self: &Arc<Self>,
+        before: impl Iterator<Item = InFlight>,
+        entry: InFlight,
+    ) {
         self.reactor.load.fetch_add(entry.weight, SeqCst);
         let mut fifo = self.fifo.lock();
+        before.for_each(|earlier| fifo.entries.push_back(earlier));
         self.load.store(self.load() + entry.weight, Relaxed);
         fifo.entries.push_back(entry);
         // The reactor had the next slot last. Fetch it while the driver is at work.
@@ -163,9 +176,10 @@ impl Lane {
     pub(crate) fn event_of(&self, number: u64) -> Option<Arc<RawEvent>> {
         let fifo = self.fifo.lock();
         let index = usize::try_from(number.checked_sub(fifo.removed + 1)?).ok()?;
-        match &fifo.entries.get(index)?.signal {
+        let mut signals = fifo.entries.iter().skip(index).map(|entry| &entry.signal);
+        match signals.find(|signal| !matches!(signal, Signal::Later(_)))? {
             Signal::Event(event) => Some(event.clone()),
-            Signal::StreamIdle | Signal::Finished => None,
+            _ => None,
         }
     }
 
@@ -312,6 +326,7 @@ impl Lane {
         let event = match &self.fifo.lock().entries[index].signal {
             Signal::Finished => return Ok(true),
             Signal::Event(event) => Some(**event),
+            Signal::Later(event) => Some(*event),
             Signal::StreamIdle => None,
         };
         for _ in 0..queries {

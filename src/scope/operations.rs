@@ -8,6 +8,7 @@ use crate::kernel::{Arguments, Kernel, LaunchShape, PreparedLaunch, Signature, U
 use crate::memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, Use};
 use crate::queue::Mode;
 use crate::reactor::Op;
+use crate::routine::{PreparedCall, Routine};
 use crate::stream::{Stream, TransferError};
 
 /// Each of these adds the [`Stream`] operation of the same name as a child, with the same errors.
@@ -36,6 +37,16 @@ impl<E> Scope<'_, E> {
     ) -> Child<()> {
         // SAFETY: the caller's promise.
         self.add_operation(unsafe { PreparedLaunch::untyped(kernel, shape, arguments) })
+    }
+
+    /// See [`Stream::call`]. The choice follows this handle's device.
+    pub fn call<'a, S: Signature>(
+        &self,
+        routine: &'a Routine<S>,
+        shape: impl LaunchShape,
+        arguments: S::Args<'a>,
+    ) -> Child<()> {
+        self.add_operation(routine.prepare(self.device(), shape, arguments))
     }
 
     /// See [`Stream::zeros`].
@@ -118,6 +129,22 @@ impl Operation for PreparedLaunch {
 
     fn queue(self, stream: &Stream) -> Op<()> {
         stream.launch_prepared(&self)
+    }
+}
+
+impl Operation for PreparedCall {
+    type Output = ();
+
+    fn uses(&self) -> &[Use] {
+        self.uses()
+    }
+
+    fn queue(self, stream: &Stream) -> Op<()> {
+        stream.call_prepared(self)
+    }
+
+    fn is_on_host(&self) -> bool {
+        self.is_on_host()
     }
 }
 

@@ -10,7 +10,7 @@ use crate::kernel::{
     ArgumentBytes, Arguments, Function, Kernel, LaunchShape, Packer, PreparedLaunch, Shape,
     Signature, UntypedKernel,
 };
-use crate::queue::{Marker, Request, Work};
+use crate::queue::{Batchable, Marker, Request, Work};
 use crate::reactor::{Completion, Op};
 
 /// Arguments take up room in the driver's queue: about an entry for this many bytes.
@@ -120,6 +120,7 @@ impl Stream {
             function: function.clone(),
             geometry,
             arguments,
+            is_batched: self.terms.as_ref().is_some_and(|terms| terms.is_batched),
         };
         self.enqueue(request, launch)
     }
@@ -129,6 +130,7 @@ struct Launch {
     function: Arc<Function>,
     geometry: Geometry,
     arguments: ArgumentBytes,
+    is_batched: bool,
 }
 
 impl Work for Launch {
@@ -149,6 +151,15 @@ impl Work for Launch {
     /// A first launch may have to grow the threads' stacks, which waits for the whole device.
     fn may_stall(&self) -> bool {
         !self.function.has_run.load(Relaxed)
+    }
+
+    fn batchable(&self) -> Option<Batchable<'_>> {
+        self.is_batched.then(|| Batchable {
+            function: self.function.raw(),
+            geometry: self.geometry,
+            arguments: &self.arguments,
+            code: &self.function,
+        })
     }
 
     fn kernel_name(&self) -> Option<&str> {

@@ -1,0 +1,138 @@
+//! Sends a run of waiting launches to the driver as one graph, with one event.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::batch_cache::{BatchCache, Batchable, Lease};
+use super::job::Job;
+use super::submit::Outcome;
+use super::{Executable, StreamQueue};
+use crate::driver::{Bound, RawStream};
+use crate::error::Result;
+use crate::os;
+use crate::reactor::{InFlight, Signal, Stage, Wakeups};
+
+/// The lengths of batches, the longest first. On an H100, 8 nodes already run at four fifths of
+/// the rate that 128 or any more do.
+pub(super) const LENGTHS: [usize; 3] = [128, 32, 8];
+/// So a stream has at most 16 batches in flight, which outlast the reactor's longest nap.
+const LEAST_WEIGHT: usize = 32;
+
+type Jobs = VecDeque<Box<dyn Job>>;
+
+impl StreamQueue {
+    /// Whether `job` may go in a batch: one has no room for waits.
+    pub(super) fn may_batch(&self, job: &dyn Job) -> bool {
+        job.work().batchable().is_some()
+            && !job.work().may_stall()
+            && job.header().dependencies.iter().all(|dependency| {
+                dependency.on.lane_id() == job.completion().lane_id()
+                    || dependency.on.has_reached(Stage::Done)
+            })
+    }
+
+    /// For the submitter. Returns nothing if the oldest jobs must go one by one after all.
+    pub(super) fn submit_batch(self: &Arc<Self>) -> Option<Outcome> {
+        let stream = self.lane.existing_stream()?;
+        let mut jobs = self.take_from_backlog(LENGTHS[0]);
+        for job in &jobs {
+            os::prefetch(&raw const **job, size_of_val(&**job));
+        }
+        let run = jobs
+            .iter()
+            .take_while(|job| self.may_batch(&***job))
+            .count();
+        let outcome = LENGTHS.iter().position(|&len| len <= run).and_then(|size| {
+            if jobs.len() > LENGTHS[size] {
+                self.backlog.put_back(jobs.drain(LENGTHS[size]..));
+            }
+            self.submit_together(&mut jobs, &self.group.batches[size], stream)
+        });
+        if !jobs.is_empty() {
+            self.backlog.put_back(jobs.into_iter());
+        }
+        outcome
+    }
+
+    /// Leaves in `jobs` those that go back to the backlog.
+    fn submit_together(
+        self: &Arc<Self>,
+        jobs: &mut Jobs,
+        cache: &BatchCache,
+        stream: RawStream,
+    ) -> Option<Outcome> {
+        let engine = self.engine();
+        let weight = Executable::weight(engine, jobs.len()).max(LEAST_WEIGHT);
+        if let Err(blocker) = self.check_window(weight) {
+            return Some(Outcome::Blocked(jobs.pop_front()?, blocker));
+        }
+        let mut wakeups = Wakeups::default();
+        let launches = jobs.iter().map(|job| job.work().batchable());
+        let launches: Vec<Batchable<'_>> = launches.collect::<Option<_>>()?;
+        let idle = cache.lease(&launches);
+        if idle.is_none() && !cache.may_grow() {
+            return None;
+        }
+        let _guard = engine.submitters_guard(idle.is_none());
+        let driver = engine.context().enter().ok()?;
+        // SAFETY: the jobs are this device's, and keep their functions. The cache has their length.
+        let lease = unsafe {
+            match idle {
+                Some(lease) => lease.set(&driver, &launches),
+                None => cache.grow(engine, &driver, &launches),
+            }
+        };
+        let lease = lease
+            .inspect_err(|error| tracing::debug!(%error, "launches could not be batched"))
+            .ok()?;
+        // A job that must not run needs its own place as a no-op.
+        jobs.iter()
+            .try_for_each(|job| self.verdict(job.header()))
+            .ok()?;
+        self.launch_batch(
+            std::mem::take(jobs),
+            lease,
+            weight,
+            (&driver, stream),
+            &mut wakeups,
+        );
+        Some(Outcome::Submitted)
+    }
+
+    fn launch_batch(
+        self: &Arc<Self>,
+        mut jobs: Jobs,
+        lease: Lease,
+        weight: usize,
+        (driver, stream): (&Bound<'_>, RawStream),
+        wakeups: &mut Wakeups,
+    ) {
+        // SAFETY: the stream is this driver's. The lane keeps the jobs, and the last of them the
+        // chain, until the device is done with all.
+        let launched: Result<()> = unsafe { lease.graph().launch(driver, stream) };
+        let event = self.lane.record(driver, stream);
+        let failure = launched.as_ref().err().or(event.as_ref().err());
+        for job in &jobs {
+            if let Some(error) = failure {
+                job.completion().fail(error.clone());
+            }
+            job.completion().advance(Stage::Submitted, wakeups);
+        }
+        let Some(mut last) = jobs.pop_back() else {
+            return;
+        };
+        last.parts().0.holds.push(Arc::new(lease));
+        let shared = event.as_ref().ok().map(|event| **event);
+        let others = jobs.into_iter().map(|job| InFlight {
+            signal: shared.map_or(Signal::StreamIdle, Signal::Later),
+            weight: 0,
+            resources: job,
+        });
+        let last = InFlight {
+            signal: event.map_or(Signal::StreamIdle, Signal::Event),
+            weight,
+            resources: last,
+        };
+        self.lane.push_all(others, last);
+    }
+}
