@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use async_hip::Stream;
 use futures::future::join_all;
 
 use crate::Result;
@@ -39,6 +40,14 @@ pub async fn round_trip(rig: &Rig) -> Result<Vec<Row>> {
 }
 
 pub async fn ordered(rig: &Rig) -> Result<Vec<Row>> {
+    long_run(rig, &rig.stream, "ordered_launches").await
+}
+
+pub async fn batched(rig: &Rig) -> Result<Vec<Row>> {
+    long_run(rig, &rig.stream.batched(), "batched_launches").await
+}
+
+async fn long_run(rig: &Rig, stream: &Stream, case: &'static str) -> Result<Vec<Row>> {
     const ROUNDS: u64 = 16;
     const LAUNCHES: u32 = 65_536;
     let rate = |start: Instant| f64::from(LAUNCHES) / start.elapsed().as_secs_f64() / 1e3;
@@ -46,7 +55,7 @@ pub async fn ordered(rig: &Rig) -> Result<Vec<Row>> {
     let mut samples = Samples::default();
     for round in 0..ROUNDS {
         let start = Instant::now();
-        let results = join_all((0..LAUNCHES).map(|i| rig.launch(&rig.count, i))).await;
+        let results = join_all((0..LAUNCHES).map(|i| rig.launch_on(stream, &rig.count, i))).await;
         results.into_iter().collect::<async_hip::Result<()>>()?;
         samples.ours.push(rate(start));
 
@@ -61,5 +70,5 @@ pub async fn ordered(rig: &Rig) -> Result<Vec<Row>> {
     }
     let each_round: u64 = (0..u64::from(LAUNCHES)).sum();
     rig.check_added(before, ROUNDS * each_round).await?;
-    Ok(vec![samples.medians("ordered_launches", "k/s")])
+    Ok(vec![samples.medians(case, "k/s")])
 }

@@ -9,6 +9,7 @@ mod raw;
 mod report;
 mod rig;
 mod stalls;
+mod stencil;
 
 use std::process::ExitCode;
 
@@ -22,9 +23,11 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 type Measure = for<'a> fn(&'a Rig) -> BoxFuture<'a, Result<Vec<Row>>>;
 
 /// Each measurement, under the prefix that its cases share.
-const MEASUREMENTS: [(&str, Measure); 7] = [
+const MEASUREMENTS: &[(&str, Measure)] = &[
     ("round_trip", |rig| Box::pin(launches::round_trip(rig))),
     ("ordered_launches", |rig| Box::pin(launches::ordered(rig))),
+    ("batched_launches", |rig| Box::pin(launches::batched(rig))),
+    ("dependent_launches", |rig| Box::pin(stencil::measure(rig))),
     ("long_wait", |rig| Box::pin(long_waits::measure(rig))),
     ("pinned_copy", |rig| Box::pin(copies::pinned(rig))),
     ("pageable_upload", |rig| Box::pin(copies::upload(rig))),
@@ -61,7 +64,7 @@ async fn run(options: Options) -> Result<()> {
     let matches = |case: &str, prefix: &str| case.starts_with(prefix) || prefix.starts_with(case);
     for case in &options.cases {
         if !MEASUREMENTS.iter().any(|(prefix, _)| matches(case, prefix)) {
-            let known = MEASUREMENTS.map(|(prefix, _)| prefix).join(", ");
+            let known = Vec::from_iter(MEASUREMENTS.iter().map(|(prefix, _)| *prefix)).join(", ");
             return Err(format!("no case is called `{case}`; there are {known}").into());
         }
     }

@@ -1,6 +1,7 @@
 //! The baseline: the vendor's driver, called directly. A failed call ends the benchmark.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ops::Range;
 use std::ptr::{self, null_mut};
 
 use async_hip::{Backend, DeviceId};
@@ -38,6 +39,13 @@ functions! {
     allocate_pinned = "cuMemHostAlloc" | "hipHostMalloc" (*mut *mut u8, usize, c_uint);
     upload = "cuMemcpyHtoDAsync_v2" | "hipMemcpyHtoDAsync" (Handle, *const u8, usize, Handle);
     download = "cuMemcpyDtoHAsync_v2" | "hipMemcpyDtoHAsync" (*mut u8, Handle, usize, Handle);
+    create_event = "cuEventCreate" | "hipEventCreateWithFlags" (*mut Handle, c_uint);
+    record = "cuEventRecord" | "hipEventRecord" (Handle, Handle);
+    wait = "cuStreamWaitEvent" | "hipStreamWaitEvent" (Handle, Handle, c_uint);
+    begin_capture = "cuStreamBeginCapture_v2" | "hipStreamBeginCapture" (Handle, c_int);
+    end_capture = "cuStreamEndCapture" | "hipStreamEndCapture" (Handle, *mut Handle);
+    instantiate = "cuGraphInstantiateWithFlags" | "hipGraphInstantiateWithFlags" (*mut Handle, Handle, u64);
+    launch_graph = "cuGraphLaunch" | "hipGraphLaunch" (Handle, Handle);
     launch = "cuLaunchKernel" | "hipModuleLaunchKernel" (
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle,
         *mut *mut c_void, *mut *mut c_void
@@ -49,8 +57,21 @@ fn check(status: c_int) {
     assert_eq!(status, 0, "a raw driver call failed");
 }
 
+/// The driver only reads through it.
+fn pointer<T>(argument: &T) -> *mut c_void {
+    ptr::from_ref(argument).cast_mut().cast()
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct RawKernel(Handle);
+
+// None of these is ever destroyed.
+#[derive(Clone, Copy, Default)]
+pub struct RawStream(Handle);
+#[derive(Clone, Copy)]
+pub struct RawEvent(Handle);
+#[derive(Clone, Copy)]
+pub struct RawGraph(Handle);
 
 /// Device memory that is never freed.
 #[derive(Clone, Copy, Default)]
@@ -59,13 +80,22 @@ pub struct RawMemory {
     bytes: usize,
 }
 
+impl RawMemory {
+    /// The pointer and length of a slice of `u32`.
+    fn words(self, range: Range<usize>) -> (Handle, usize) {
+        assert!(range.end * size_of::<u32>() <= self.bytes);
+        (self.address + range.start * size_of::<u32>(), range.len())
+    }
+}
+
 pub struct Raw {
     api: Functions,
     context: Handle,
-    stream: Handle,
+    stream: RawStream,
     total: RawMemory,
     pub count: RawKernel,
     pub busy: RawKernel,
+    cell: RawKernel,
 }
 
 impl Raw {
@@ -85,19 +115,21 @@ impl Raw {
         let mut raw = Self {
             api: Functions::resolve(library, is_cuda)?,
             context: 0,
-            stream: 0,
+            stream: RawStream::default(),
             total: RawMemory::default(),
             count: RawKernel::default(),
             busy: RawKernel::default(),
+            cell: RawKernel::default(),
         };
         // SAFETY: the pointer is to a field.
         check(unsafe { (raw.api.retain)(&mut raw.context, c_int::try_from(device.index())?) });
 
         let entered = raw.enter();
         let (stream, total) = (entered.create_stream(), entered.allocate(size_of::<u64>()));
-        let [count, busy] = entered.load(image, [c"count", c"busy"]);
+        let kernels = entered.load(image, [c"count", c"busy", c"cell"]);
         drop(entered);
-        (raw.stream, raw.total, raw.count, raw.busy) = (stream, total, count, busy);
+        (raw.stream, raw.total) = (stream, total);
+        [raw.count, raw.busy, raw.cell] = kernels;
         raw.enter().upload(total, &[0; size_of::<u64>()]);
         Ok(raw)
     }
@@ -115,12 +147,53 @@ impl Raw {
 pub struct Entered<'a>(&'a Raw, #[expect(dead_code)] *const ());
 
 impl Entered<'_> {
-    fn create_stream(&self) -> Handle {
+    pub fn create_stream(&self) -> RawStream {
         const NON_BLOCKING: c_uint = 1;
         let mut stream = 0;
         // SAFETY: the pointer is to a local.
         check(unsafe { (self.0.api.create_stream)(&mut stream, NON_BLOCKING) });
-        stream
+        RawStream(stream)
+    }
+
+    pub fn create_event(&self) -> RawEvent {
+        const DISABLE_TIMING: c_uint = 2;
+        let mut event = 0;
+        // SAFETY: the pointer is to a local.
+        check(unsafe { (self.0.api.create_event)(&mut event, DISABLE_TIMING) });
+        RawEvent(event)
+    }
+
+    #[inline]
+    pub fn record(&self, event: RawEvent, stream: RawStream) {
+        // SAFETY: both handles live for ever.
+        check(unsafe { (self.0.api.record)(event.0, stream.0) });
+    }
+
+    #[inline]
+    pub fn wait(&self, stream: RawStream, event: RawEvent) {
+        // SAFETY: both handles live for ever.
+        check(unsafe { (self.0.api.wait)(stream.0, event.0, 0) });
+    }
+
+    /// A graph of what `launches` launches.
+    pub fn capture(&self, launches: impl FnOnce()) -> RawGraph {
+        const THIS_THREAD: c_int = 1;
+        let Raw { api, stream, .. } = self.0;
+        let (mut graph, mut executable) = (0, 0);
+        // SAFETY: the pointers are to locals, and the stream lives for ever.
+        unsafe {
+            check((api.begin_capture)(stream.0, THIS_THREAD));
+            launches();
+            check((api.end_capture)(stream.0, &mut graph));
+            check((api.instantiate)(&mut executable, graph, 0));
+        }
+        RawGraph(executable)
+    }
+
+    #[inline]
+    pub fn launch_graph(&self, graph: RawGraph) {
+        // SAFETY: both handles live for ever.
+        check(unsafe { (self.0.api.launch_graph)(graph.0, self.0.stream.0) });
     }
 
     fn load<const N: usize>(&self, image: &[u8], names: [&CStr; N]) -> [RawKernel; N] {
@@ -154,47 +227,66 @@ impl Entered<'_> {
         }
     }
 
+    /// Launches `count` or `busy`.
     #[inline]
-    pub fn launch(&self, kernel: RawKernel, mut amount: u32) {
-        let Raw {
-            api, stream, total, ..
-        } = self.0;
-        let (mut address, mut len) = (total.address, 1_usize);
-        let mut arguments: [*mut c_void; 3] = [
-            (&raw mut address).cast(),
-            (&raw mut len).cast(),
-            (&raw mut amount).cast(),
-        ];
-        let arguments = arguments.as_mut_ptr();
+    pub fn launch(&self, kernel: RawKernel, amount: u32) {
+        let (total, len) = (self.0.total.address, 1_usize);
+        let arguments = [pointer(&total), pointer(&len), pointer(&amount)];
         // SAFETY: both kernels take these three parameters.
-        check(unsafe {
-            (api.launch)(
-                kernel.0,
-                1,
-                1,
-                1,
-                BLOCK,
-                1,
-                1,
-                0,
-                *stream,
-                arguments,
-                null_mut(),
-            )
-        });
+        unsafe { self.launch_with(self.0.stream, kernel, arguments) };
+    }
+
+    #[inline]
+    pub fn launch_cell(
+        &self,
+        stream: RawStream,
+        (from, inputs): (RawMemory, Range<usize>),
+        (into, output): (RawMemory, usize),
+        microseconds: u32,
+    ) {
+        let (inputs, output) = (from.words(inputs), into.words(output..output + 1));
+        let arguments = [
+            pointer(&inputs.0),
+            pointer(&inputs.1),
+            pointer(&output.0),
+            pointer(&output.1),
+            pointer(&microseconds),
+        ];
+        // SAFETY: those are its parameters, and both slices lie within their memory.
+        unsafe { self.launch_with(stream, self.0.cell, arguments) };
+    }
+
+    /// # Safety
+    ///
+    /// `arguments` point to values for the kernel's parameters.
+    #[inline]
+    unsafe fn launch_with<const N: usize>(
+        &self,
+        RawStream(stream): RawStream,
+        RawKernel(kernel): RawKernel,
+        mut arguments: [*mut c_void; N],
+    ) {
+        let (launch, list) = (self.0.api.launch, arguments.as_mut_ptr());
+        // SAFETY: the caller's promise.
+        check(unsafe { launch(kernel, 1, 1, 1, BLOCK, 1, 1, 0, stream, list, null_mut()) });
     }
 
     #[inline]
     pub fn synchronize(&self) {
+        self.synchronize_stream(self.0.stream);
+    }
+
+    #[inline]
+    pub fn synchronize_stream(&self, stream: RawStream) {
         // SAFETY: the stream is never destroyed.
-        check(unsafe { (self.0.api.synchronize)(self.0.stream) });
+        check(unsafe { (self.0.api.synchronize)(stream.0) });
     }
 
     pub fn upload(&self, into: RawMemory, host: &[u8]) {
         assert_eq!(host.len(), into.bytes);
         // SAFETY: the sizes agree, and the copy is waited for.
         check(unsafe {
-            (self.0.api.upload)(into.address, host.as_ptr(), into.bytes, self.0.stream)
+            (self.0.api.upload)(into.address, host.as_ptr(), into.bytes, self.0.stream.0)
         });
         self.synchronize();
     }
@@ -203,7 +295,7 @@ impl Entered<'_> {
         assert_eq!(host.len(), from.bytes);
         let host = host.as_mut_ptr();
         // SAFETY: the sizes agree, and the copy is waited for.
-        check(unsafe { (self.0.api.download)(host, from.address, from.bytes, self.0.stream) });
+        check(unsafe { (self.0.api.download)(host, from.address, from.bytes, self.0.stream.0) });
         self.synchronize();
     }
 

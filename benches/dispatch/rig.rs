@@ -1,6 +1,6 @@
 //! The two contenders, set up alike.
 
-use async_hip::{Atomic, Backend, Buffer, Device, Kernel, Op, Shape, Stream};
+use async_hip::{Atomic, Backend, Buffer, Device, In, Kernel, Op, Out, Shape, Stream};
 
 use crate::Result;
 use crate::raw::Raw;
@@ -15,6 +15,7 @@ pub struct Rig {
     pub image: Vec<u8>,
     pub count: Counting,
     pub busy: Counting,
+    pub cell: Kernel<(In<[u32]>, Out<[u32]>, u32)>,
     pub total: Buffer<u64>,
     pub raw: Raw,
 }
@@ -26,10 +27,14 @@ impl Rig {
             return Err("this needs a GPU, since the CPU has no raw driver to compare with".into());
         }
         let image = gpu.precompile(include_str!("kernels.hip")).await?;
-        // SAFETY: the image is our own source, and both kernels only add to `total[0]`, if it exists.
-        let (count, busy) = unsafe {
+        // SAFETY: the image is our own source, and its kernels stay within their slices.
+        let (count, busy, cell) = unsafe {
             let module = gpu.load(image.clone()).await?;
-            (module.kernel("count")?, module.kernel("busy")?)
+            (
+                module.kernel("count")?,
+                module.kernel("busy")?,
+                module.kernel("cell")?,
+            )
         };
         let stream = gpu.stream();
         Ok(Self {
@@ -40,6 +45,7 @@ impl Rig {
             image,
             count,
             busy,
+            cell,
         })
     }
 
