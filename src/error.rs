@@ -171,6 +171,14 @@ pub enum Error {
     #[error("two arguments of one operation overlap, and it would change one of them")]
     Overlap,
 
+    /// A node of a graph cannot be used in that way.
+    #[error("invalid graph node: {reason}")]
+    #[non_exhaustive]
+    InvalidNode {
+        /// What is wrong with it.
+        reason: &'static str,
+    },
+
     /// A buffer or kernel belongs to another device than the stream.
     #[error("the {what} is on {found}, but is needed on {expected}")]
     #[non_exhaustive]

@@ -29,6 +29,7 @@
 //! | [`Module`] | Compiling and loading kernels |
 //! | [`Stream`] | Launches, copies and fills |
 //! | [`Op`] | Awaiting, detaching and cancelling them |
+//! | [`Graph`] | Recording work once and replaying it |
 //! | [`Buffer`], [`PinnedBuffer`] | Memory |
 //!
 //! # Features
@@ -43,6 +44,7 @@ compile_error!("async-hip runs on 64-bit Linux only");
 mod device;
 mod driver;
 mod error;
+mod graph;
 mod interop;
 mod kernel;
 mod memory;
@@ -57,6 +59,9 @@ pub mod testing;
 pub use device::{Device, DeviceBuilder, MemoryUsage, PoolUsage, Selector};
 pub use driver::{Backend, DeviceId, DeviceInfo, Limits, Priority, Source};
 pub use error::{Error, Result};
+pub use graph::{
+    CopyNode, DownloadNode, Downloads, FillNode, Graph, GraphBuilder, LaunchNode, Node, UploadNode,
+};
 pub use interop::{DevicePtr, RawStream};
 pub use kernel::{
     Arguments, Atomic, Dim3, Global, In, Kernel, LaunchShape, Module, Out, Param, Precompiled,
@@ -72,4 +77,5 @@ pub use stream::{Stream, Transfer, TransferError};
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
 #[doc = include_str!("../docs/services.md")]
+#[doc = include_str!("../docs/graphs.md")]
 struct Manual;

@@ -93,6 +93,17 @@ impl SimulatedDevice {
     pub fn driver_allocations(&self) -> usize {
         self.simulation.allocations()
     }
+
+    /// How many graphs the driver has been asked to launch.
+    pub fn graph_launches(&self) -> usize {
+        self.simulation.graph_launches()
+    }
+
+    /// How many graphs exist in the driver. One [`Graph`](crate::Graph) may have several, which
+    /// are destroyed shortly after it is dropped and its replays have finished.
+    pub fn live_graphs(&self) -> usize {
+        self.simulation.live_graphs()
+    }
 }
 
 impl Deref for SimulatedDevice {

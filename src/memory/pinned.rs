@@ -90,11 +90,26 @@ impl<T: Pod> PinnedBuffer<T> {
     ///
     /// `owner` has pinned memory for `len` elements, or `len` is zero.
     unsafe fn zeroed(owner: Option<Owner>, len: usize, backend: Backend) -> Self {
-        let address = owner.as_ref().map_or(0, |owner| owner.claim().address());
+        // SAFETY: the caller's promise.
+        let buffer = unsafe { Self::at(owner, 0, len, backend) };
+        // SAFETY: the memory is large enough, aligned for any element, and this buffer's alone.
+        unsafe { buffer.elements.cast::<T>().write_bytes(0, len) };
+        buffer
+    }
+
+    /// # Safety
+    ///
+    /// `owner` has pinned memory for `len` elements at the aligned byte `offset`, which nothing
+    /// else uses, or `len` is zero.
+    pub(crate) unsafe fn at(
+        owner: Option<Owner>,
+        offset: usize,
+        len: usize,
+        backend: Backend,
+    ) -> Self {
+        let address = owner.as_ref().map_or(0, |o| o.claim().address() + offset);
         let start = NonNull::<T>::new(ptr::with_exposed_provenance_mut(address));
         let start = start.unwrap_or(NonNull::dangling());
-        // SAFETY: the memory is large enough, aligned for any element, and this buffer's alone.
-        unsafe { start.write_bytes(0, len) };
         Self {
             elements: NonNull::slice_from_raw_parts(start, len),
             owner,
@@ -135,10 +150,15 @@ impl<T: Pod> PinnedBuffer<T> {
         Ok(())
     }
 
+    /// The memory's owner, if a device of `backend` can reach it.
+    pub(crate) fn owner_for(&self, backend: Backend) -> Option<&Owner> {
+        let is_reachable = backend == self.backend || backend == Backend::Cpu;
+        self.owner.as_ref().filter(|_| is_reachable)
+    }
+
     /// What keeps the memory alive during a copy, if a device of `backend` can reach it.
     pub(super) fn hold_for(&self, backend: Backend) -> Option<Hold> {
-        let owner = self.owner.as_ref()?;
-        (backend == self.backend || backend == Backend::Cpu).then(|| owner.claim().clone() as Hold)
+        Some(self.owner_for(backend)?.claim().clone())
     }
 }
 

@@ -1,10 +1,12 @@
 //! Filling device memory with one value.
 
+use std::iter::successors;
+
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::Stream;
-use crate::driver::{Bound, Direction, Pattern, RawCopy, RawStream};
+use crate::driver::{Bound, Direction, Pattern, RawCopy, RawStream, Step};
 use crate::error::Result;
 use crate::memory::{Buffer, DeviceSlice, Region};
 use crate::queue::{Mode, Work};
@@ -41,14 +43,14 @@ impl Stream {
     }
 }
 
-struct Fill {
+pub(crate) struct Fill {
     region: Region,
     /// The shortest run of bytes that repeats to give the value.
     period: SmallVec<[u8; 16]>,
 }
 
 impl Fill {
-    fn new(region: &Region, value: &[u8]) -> Self {
+    pub(crate) fn new(region: &Region, value: &[u8]) -> Self {
         let repeats = |&len: &usize| {
             value.len().is_multiple_of(len) && value.chunks(len).all(|run| run == &value[..len])
         };
@@ -64,6 +66,39 @@ impl Fill {
     fn word_size(&self) -> usize {
         1 << (self.period.len() | self.region.address() | 4).trailing_zeros()
     }
+
+    /// What the driver must do, in this order.
+    ///
+    /// Drivers repeat four bytes at most. A longer period is written once, and then doubled.
+    pub(crate) fn steps(&self) -> impl Iterator<Item = Step<'static>> {
+        let (address, bytes, word) = (self.region.address(), self.region.bytes(), self.word_size());
+        let is_one_word = word == self.period.len();
+        let seeded = if is_one_word {
+            bytes
+        } else {
+            self.period.len()
+        };
+        let words = self
+            .period
+            .chunks(word)
+            .filter(move |_| bytes > 0)
+            .enumerate();
+        let seeds = words.map(move |(index, part)| Step::Fill {
+            address: address + index * word,
+            pattern: pattern(part),
+            count: if is_one_word { bytes / word } else { 1 },
+        });
+        let filled = successors(Some(seeded), |filled| filled.checked_mul(2));
+        let filled = filled.take_while(move |&filled| filled < bytes);
+        seeds.chain(filled.map(move |filled| {
+            Step::Copy(RawCopy {
+                direction: Direction::WithinDevice,
+                from: address,
+                to: address + filled,
+                bytes: filled.min(bytes - filled),
+            })
+        }))
+    }
 }
 
 fn pattern(word: &[u8]) -> Pattern {
@@ -76,32 +111,18 @@ fn pattern(word: &[u8]) -> Pattern {
 
 impl Work for Fill {
     unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
-        let (address, bytes, word) = (self.region.address(), self.region.bytes(), self.word_size());
-        if bytes == 0 {
-            return Ok(());
-        }
-        if word == self.period.len() {
-            // SAFETY: the job keeps the region, which is a whole number of aligned words.
-            return unsafe { driver.fill(stream, address, pattern(&self.period), bytes / word) };
-        }
-        // Drivers repeat four bytes at most. So write one period, and keep doubling it.
-        for (index, part) in self.period.chunks(word).enumerate() {
-            // SAFETY: the region holds at least one period.
-            unsafe { driver.fill(stream, address + index * word, pattern(part), 1) }?;
-        }
-        let mut filled = self.period.len();
-        while filled < bytes {
-            let copy = RawCopy {
-                direction: Direction::WithinDevice,
-                from: address,
-                to: address + filled,
-                bytes: filled.min(bytes - filled),
-            };
-            // SAFETY: both ranges are in the region, and the first ends before the second.
-            unsafe { driver.copy(stream, copy) }?;
-            filled += copy.bytes;
-        }
-        Ok(())
+        // SAFETY: the job keeps the region, and every step stays within it.
+        self.steps().try_for_each(|step| unsafe {
+            match step {
+                Step::Fill {
+                    address,
+                    pattern,
+                    count,
+                } => driver.fill(stream, address, pattern, count),
+                Step::Copy(copy) => driver.copy(stream, copy),
+                Step::Launch { .. } => unreachable!("a fill launches nothing"),
+            }
+        })
     }
 
     fn weight(&self) -> usize {

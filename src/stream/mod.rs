@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
+pub(crate) use fill::Fill;
 pub(crate) use terms::Terms;
 pub use transfer::{Transfer, TransferError};
 

@@ -1,0 +1,185 @@
+//! A driver's graph, and the plan that it holds.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::edges::Edges;
+use super::plan::Plan;
+use crate::device::Claim;
+use crate::driver::{Bound, GraphNode, RawStream, Step};
+use crate::error::Result;
+use crate::queue::{Engine, Executable};
+
+/// All that the steps of one replay refer to.
+#[derive(Clone)]
+pub(super) struct Contents {
+    pub plan: Arc<Plan>,
+    pub landing: Option<Arc<Claim>>,
+}
+
+impl Contents {
+    fn steps(&self, node: usize) -> impl Iterator<Item = Step<'_>> {
+        let offset = self.plan.summary.downloads.offset(node);
+        let landing = self.landing.as_ref().zip(offset);
+        let landing = landing.map_or(0, |(claim, offset)| claim.address() + offset);
+        self.plan.actions.get(node).steps(landing).into_iter()
+    }
+
+    /// The nodes whose steps may differ in `other`.
+    fn changes(&self, other: &Self) -> Vec<usize> {
+        let mut nodes = Vec::from_iter(other.plan.summary.downloads.nodes());
+        if !Arc::ptr_eq(&self.plan, &other.plan) {
+            nodes.extend(self.plan.actions.differences(&other.plan.actions));
+        }
+        nodes
+    }
+}
+
+pub(super) struct Instance {
+    executable: Executable,
+    /// After the executable, whose steps must stay valid until it is destroyed.
+    held: Held,
+    edges: Edges,
+    /// The index of each node's first step.
+    starts: Vec<usize>,
+    has_run: bool,
+}
+
+/// Lets go on the loader's thread, and so after any graph that was dropped earlier is destroyed.
+struct Held {
+    engine: Arc<Engine>,
+    contents: Contents,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let contents = self.contents.clone();
+        self.engine.loader.run(move || drop(contents));
+    }
+}
+
+impl Instance {
+    /// Stalling.
+    ///
+    /// # Safety
+    ///
+    /// `driver` is `engine`'s, as is all of `contents`, which has steps and whose landing has come.
+    pub(super) unsafe fn create(
+        engine: &Arc<Engine>,
+        driver: &Bound<'_>,
+        contents: &Contents,
+        edges: Edges,
+    ) -> Result<Self> {
+        let (mut starts, mut steps) = (Vec::new(), Vec::new());
+        for node in 0..contents.plan.wiring.forms.len() {
+            starts.push(steps.len());
+            steps.extend(contents.steps(node));
+        }
+        let nodes = steps
+            .into_iter()
+            .enumerate()
+            .map(|(index, step)| GraphNode {
+                step,
+                after: edges.after(index),
+            });
+        Ok(Self {
+            // SAFETY: the caller's promise, and `held` keeps what the steps refer to.
+            executable: unsafe { Executable::create(engine, driver, &Vec::from_iter(nodes)) }?,
+            held: Held {
+                engine: engine.clone(),
+                contents: contents.clone(),
+            },
+            edges,
+            starts,
+            has_run: false,
+        })
+    }
+
+    /// How many updates lead to `wanted`, if those and the launch are sure to be quick calls.
+    pub(super) fn quick_updates(&self, wanted: &Contents) -> Option<usize> {
+        let (held, wiring) = (&self.held.contents, &wanted.plan.wiring);
+        if !self.has_run || !Arc::ptr_eq(&held.plan.wiring, wiring) {
+            return None;
+        }
+        let changes = held.changes(wanted).into_iter();
+        let updates = changes.map(|node| wiring.forms[node].steps).sum();
+        (updates == 0 || !self.executable.is_worn()).then_some(updates)
+    }
+
+    pub(super) fn has_resources_of(&self, other: &Contents) -> bool {
+        let held = &self.held.contents;
+        held.landing.is_none() && Arc::ptr_eq(&held.plan.summary, &other.plan.summary)
+    }
+
+    /// Updates `old` to `wanted`, or replaces it. Stalling, unless `quick_updates` says otherwise.
+    ///
+    /// # Safety
+    ///
+    /// As for `create`. `old` is of the same graph, and is not in flight unless it has the plan
+    /// already and that has no downloads.
+    pub(super) unsafe fn adapt(
+        old: Option<Self>,
+        engine: &Arc<Engine>,
+        driver: &Bound<'_>,
+        wanted: &Contents,
+    ) -> Result<Self> {
+        let wiring = &wanted.plan.wiring;
+        let is_wired = |old: &Self| Arc::ptr_eq(&old.held.contents.plan.wiring, wiring);
+        let old =
+            old.filter(|old| is_wired(old) || old.held.contents.plan.wiring.forms == wiring.forms);
+        let edges = match old {
+            None => wiring.edges().clone(),
+            Some(old) => {
+                let changes = old.held.contents.changes(wanted);
+                if (changes.is_empty() || !old.executable.is_worn())
+                    && (is_wired(&old) || old.edges.implies(wiring.edges()))
+                {
+                    // SAFETY: the caller's promise, and the forms are the same.
+                    return unsafe { old.update(driver, wanted, &changes) };
+                }
+                // With the old edges too, arguments that alternate need no more new graphs.
+                old.edges.union(wiring.edges())
+            }
+        };
+        // SAFETY: the caller's promise.
+        unsafe { Self::create(engine, driver, wanted, edges) }
+    }
+
+    /// # Safety
+    ///
+    /// As for `adapt`, and `wanted` has the same forms.
+    unsafe fn update(
+        mut self,
+        driver: &Bound<'_>,
+        wanted: &Contents,
+        changes: &[usize],
+    ) -> Result<Self> {
+        for &node in changes {
+            for (index, step) in (self.starts[node]..).zip(wanted.steps(node)) {
+                // SAFETY: the caller's promise.
+                if let Err(error) = unsafe { self.executable.update(driver, index, step) } {
+                    // The graph has steps of both plans until it is destroyed.
+                    let (engine, contents) = (self.held.engine.clone(), wanted.clone());
+                    drop((self, Held { engine, contents }));
+                    return Err(error);
+                }
+            }
+        }
+        self.held.contents = wanted.clone();
+        Ok(self)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Executable::launch`].
+    pub(super) unsafe fn launch(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.executable.launch(driver, stream) }?;
+        self.has_run = true;
+        let functions = self.held.contents.plan.summary.functions.iter();
+        for function in functions.filter(|function| !function.has_run.load(Relaxed)) {
+            function.has_run.store(true, Relaxed);
+        }
+        Ok(())
+    }
+}

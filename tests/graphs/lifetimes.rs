@@ -1,0 +1,99 @@
+//! What graphs and replays keep alive, and for how long.
+
+use async_hip::{Device, Out, Result};
+
+use crate::rig::{MIB, Rig, SOURCE};
+use crate::support::{self, eventually};
+
+const WORDS: usize = 6 * MIB / 4;
+
+async fn rig_with_room_for(buffers: usize) -> Result<Rig> {
+    let settings = Device::builder().memory_limit((6 * buffers + 2) * MIB);
+    Rig::on(support::device_with(settings).await).await
+}
+
+#[tokio::test]
+async fn a_forgotten_replay_of_a_dropped_graph_keeps_its_memory_until_it_is_done() -> Result<()> {
+    let rig = rig_with_room_for(1).await?;
+    let (graph, _) = rig.appender(&mut rig.zeros(WORDS).await?, 1).await?;
+    assert_fails!(rig.zeros(WORDS).await, OutOfMemory);
+
+    let (held_up, gate) = rig.gated_stream().await;
+    std::mem::forget(held_up.replay(&graph));
+    drop((graph, held_up));
+    let successor = rig.stream.zeros::<u32>(WORDS);
+    assert!(!successor.is_finished());
+    gate.open().await;
+    assert!(
+        rig.read(&successor.await?)
+            .await
+            .iter()
+            .all(|&word| word == 0)
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_replaced_buffer_is_let_go_also_if_the_next_replay_is_aborted() -> Result<()> {
+    let rig = rig_with_room_for(1).await?;
+    for is_aborted in [false, true] {
+        let (mut graph, node) = rig.appender(&mut rig.zeros(WORDS).await?, 1).await?;
+        let mut small = rig.zeros(1).await?;
+        graph.set_launch(&node, &rig.append, 1, (&mut small, 2))?;
+        let (stream, gate) = rig.backlogged_stream().await?;
+        let replay = stream.replay(&graph);
+        assert!(!is_aborted || replay.abort());
+        gate.open().await;
+        assert_eq!(replay.await.is_err(), is_aborted);
+
+        rig.zeros(WORDS).await?;
+        stream.fill(&mut small, 1).detach()?;
+        stream.replay(&graph).await?;
+        assert_eq!(rig.read(&small).await, [12]);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_graph_keeps_its_module_and_an_unload_never_waits_for_it() -> Result<()> {
+    let rig = Rig::new().await?;
+    let (module, mut data) = (rig.gpu.module(SOURCE).await, rig.zeros(1).await?);
+    // SAFETY: it stays within its slice.
+    let append = unsafe { module.kernel::<(Out<[u32]>, u32)>("append") }?;
+    let mut recording = rig.gpu.record();
+    recording.launch(&append, 1, (&mut data, 4))?;
+    let graph = recording.build().await?;
+    drop(append);
+    assert_fails!(module.clone().unload().await, ModuleInUse, "by 2 other");
+
+    rig.stream.replay(&graph).detach()?;
+    drop(graph);
+    module.unload().await?;
+    assert_eq!(rig.read(&data).await, [4]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn nothing_is_left_of_dropped_graphs() -> Result<()> {
+    let rig = Rig::simulated().await?;
+    for is_awaited in [false, true] {
+        let mut data = rig.zeros(8).await?;
+        let mut recording = rig.gpu.record();
+        let input = recording.upload(&mut data, rig.pinned(&[1; 8]).await?)?;
+        recording.download(&data)?;
+        let build = recording.build();
+        if is_awaited {
+            let mut graph = build.await?;
+            for _ in 0..20 {
+                graph.set_upload(&input, &mut rig.zeros(1).await?, rig.pinned(&[2]).await?)?;
+                rig.gpu.stream().replay(&graph).detach()?;
+            }
+        }
+    }
+    eventually("everything was released", || {
+        let usage = rig.gpu.memory_usage();
+        usage.device.in_use + usage.pinned.in_use + rig.gpu.controls().live_graphs() == 0
+    })
+    .await;
+    Ok(())
+}
