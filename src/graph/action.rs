@@ -71,7 +71,7 @@ impl Action {
                 into.address(),
                 into.bytes(),
             ),
-            Self::Fill(fill) => fill.steps().map(|step| -> Step<'_> { step }).collect(),
+            Self::Fill(fill) => fill.steps().collect(),
             Self::Upload { from, into, .. } => {
                 copy(Direction::HostToDevice, *from, into.address(), into.bytes())
             }

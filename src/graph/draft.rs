@@ -183,3 +183,42 @@ impl Draft {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::Device;
+    use crate::error::Result;
+
+    // The CPU backend runs nodes in order, so nothing else would notice a missing edge there.
+    #[tokio::test]
+    async fn the_edges_order_every_conflict_after_any_change() -> Result<()> {
+        let stream = Device::best().await?.stream();
+        let buffers = (0..6).map(|_| stream.zeros::<u8>(4));
+        let buffers = futures::future::try_join_all(buffers).await?;
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut copy = || {
+            let (from, len) = (random.usize(..6), random.usize(1..=4));
+            let [from, into] = [from, (from + random.usize(1..6)) % 6].map(|buffer| {
+                let start = random.usize(..=4 - len);
+                buffers[buffer].slice(start..start + len).unwrap()
+            });
+            Recorded::copy(stream.device().engine(), &into, &from).unwrap()
+        };
+        let mut draft = Draft::new(Vec::from_iter((0..5).map(|_| copy())), Stated::default());
+        for round in 0..5000 {
+            draft.set(round % 5, copy());
+            let (wiring, mut ancestors) = (draft.snapshot().plan.wiring.clone(), Vec::<u8>::new());
+            let accesses = |node: usize| draft.nodes[node].uses.iter().filter_map(Use::access);
+            for node in 0..5 {
+                let after = wiring.edges().after(node).iter();
+                ancestors.push(after.fold(0, |all, &e| all | ancestors[e] | 1 << e));
+                for other in (0..node).filter(|other| ancestors[node] >> other & 1 == 0) {
+                    let clashes = |one| accesses(other).any(|a| a.clashes_with(&one));
+                    assert!(!accesses(node).any(clashes), "round {round}");
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -51,7 +51,7 @@ use crate::memory::{DeviceSlice, PinnedBuffer};
 ///
 /// New values, shapes and kernels are cheap, and so is one buffer in another's place. A change that
 /// makes independent nodes conflict, or a node empty or no longer empty, makes the next replay
-/// build the graph anew, off the caller's thread.
+/// go over all nodes. If need be, the driver's graph is then built anew, off the caller's thread.
 ///
 /// ```
 /// # futures::executor::block_on(async {

@@ -101,7 +101,7 @@ impl Wiring {
                     history.apply(node, mark, &mut earlier);
                 }
             }
-            let others = earlier.into_iter().filter(|&other| other != node);
+            let others = earlier.into_iter();
             let mut after: Vec<_> = others.flat_map(|other| &ends[other]).copied().collect();
             after.sort_unstable();
             after.dedup();
@@ -163,6 +163,7 @@ impl History {
             });
             piece.latest = Some(self.links.len() - 1);
         }
+        earlier.retain(|&other| other != node);
         if !may_share(mode, mode) {
             let inside = (mark.allocation, mark.range.start + 1)..end;
             self.pieces.extract_if(inside, |_, _| true).for_each(drop);

@@ -70,7 +70,7 @@ impl Fill {
     /// What the driver must do, in this order.
     ///
     /// Drivers repeat four bytes at most. A longer period is written once, and then doubled.
-    pub(crate) fn steps(&self) -> impl Iterator<Item = Step<'static>> {
+    pub(crate) fn steps(&self) -> impl Iterator<Item = Step<'_>> {
         let (address, bytes, word) = (self.region.address(), self.region.bytes(), self.word_size());
         let is_one_word = word == self.period.len();
         let seeded = if is_one_word {

@@ -1,6 +1,6 @@
 //! What graphs and replays keep alive, and for how long.
 
-use async_hip::{Device, Out, Result};
+use async_hip::{Buffer, Device, Graph, Module, Out, Result};
 
 use crate::rig::{MIB, Rig, SOURCE};
 use crate::support::{self, eventually};
@@ -54,22 +54,29 @@ async fn a_replaced_buffer_is_let_go_also_if_the_next_replay_is_aborted() -> Res
     Ok(())
 }
 
-#[tokio::test]
-async fn a_graph_keeps_its_module_and_an_unload_never_waits_for_it() -> Result<()> {
-    let rig = Rig::new().await?;
-    let (module, mut data) = (rig.gpu.module(SOURCE).await, rig.zeros(1).await?);
+async fn graph_with_own_module(rig: &Rig, data: &mut Buffer<u32>) -> Result<(Module, Graph)> {
+    let module = rig.gpu.module(SOURCE).await;
     // SAFETY: it stays within its slice.
     let append = unsafe { module.kernel::<(Out<[u32]>, u32)>("append") }?;
     let mut recording = rig.gpu.record();
-    recording.launch(&append, 1, (&mut data, 4))?;
+    recording.launch(&append, 1, (data, 4))?;
     let graph = recording.build().await?;
-    drop(append);
-    assert_fails!(module.clone().unload().await, ModuleInUse, "by 2 other");
+    Ok((module, graph))
+}
 
+#[tokio::test]
+async fn an_unload_is_refused_for_a_graph_but_waits_for_a_replay() -> Result<()> {
+    let rig = Rig::new().await?;
+    let mut data = rig.zeros(1).await?;
+    let (module, graph) = graph_with_own_module(&rig, &mut data).await?;
+    assert_fails!(module.unload().await, ModuleInUse);
+    rig.stream.replay(&graph).await?;
+
+    let (module, graph) = graph_with_own_module(&rig, &mut data).await?;
     rig.stream.replay(&graph).detach()?;
     drop(graph);
     module.unload().await?;
-    assert_eq!(rig.read(&data).await, [4]);
+    assert_eq!(rig.read(&data).await, [44]);
     Ok(())
 }
 

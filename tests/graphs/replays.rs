@@ -107,12 +107,12 @@ async fn a_replay_keeps_its_permit_until_the_device_is_done() -> Result<()> {
     let admission = rig.gpu.admission(1, 1);
     let (held_up, gate) = rig.gated_stream().await;
     held_up
-        .with_permit(admission.acquire(0).await?)
+        .with_permit(admission.acquire(1, 0).await?)
         .replay(&graph)
         .detach()?;
-    assert_fails!(admission.try_acquire(0), Overloaded);
+    assert_fails!(admission.try_acquire(1, 0), Overloaded);
     gate.open().await;
-    drop(admission.acquire(0).await?);
+    drop(admission.acquire(1, 0).await?);
     Ok(())
 }
 
