@@ -101,8 +101,7 @@ impl Wiring {
                     history.apply(node, mark, &mut earlier);
                 }
             }
-            let others = earlier.into_iter();
-            let mut after: Vec<_> = others.flat_map(|other| &ends[other]).copied().collect();
+            let mut after: Vec<_> = earlier.iter().flat_map(|&e| &ends[e]).copied().collect();
             after.sort_unstable();
             after.dedup();
             for _ in 0..form.steps {
