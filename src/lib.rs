@@ -30,6 +30,7 @@
 //! | [`Stream`] | Launches, copies and fills |
 //! | [`Routine`] | Kernels and Rust closures behind one handle |
 //! | [`Op`] | Awaiting, detaching and cancelling them |
+//! | [`Graph`] | Recording work once and replaying it |
 //! | [`Buffer`], [`PinnedBuffer`] | Memory |
 //!
 //! # Features
@@ -44,6 +45,7 @@ compile_error!("async-hip runs on 64-bit Linux only");
 mod device;
 mod driver;
 mod error;
+mod graph;
 mod interop;
 mod kernel;
 mod memory;
@@ -60,6 +62,9 @@ pub mod testing;
 pub use device::{Device, DeviceBuilder, MemoryUsage, PoolUsage, Selector};
 pub use driver::{Backend, DeviceId, DeviceInfo, Limits, Priority, Source};
 pub use error::{Error, Result};
+pub use graph::{
+    CopyNode, DownloadNode, Downloads, FillNode, Graph, GraphBuilder, LaunchNode, Node, UploadNode,
+};
 pub use interop::{DevicePtr, RawStream};
 pub use kernel::{
     Arguments, Atomic, Dim3, Global, In, Kernel, LaunchShape, Module, Out, Param, Precompiled,
@@ -77,4 +82,5 @@ pub use stream::{Stream, Transfer, TransferError};
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
 #[doc = include_str!("../docs/services.md")]
+#[doc = include_str!("../docs/graphs.md")]
 struct Manual;

@@ -19,6 +19,7 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 pub(crate) use terms::{After, Terms};
+pub(crate) use fill::Fill;
 pub use transfer::{Transfer, TransferError};
 
 use crate::device::Device;
