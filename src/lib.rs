@@ -76,5 +76,6 @@ pub use stream::{Stream, Transfer, TransferError};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/scopes.md")]
 #[doc = include_str!("../docs/services.md")]
 struct Manual;

@@ -3,6 +3,8 @@
 //! Plain `cargo test` builds them. `cargo test --test examples` does not, so it needs a
 //! `cargo build --examples` first.
 
+#[path = "examples/image_pipeline.rs"]
+mod image_pipeline;
 #[path = "examples/module_launch.rs"]
 mod module_launch;
 #[path = "examples/multi_gpu_vector_add.rs"]
@@ -14,11 +16,12 @@ mod program;
 
 use program::{Example, best_device};
 
-const EXAMPLES: [&str; 4] = [
+const EXAMPLES: [&str; 5] = [
     "vector_add",
     "multi_gpu_vector_add",
     "global_symbol",
     "module_launch",
+    "image_pipeline",
 ];
 
 #[test]
