@@ -3,6 +3,7 @@
 //! `cargo bench --bench dispatch [-- [--json] [CASE...]]`
 
 mod copies;
+mod graphs;
 mod launches;
 mod long_waits;
 mod raw;
@@ -28,6 +29,7 @@ const MEASUREMENTS: &[(&str, Measure)] = &[
     ("ordered_launches", |rig| Box::pin(launches::ordered(rig))),
     ("batched_launches", |rig| Box::pin(launches::batched(rig))),
     ("dependent_launches", |rig| Box::pin(stencil::measure(rig))),
+    ("graph_replay", |rig| Box::pin(graphs::replay(rig))),
     ("long_wait", |rig| Box::pin(long_waits::measure(rig))),
     ("pinned_copy", |rig| Box::pin(copies::pinned(rig))),
     ("pageable_upload", |rig| Box::pin(copies::upload(rig))),

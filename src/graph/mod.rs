@@ -29,7 +29,6 @@ pub use downloads::Downloads;
 use draft::Draft;
 use handle::GraphId;
 pub use handle::{CopyNode, DownloadNode, FillNode, LaunchNode, Node, UploadNode};
-#[allow(unused_imports, reason = "for scopes")]
 pub(crate) use replay::PreparedReplay;
 use seat::Seats;
 

@@ -8,8 +8,11 @@ use smallvec::SmallVec;
 use crate::error::{Error, Result};
 use crate::reactor::{Completion, Stage};
 
-/// What a job wants from an earlier operation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// An operation is often found through several buffers. Repeats further apart cost only room.
+const REPEATS_CHECKED: usize = 8;
+
+/// What a job wants from an earlier operation. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Need {
     /// Only to run after it.
     Order,
@@ -48,10 +51,6 @@ impl Deref for Dependencies {
 }
 
 impl Dependencies {
-    pub(super) fn into_iter(self) -> impl Iterator<Item = Dependency> {
-        self.0.into_iter()
-    }
-
     /// Notes that `job` comes after `on`.
     pub(super) fn add(&mut self, job: &Completion, on: &Arc<Completion>, need: Need) {
         let is_same_lane = on.lane_id().is_some() && on.lane_id() == job.lane_id();
@@ -61,10 +60,16 @@ impl Dependencies {
             (_, true) => on.has_passed(Stage::Submitted),
             (_, false) => on.has_passed(Stage::Done),
         };
-        let is_repeat = |last: &Dependency| Arc::ptr_eq(&last.on, on) && last.need == need;
-        if !holds_already && !self.0.last().is_some_and(is_repeat) {
-            let on = on.clone();
-            self.0.push(Dependency { on, need });
+        if holds_already {
+            return;
+        }
+        let mut recent = self.0.iter_mut().rev().take(REPEATS_CHECKED);
+        match recent.find(|earlier| Arc::ptr_eq(&earlier.on, on)) {
+            Some(earlier) => earlier.need = earlier.need.max(need),
+            None => {
+                let on = on.clone();
+                self.0.push(Dependency { on, need });
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use slab::Slab;
 
 use super::StreamQueue;
 use super::clock::Clock;
+use super::submitters::Submitters;
 use crate::driver::{Bound, Context, DeviceId, DeviceInfo, Driver};
 use crate::error::{Error, Result};
 use crate::os::Workers;
@@ -18,7 +19,7 @@ pub(crate) struct Engine {
     /// Stalling calls hold the write side. Quick calls hold the read side, which callers only
     /// try for, so none of them is ever in the driver when it stalls.
     pub(super) stall_guard: RwLock<()>,
-    pub(super) submitter: Workers,
+    pub(super) submitters: Submitters,
     pub(super) queues: Mutex<Slab<Weak<StreamQueue>>>,
     /// The devices that this one can copy to and from directly.
     peers: Mutex<BTreeSet<DeviceId>>,
@@ -30,10 +31,10 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(crate) fn start(driver: Box<dyn Driver>) -> Result<Arc<Self>> {
-        let submitter = Workers::resident("hip-submitter")?;
+        let submitters = Submitters::start()?;
         let reactor = Reactor::start(Arc::new(Context::new(driver)))?;
         Ok(Arc::new(Self {
-            submitter,
+            submitters,
             clock: Clock::new(&reactor),
             reactor,
             stall_guard: RwLock::new(()),

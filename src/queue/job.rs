@@ -10,6 +10,7 @@ use super::host_turn::HostWork;
 use super::{Batchable, Hold, StreamQueue};
 use crate::driver::{Bound, RawStream};
 use crate::error::Result;
+use crate::os;
 use crate::reactor::{Completion, Retire, Stage};
 
 /// The driver calls of one kind of operation.
@@ -87,7 +88,7 @@ pub(super) trait Job: Retire {
 
 /// One allocation for both parts.
 pub(super) fn boxed(header: Header, work: impl Work) -> Box<dyn Job> {
-    Box::new(Record { work, header })
+    os::rebox(Record { work, header })
 }
 
 struct Record<W> {
@@ -122,10 +123,11 @@ impl<W: Work> Retire for Record<W> {
         self.work.kernel_name()
     }
 
-    fn retire(mut self: Box<Self>, completion: &mut Option<Arc<Completion>>) {
-        let completion = completion.insert(self.header.completion);
+    fn retire(self: Box<Self>, completion: &mut Option<Arc<Completion>>) {
+        let mut record = os::unbox(self);
+        let completion = completion.insert(record.header.completion);
         if completion.has_passed(Stage::Submitted) {
-            self.work.on_success(completion);
+            record.work.on_success(completion);
         }
     }
 }

@@ -20,6 +20,7 @@ mod job;
 mod request;
 mod stream_queue;
 mod submit;
+mod submitters;
 mod timed;
 mod tracker;
 
@@ -34,4 +35,4 @@ pub(crate) use job::{Marker, Work};
 pub(crate) use request::{Hold, Request};
 pub(crate) use stream_queue::StreamQueue;
 pub(crate) use timed::Timed;
-pub(crate) use tracker::{Access, Mode, Tracker, predecessors};
+pub(crate) use tracker::{Access, Mode, Tracker};

@@ -65,7 +65,7 @@ impl StreamQueue {
     }
 
     /// The submitter's share of the work: at most `SHARE` jobs, or one batch.
-    fn drain(self: &Arc<Self>) {
+    pub(super) fn drain(self: &Arc<Self>) {
         let engine = self.engine();
         let mut wakeups = Wakeups::default();
         let may_stall = |job: &dyn Job| job.work().may_stall();
@@ -304,7 +304,6 @@ impl Wake for StreamQueue {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        let queue = self.clone();
-        self.engine().submitter.run(move || queue.drain());
+        self.engine().submitters.hand_over(self.clone());
     }
 }

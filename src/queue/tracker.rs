@@ -75,18 +75,18 @@ pub(super) fn link(
     }
 }
 
-/// The unfinished operations that one with these accesses would come after, if it were queued now.
-pub(crate) fn predecessors<'a>(
-    accesses: impl Iterator<Item = Access<'a>>,
-) -> SmallVec<[Arc<Completion>; 8]> {
-    let (nobody, mut found) = (Completion::new(None), Dependencies::default());
-    for access in accesses {
-        let mut segments = access.tracker.0.lock();
-        segments.conflicts(&access, &nobody, &mut found);
+impl Access<'_> {
+    /// Shows the operations that this would come after, if it were queued now. Some may be done.
+    pub(crate) fn for_each_predecessor(&self, mut visit: impl FnMut(&Arc<Completion>)) {
+        let mut segments = self.tracker.0.lock();
+        segments.conflicts(self, None, &mut |operation, _| visit(operation));
     }
-    let operations = found.into_iter().map(|dependency| dependency.on);
-    operations.filter(|o| !o.has_reached(Stage::Done)).collect()
 }
+
+/// Is told of each conflict.
+trait Found: FnMut(&Arc<Completion>, Need) {}
+
+impl<F: FnMut(&Arc<Completion>, Need)> Found for F {}
 
 impl Tracker {
     pub(crate) fn new(len: usize) -> Self {
@@ -110,17 +110,24 @@ struct Segments {
 }
 
 impl Segments {
-    fn apply(&mut self, accesses: &[&Access<'_>], by: &Arc<Completion>, found: &mut Dependencies) {
+    fn apply(
+        &mut self,
+        accesses: &[&Access<'_>],
+        by: &Arc<Completion>,
+        dependencies: &mut Dependencies,
+    ) {
+        let lane = by.lane_id();
+        let found = &mut |on: &Arc<Completion>, need: Need| dependencies.add(by, on, need);
         if let [access] = accesses
             && self.rest.is_empty()
             && access.range == (0..self.len)
         {
-            self.first.conflicts(access.mode, by, found);
+            self.first.conflicts(access.mode, lane, found);
             return self.first.record(access.mode, by);
         }
         // All look-ups come before any record, or the operation could depend on itself.
         for access in accesses {
-            self.conflicts(access, by, found);
+            self.conflicts(access, lane, found);
         }
         for access in accesses {
             self.record(access, by);
@@ -128,11 +135,11 @@ impl Segments {
         self.sweep_if_fragmented();
     }
 
-    fn conflicts(&mut self, access: &Access<'_>, by: &Completion, found: &mut Dependencies) {
+    fn conflicts(&mut self, access: &Access<'_>, lane: Option<usize>, found: &mut impl Found) {
         self.cut_at(access.range.start);
         self.cut_at(access.range.end);
         for uses in self.within(access.range.clone()) {
-            uses.conflicts(access.mode, by, found);
+            uses.conflicts(access.mode, lane, found);
         }
     }
 
@@ -193,30 +200,30 @@ struct Uses {
 }
 
 impl Uses {
-    fn conflicts(&self, mode: Mode, by: &Completion, found: &mut Dependencies) {
+    fn conflicts(&self, mode: Mode, lane: Option<usize>, found: &mut impl Found) {
         let changes = match mode {
             Mode::Overwrite => Need::Order,
             _ => Need::Data,
         };
         if let Some(write) = &self.write {
-            found.add(by, write, changes);
+            found(write, changes);
         }
         if let Some(touch) = &self.touch {
             let is_touch = mode == Mode::Touch;
-            found.add(by, touch, if is_touch { Need::Order } else { changes });
+            found(touch, if is_touch { Need::Order } else { changes });
         }
         if mode != Mode::Read {
             for read in &self.reads.0 {
-                found.add(by, read, Need::Order);
+                found(read, Need::Order);
             }
         }
         // An update replaces the last one on its own lane, so it must carry on that one's poison.
         let updates = match mode {
-            Mode::Update => self.updates.on_lane_of(by),
+            Mode::Update => self.updates.on_lane(lane),
             _ => &self.updates.0,
         };
         for update in updates {
-            found.add(by, update, changes);
+            found(update, changes);
         }
     }
 
@@ -255,20 +262,19 @@ impl Uses {
 struct LastOnEachLane(SmallVec<[Arc<Completion>; 2]>);
 
 impl LastOnEachLane {
-    fn find(&self, operation: &Completion) -> Result<usize, usize> {
-        self.0
-            .binary_search_by_key(&operation.lane_id(), |o| o.lane_id())
+    fn find(&self, lane: Option<usize>) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&lane, |o| o.lane_id())
     }
 
-    fn on_lane_of(&self, operation: &Completion) -> &[Arc<Completion>] {
-        self.find(operation).map_or(&[], |at| &self.0[at..=at])
+    fn on_lane(&self, lane: Option<usize>) -> &[Arc<Completion>] {
+        self.find(lane).map_or(&[], |at| &self.0[at..=at])
     }
 
     fn set(&mut self, operation: &Arc<Completion>, is_stale: impl Fn(&Completion) -> bool) {
-        if self.0.len() == self.0.capacity() && self.find(operation).is_err() {
+        if self.0.len() == self.0.capacity() && self.find(operation.lane_id()).is_err() {
             self.0.retain(|old| !is_stale(old));
         }
-        match self.find(operation) {
+        match self.find(operation.lane_id()) {
             Ok(at) => self.0[at] = operation.clone(),
             Err(at) => self.0.insert(at, operation.clone()),
         }

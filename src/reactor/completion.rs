@@ -52,10 +52,11 @@ struct Waiters {
     rare: Option<Box<Rare>>,
 }
 
+/// Small enough for glibc to free it without a lock.
 #[derive(Default)]
 struct Rare {
     by_stage: [Slab<Waker>; 2],
-    error: Option<Error>,
+    error: Option<Box<Error>>,
     timing: Option<Box<Timing>>,
 }
 
@@ -100,7 +101,10 @@ impl Completion {
     #[cold]
     fn stored_result(&self) -> Result<()> {
         let waiters = self.waiters.lock();
-        let error = waiters.rare.as_ref().and_then(|rare| rare.error.clone());
+        let error = waiters
+            .rare
+            .as_ref()
+            .and_then(|rare| rare.error.as_deref().cloned());
         error.map_or(Ok(()), Err)
     }
 
@@ -122,7 +126,7 @@ impl Completion {
 
     /// Records a failure, replacing any earlier one.
     pub(crate) fn fail(&self, error: Error) {
-        self.waiters.lock().rare.get_or_insert_default().error = Some(error);
+        self.waiters.lock().rare.get_or_insert_default().error = Some(Box::new(error));
         self.state.fetch_or(FAILED, Release);
     }
 

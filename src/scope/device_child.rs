@@ -10,7 +10,7 @@ use super::pool::{Placement, StreamPool};
 use super::{Child, Defaults, Scope};
 use crate::error::Result;
 use crate::memory::Use;
-use crate::reactor::{Completion, Op, Slot, Timing, Value};
+use crate::reactor::{Completion, Op, Pace, Slot, Timing, Value};
 use crate::stream::{After, Stream, Terms};
 
 /// An operation that borrows nothing, and so can be queued at any time.
@@ -43,6 +43,8 @@ impl<E> Scope<'_, E> {
             Ok(operation) => operation,
             Err(error) => return self.refuse(error),
         };
+        // All of this counts as time spent submitting, or a burst would never go to the backlog.
+        let _pace = Pace::begin();
         let newcomer = Newcomer::new(Kind::Device);
         // One of the two closures runs, or neither.
         let (operation, future) = (Cell::new(Some(operation)), Cell::new(None));

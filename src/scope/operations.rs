@@ -4,8 +4,10 @@ use bytemuck::Pod;
 
 use super::device_child::Operation;
 use super::{Child, Scope};
+use crate::graph::{Downloads, Graph, PreparedReplay};
 use crate::kernel::{Arguments, Kernel, LaunchShape, PreparedLaunch, Signature, UntypedKernel};
 use crate::memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, Use};
+use crate::os;
 use crate::queue::Mode;
 use crate::reactor::Op;
 use crate::routine::{PreparedCall, Routine};
@@ -47,6 +49,11 @@ impl<E> Scope<'_, E> {
         arguments: S::Args<'a>,
     ) -> Child<()> {
         self.add_operation(routine.prepare(self.device(), shape, arguments))
+    }
+
+    /// See [`Stream::replay`]. It has the arguments that the graph has now, even if it must wait.
+    pub fn replay(&self, graph: &Graph) -> Child<Downloads> {
+        self.add_operation(os::check_not_forked().map(|()| graph.prepare()))
     }
 
     /// See [`Stream::zeros`].
@@ -145,6 +152,18 @@ impl Operation for PreparedCall {
 
     fn is_on_host(&self) -> bool {
         self.is_on_host()
+    }
+}
+
+impl Operation for PreparedReplay {
+    type Output = Downloads;
+
+    fn uses(&self) -> &[Use] {
+        self.uses()
+    }
+
+    fn queue(self, stream: &Stream) -> Op<Downloads> {
+        stream.replay_prepared(self)
     }
 }
 

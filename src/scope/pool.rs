@@ -7,7 +7,6 @@ use parking_lot::Mutex;
 use crate::device::Device;
 use crate::driver::Priority;
 use crate::memory::Use;
-use crate::queue;
 use crate::reactor::{Completion, Stage};
 use crate::stream::Stream;
 
@@ -29,13 +28,9 @@ struct Shelf {
     device: Device,
     priority: Priority,
     /// Those for closures, and for work that the host holds back, come second. Nothing else is
-    /// ever queued behind these.
-    streams: [Streams; 2],
+    /// ever queued behind these. In each list the least recently used comes first.
+    streams: [Vec<Stream>; 2],
 }
-
-/// The least recently used comes first.
-#[derive(Default)]
-struct Streams(Vec<Stream>);
 
 impl StreamPool {
     pub(super) fn new(width: usize) -> Arc<Self> {
@@ -49,23 +44,12 @@ impl StreamPool {
         uses: &[Use],
         stated: &[Arc<Completion>],
     ) -> Stream {
-        let mut earlier = queue::predecessors(uses.iter().filter_map(Use::access));
-        let is_pending = |operation: &&Arc<Completion>| !operation.has_reached(Stage::Done);
-        earlier.extend(stated.iter().filter(is_pending).cloned());
-
         let Placement {
             device, priority, ..
         } = *placement;
         let shelves = &mut *self.shelves.lock();
-        let is_held_back = |operation: &Arc<Completion>| {
-            !device.engine().runs(operation)
-                || !operation.has_reached(Stage::Submitted)
-                    && shelves.iter().any(|s| s.streams[1].have(operation))
-        };
-        let waits_on_host = placement.is_on_host || earlier.iter().any(is_held_back);
-
         let is_right = |s: &Shelf| Arc::ptr_eq(&s.device.0, &device.0) && s.priority == priority;
-        let index = shelves.iter().position(is_right).unwrap_or_else(|| {
+        let shelf = shelves.iter().position(is_right).unwrap_or_else(|| {
             shelves.push(Shelf {
                 device: device.clone(),
                 priority,
@@ -73,14 +57,36 @@ impl StreamPool {
             });
             shelves.len() - 1
         });
-        let Streams(streams) = &mut shelves[index].streams[usize::from(waits_on_host)];
 
-        // Right behind what it needs anyway, it waits for nothing more and saves a wait.
-        let ends_in_one = |stream: &Stream| {
-            (earlier.iter()).any(|operation| stream.queue.count_after(operation) == Some(0))
+        let mut waits_on_host = placement.is_on_host;
+        // Right behind what it needs anyway, a child waits for nothing more and saves a wait.
+        let mut behind: [Option<usize>; 2] = [None; 2];
+        let mut consider = |earlier: &Arc<Completion>| {
+            if earlier.has_reached(Stage::Done) {
+                return;
+            }
+            let found = shelves[shelf].find(earlier);
+            if let Some((list, index, 0)) = found {
+                behind[list] = Some(behind[list].map_or(index, |other| other.min(index)));
+            }
+            let is_in_second_list = |shelf: &Shelf| matches!(shelf.find(earlier), Some((1, ..)));
+            waits_on_host |= match found {
+                Some((0, ..)) => false,
+                _ if !device.engine().runs(earlier) => true,
+                _ => {
+                    !earlier.has_reached(Stage::Submitted) && shelves.iter().any(is_in_second_list)
+                }
+            };
         };
+        for access in uses.iter().filter_map(Use::access) {
+            access.for_each_predecessor(&mut consider);
+        }
+        stated.iter().for_each(consider);
+
+        let list = usize::from(waits_on_host);
+        let streams = &mut shelves[shelf].streams[list];
         let load = |index: &usize| streams[*index].queue.pending();
-        let index = streams.iter().position(ends_in_one).or_else(|| {
+        let index = behind[list].or_else(|| {
             let lightest = (0..streams.len()).min_by_key(load);
             lightest.filter(|index| load(index) == 0 || streams.len() == self.width)
         });
@@ -93,8 +99,12 @@ impl StreamPool {
     }
 }
 
-impl Streams {
-    fn have(&self, operation: &Completion) -> bool {
-        (self.0.iter()).any(|stream| stream.queue.count_after(operation).is_some())
+impl Shelf {
+    /// The list and index of the stream that has `operation`, and how many came after it there.
+    fn find(&self, operation: &Completion) -> Option<(usize, usize, u64)> {
+        self.streams.iter().enumerate().find_map(|(list, streams)| {
+            let mut streams = streams.iter().enumerate();
+            streams.find_map(|(index, s)| Some((list, index, s.queue.count_after(operation)?)))
+        })
     }
 }
