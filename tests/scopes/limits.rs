@@ -1,0 +1,126 @@
+//! A limit on children gives back-pressure.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use async_hip::{Result, ScopeOptions};
+use futures::future::join_all;
+use futures::poll;
+use tokio::task::yield_now;
+
+use crate::rig::{never, one, planted, run, run_threaded, succeed, tick};
+
+fn limit(children: usize) -> ScopeOptions {
+    ScopeOptions::new().limit(children)
+}
+
+#[derive(Default)]
+struct Crowd {
+    now: AtomicUsize,
+    most: AtomicUsize,
+}
+
+impl Crowd {
+    async fn join(self: Arc<Self>) -> Result<()> {
+        self.most
+            .fetch_max(self.now.fetch_add(1, SeqCst) + 1, SeqCst);
+        yield_now().await;
+        self.now.fetch_sub(1, SeqCst);
+        Ok(())
+    }
+}
+
+#[test]
+fn no_more_cpu_children_than_the_limit_run_at_once() {
+    run_threaded(async |gpu| {
+        let crowd = Arc::<Crowd>::default();
+        let scope = gpu.scope_with(limit(3), async |s| {
+            for _ in 0..200 {
+                s.spawn(crowd.clone().join());
+                s.spawn_parallel(crowd.clone().join());
+                let work = crowd.clone().join();
+                s.scope(async |inner| Ok(inner.spawn(work)));
+            }
+            Ok(())
+        });
+        scope.await.unwrap();
+        assert!((1..=3).contains(&crowd.most.load(SeqCst)));
+    });
+}
+
+#[test]
+fn ready_waits_while_the_limit_of_device_children_is_unfinished() {
+    run(async |gpu| {
+        let (stream, mut counter) = (gpu.stream(), gpu.word(0).await);
+        let gate = gpu.gate(&stream).await;
+        let gated = stream.record().unwrap();
+        let scope = gpu.scope_with(limit(4), async |s| {
+            let (mut gate, mut children) = (Some(gate), Vec::new());
+            for turn in 0..200 {
+                if let Some(gate) = gate.take_if(|_| turn == 4) {
+                    let mut ready = Box::pin(s.ready());
+                    tick().await;
+                    assert!(poll!(&mut ready).is_pending());
+                    gate.open().await;
+                }
+                s.ready().await?;
+                children.push(
+                    s.after(&gated)
+                        .launch(&gpu.count, one(), (&mut counter, turn)),
+                );
+                assert!(children.iter().filter(|child| !child.is_finished()).count() <= 4);
+            }
+            s.download(&counter).await
+        });
+        assert_eq!(scope.await.unwrap(), [200]);
+    });
+}
+
+#[test]
+fn many_producers_all_get_room() {
+    run(async |gpu| {
+        let scope = gpu.scope_with(limit(2), async |s| {
+            let produce = async |producer: usize| {
+                for _ in 0..producer % 5 {
+                    s.ready().await?;
+                    s.spawn(succeed());
+                }
+                s.ready().await
+            };
+            Ok(join_all((0..50).map(produce)).await)
+        });
+        assert!(scope.await.unwrap().iter().all(Result::is_ok));
+    });
+}
+
+#[test]
+fn producers_that_wait_for_room_stop_when_the_scope_fails() {
+    run(async |gpu| {
+        let scope = gpu.scope_with(limit(1), async |s| {
+            s.after_future(tick()).spawn(async { planted::<()>() });
+            s.after_future(std::future::pending()).spawn(never());
+            for refusal in join_all((0..10).map(|_| s.ready())).await {
+                assert_fails!(refusal, Cancelled);
+            }
+            Ok(())
+        });
+        assert_fails!(scope.await, Overlap);
+    });
+}
+
+#[test]
+fn cancelled_children_leave_the_line_and_their_turn() {
+    run(async |gpu| {
+        let scope = gpu.scope_with(limit(1), async |s| {
+            let (running, in_line) = (s.spawn(never()), s.spawn(never()));
+            let last = s.spawn(async { Ok(7) });
+            tick().await;
+            assert!(!last.is_finished());
+            in_line.cancel();
+            running.cancel();
+            last.await
+        });
+        assert_eq!(scope.await.unwrap(), 7);
+    });
+}
