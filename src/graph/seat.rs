@@ -223,7 +223,8 @@ impl Work for Replay {
     }
 
     fn weight(&self) -> usize {
-        let launch = Executable::weight(self.contents.plan.wiring.steps).min(HEAVIEST_LAUNCH);
+        let launch =
+            Executable::weight(&self.engine, self.contents.plan.wiring.steps).min(HEAVIEST_LAUNCH);
         let updates = self.quick_updates().unwrap_or(usize::MAX);
         launch + updates.min(HEAVIEST_UPDATE)
     }
