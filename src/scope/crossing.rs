@@ -12,30 +12,35 @@ use super::tree::Tree;
 use crate::error::{Error, Result};
 use crate::os;
 
-/// How many such edges lead from one tree to another, by their addresses.
+/// How many such edges lead to one tree from another, by their addresses in that order.
 static CROSSINGS: Mutex<BTreeMap<(usize, usize), usize>> = Mutex::new(BTreeMap::new());
 
 /// One pending edge. It keeps both addresses in use.
 pub(super) struct Crossing([Arc<Tree>; 2]);
 
-fn key([from, to]: &[Arc<Tree>; 2]) -> (usize, usize) {
-    (Arc::as_ptr(from).addr(), Arc::as_ptr(to).addr())
+fn key([waiter, awaited]: &[Arc<Tree>; 2]) -> (usize, usize) {
+    (Arc::as_ptr(awaited).addr(), Arc::as_ptr(waiter).addr())
 }
 
 impl Crossing {
     pub(super) fn new(waiter: &Arc<Tree>, awaited: &Arc<Tree>) -> Result<Self> {
         let trees = [waiter.clone(), awaited.clone()];
-        let (from, to) = key(&trees);
+        let (awaited, waiter) = key(&trees);
         let mut crossings = CROSSINGS.lock();
-        let (mut seen, mut frontier) = (BTreeSet::from([to]), vec![to]);
+        // Searches back from the waiter, as few wait for a tree that is still growing.
+        let (mut seen, mut frontier) = (BTreeSet::from([waiter]), vec![waiter]);
         while let Some(tree) = frontier.pop() {
-            if tree == from {
+            if tree == awaited {
                 return Err(Error::Cycle);
             }
-            let onward = crossings.range((tree, 0)..=(tree, usize::MAX));
-            frontier.extend(onward.map(|(&(_, to), _)| to).filter(|&to| seen.insert(to)));
+            let inward = crossings.range((tree, 0)..=(tree, usize::MAX));
+            frontier.extend(
+                inward
+                    .map(|(&(_, from), _)| from)
+                    .filter(|&from| seen.insert(from)),
+            );
         }
-        *crossings.entry((from, to)).or_default() += 1;
+        *crossings.entry((awaited, waiter)).or_default() += 1;
         Ok(Self(trees))
     }
 }

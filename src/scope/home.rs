@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::Token;
 use super::crossing::Crossing;
+use super::outside_end::OutsideEnd;
 use super::plan::{Admitted, Edge, Newcomer, Queued, Signals, Start};
 use super::pool::StreamPool;
 use super::token::Member;
@@ -31,24 +32,26 @@ impl Home {
     ) -> Result<Member> {
         let Member { tree, id: scope } = &self.scope;
         let mut session = tree.session()?;
-        let mut crossings = Vec::new();
         let mut edges = SmallVec::<[Edge<'_>; 4]>::new();
         for token in tokens {
             let is_ours = |member: &&Member| Arc::ptr_eq(&member.tree, tree);
             let member = token.member.as_ref().filter(is_ours).map(|m| m.id);
+            let mut crossing = None;
             if let (None, Some(stranger)) = (member, &token.member)
                 && stranger.tree.inspect(|plan| plan.may_wait(stranger.id))?
             {
-                let crossing = Crossing::new(tree, &stranger.tree).inspect_err(|e| self.fail(e))?;
-                crossings.resize_with(edges.len(), || None);
-                crossings.push(Some(crossing));
+                crossing = Some(Crossing::new(tree, &stranger.tree).inspect_err(|e| self.fail(e))?);
             }
             let completion = token.completion();
-            edges.push(Edge { completion, member });
+            edges.push(Edge {
+                completion,
+                member,
+                crossing,
+            });
         }
 
         let admitted = session.change_then(
-            |plan, agenda| plan.admit(Some(*scope), newcomer, &edges, prepare, agenda),
+            |plan, agenda| plan.admit(Some(*scope), newcomer, &mut edges, prepare, agenda),
             |admitted| !matches!(admitted, Ok(Admitted { after: Some(_), .. })),
         );
         let Admitted { id, after, outside } = admitted.inspect_err(|error| self.fail(error))?;
@@ -57,9 +60,8 @@ impl Home {
             session.change(|plan, agenda| plan.queued(id, queued, agenda));
         }
         drop(session);
-        for index in outside {
-            let crossing = crossings.get_mut(index).and_then(Option::take);
-            tree.watch_edge(id, edges[index].completion, crossing);
+        for (stand_in, index) in outside {
+            OutsideEnd::watch(tree, stand_in, edges[index].completion);
         }
         let tree = tree.clone();
         Ok(Member { tree, id })

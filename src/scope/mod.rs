@@ -13,6 +13,7 @@ mod latch;
 mod open;
 mod operations;
 mod options;
+mod outside_end;
 mod plan;
 mod pool;
 mod running;

@@ -6,6 +6,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use tokio::task::coop;
 
 use super::executor::{Executor, Inbox};
 use super::home::Home;
@@ -227,8 +228,8 @@ where
     let (newcomer, stop) = stoppable(newcomer);
     let (tree, completion) = (Arc::<Tree>::default(), Arc::new(Completion::new(None)));
     let prepare = || (completion.clone(), None);
-    let admitted =
-        (tree.session()?).change(|plan, agenda| plan.admit(None, newcomer, &[], prepare, agenda));
+    let admitted = (tree.session()?)
+        .change(|plan, agenda| plan.admit(None, newcomer, &mut [], prepare, agenda));
     let running = Running::new(tree.clone(), admitted?.id, completion.clone());
     let root = running.member();
 
@@ -256,8 +257,14 @@ where
     let _cancel = CancelOnDrop(root);
 
     let mut end = Event::new(completion);
+    let mut are_children_first = false;
     let ended = poll_fn(|cx| {
+        // All share one task's budget. A body that spends it goes second the next time.
+        if are_children_first {
+            executor.poll(cx);
+        }
         let _: std::task::Poll<()> = body.as_mut().poll(cx);
+        are_children_first = !are_children_first && !coop::has_budget_remaining();
         executor.poll(cx);
         Pin::new(&mut end).poll(cx)
     });

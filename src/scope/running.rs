@@ -64,6 +64,10 @@ impl Running {
             Ok(Some(Ok(result))) => {
                 *value.lock() = Some(result);
                 self.result = Ok(());
+                // This drops the value too, if its handle is gone.
+                if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(value))) {
+                    self.note_panic(panic);
+                }
             }
             Ok(Some(Err(error))) => match (&error as &dyn Any).downcast_ref::<Error>() {
                 Some(error) => {
@@ -75,27 +79,24 @@ impl Running {
                     self.cause = Some(Failure::User(Box::new(error)));
                 }
             },
-            Err(panic) => {
-                self.result = Err(Error::ChildFailed);
-                self.cause = Some(Failure::Panic(panic));
-            }
+            Err(panic) => self.note_panic(panic),
         }
     }
-}
 
-impl Drop for Running {
-    fn drop(&mut self) {
+    fn note_panic(&mut self, panic: Box<dyn Any + Send>) {
+        self.result = Err(Error::ChildFailed);
+        self.cause = Some(Failure::Panic(panic));
+    }
+
+    /// Leaves in `cause` whichever failure the tree has no use for.
+    fn report_failure(&mut self, error: Error) {
         let (id, cause) = (self.id, &mut self.cause);
         self.tree.change(|plan, agenda| {
-            if let Some(started) = self.started {
-                plan.note_start(id, started);
-            }
-            if let Err(error) = &self.result {
-                plan.blame(id, error.clone(), cause, agenda);
-            }
+            plan.blame(id, error, cause, agenda);
             // A child that fails drops its latches first, and that must not hide why.
             let outranks = match (&*cause, &*plan.failure()) {
-                (_, Some(Failure::Panic(_))) | (None, _) => false,
+                (_, Some(Failure::Panic(_))) => false,
+                (None | Some(Failure::Library(Error::Cancelled)), _) => false,
                 (Some(Failure::Panic(_)), _) => true,
                 (_, Some(Failure::Library(Error::Unreleased))) => self.was_sound,
                 _ => false,
@@ -106,7 +107,22 @@ impl Drop for Running {
             if matches!(plan.failure(), Some(Failure::Panic(_))) {
                 plan.cancel_all(agenda);
             }
-            plan.finish(id, Ok(()), agenda);
+        });
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Err(error) = self.result.clone() {
+            self.report_failure(error);
+            // It is the user's, and so goes before the scope can end. The hook reports a panic.
+            drop(catch_unwind(AssertUnwindSafe(|| self.cause = None)));
+        }
+        self.tree.change(|plan, agenda| {
+            if let Some(started) = self.started {
+                plan.note_start(self.id, started);
+            }
+            plan.finish(self.id, Ok(()), agenda);
         });
     }
 }

@@ -8,13 +8,12 @@ use std::task::{Wake, Waker};
 
 use parking_lot::Mutex;
 
-use super::crossing::Crossing;
 use super::executor::Inbox;
 use super::plan::{Agenda, Due, Effects, Failure, Id, Plan, Queued, Start};
 use super::running::Running;
 use crate::error::{Error, Result};
 use crate::os;
-use crate::reactor::{Completion, Stage};
+use crate::reactor::Stage;
 
 #[derive(Default)]
 pub(super) struct Tree {
@@ -60,24 +59,6 @@ impl Tree {
     /// For when the root has ended.
     pub(super) fn take_failure(&self) -> Option<Failure> {
         self.plan.lock().failure().take()
-    }
-
-    /// Resolves one of `id`'s edges when `completion` is done.
-    pub(super) fn watch_edge(
-        self: &Arc<Self>,
-        id: Id,
-        completion: &Arc<Completion>,
-        crossing: Option<Crossing>,
-    ) {
-        let waker = Waker::from(Arc::new(OutsideEdge {
-            tree: self.clone(),
-            id,
-            completion: completion.clone(),
-            _crossing: crossing,
-        }));
-        if !completion.wake_at(Stage::Done, &mut None, &waker) {
-            waker.wake();
-        }
     }
 }
 
@@ -162,21 +143,6 @@ impl Drop for Session<'_> {
         for signals in changed.drain(..) {
             shielded(&mut || signals.room.notify_one());
         }
-    }
-}
-
-struct OutsideEdge {
-    tree: Arc<Tree>,
-    id: Id,
-    completion: Arc<Completion>,
-    _crossing: Option<Crossing>,
-}
-
-impl Wake for OutsideEdge {
-    fn wake(self: Arc<Self>) {
-        let result = self.completion.result();
-        self.tree
-            .change(|plan, agenda| plan.satisfy(self.id, result, agenda));
     }
 }
 

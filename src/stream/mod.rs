@@ -18,8 +18,8 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-pub(crate) use terms::{After, Terms};
 pub(crate) use fill::Fill;
+pub(crate) use terms::{After, Terms};
 pub use transfer::{Transfer, TransferError};
 
 use crate::device::Device;

@@ -198,6 +198,17 @@ fn the_launches_of_an_ordered_scope_can_be_batched() {
 }
 
 #[test]
+fn batches_form_and_reuse_their_graphs() {
+    run_simulated(async |gpu| {
+        for runs in 1..=3 {
+            assert_a_run_succeeds(gpu, || {}).await;
+            assert_eq!(gpu.controls().graph_launches(), 3 * runs);
+            assert_eq!(gpu.controls().live_graphs(), 3);
+        }
+    });
+}
+
+#[test]
 fn launches_go_alone_if_a_graph_cannot_be_made_or_changed() {
     run_simulated(async |gpu| {
         for call in [Call::CreateGraph, Call::UpdateGraph, Call::UpdateGraph] {

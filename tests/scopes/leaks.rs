@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_hip::{Device, Error};
 
 use crate::rig::{MIB, one, planted, run, run_with, tick};
+use crate::support::eventually;
 
 #[test]
 fn memory_permits_and_values_are_back_after_success_and_failure() {
@@ -33,7 +34,10 @@ fn memory_permits_and_values_are_back_after_success_and_failure() {
             assert_eq!(scope.await.is_err(), fails);
             assert_eq!(Arc::strong_count(&value), 1);
             assert_eq!(admission.available_operations(), 1);
-            assert_eq!(gpu.memory_usage().device.in_use, 0);
+            // Nobody waits for the no-op that poisons the output of a child that never ran.
+            let is_free = || gpu.memory_usage().device.in_use == 0;
+            assert!(fails || is_free());
+            eventually("memory came back", is_free).await;
         }
     });
 }

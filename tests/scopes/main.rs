@@ -22,4 +22,5 @@ mod limits;
 mod patterns;
 mod random;
 mod random_graph;
+mod tangles;
 mod timing;

@@ -8,6 +8,7 @@ use futures_util::future::AbortHandle;
 use super::{Agenda, Group, Id, Kind, Phase, Plan, Start, Vertex};
 use crate::error::{Error, Result};
 use crate::reactor::{Completion, Stage, Timing};
+use crate::scope::crossing::Crossing;
 use crate::stream::After;
 
 pub(in crate::scope) struct Newcomer {
@@ -30,19 +31,20 @@ impl Newcomer {
 }
 
 /// Something to come after.
-#[derive(Clone, Copy)]
 pub(in crate::scope) struct Edge<'a> {
     pub completion: &'a Arc<Completion>,
     /// Present if it is, or was, a member of this tree.
     pub member: Option<Id>,
+    /// Present if it is a member of another tree, and may wait there.
+    pub crossing: Option<Crossing>,
 }
 
 pub(in crate::scope) struct Admitted {
     pub id: Id,
     /// Present for a device child that the caller must queue now, and report as queued.
     pub after: Option<After>,
-    /// The edges whose ends the caller must watch, by their index.
-    pub outside: Vec<usize>,
+    /// New stand-ins, whose ends the caller must watch, each with the index of its edge.
+    pub outside: Vec<(Id, usize)>,
 }
 
 impl Plan {
@@ -52,7 +54,7 @@ impl Plan {
         &mut self,
         scope: Option<Id>,
         newcomer: Newcomer,
-        edges: &[Edge<'_>],
+        edges: &mut [Edge<'_>],
         prepare: impl FnOnce() -> (Arc<Completion>, Option<Start>),
         agenda: &mut Agenda,
     ) -> Result<Admitted> {
@@ -64,20 +66,28 @@ impl Plan {
         }
         let kind = newcomer.kind;
         let id = self.insert(scope, newcomer);
+        if scope.is_none() {
+            self.root = Some(id);
+        }
         let mut verdict = self.follow_newest(id);
         let mut outside = Vec::new();
-        for (index, Edge { completion, member }) in edges.iter().enumerate() {
-            if member.is_some_and(|member| self.follow_member(id, member)) {
+        for (index, edge) in edges.iter_mut().enumerate() {
+            let completion = edge.completion;
+            if (edge.member).is_some_and(|member| self.follow_member(id, member)) {
                 continue;
             }
-            let vertex = self.vertex(id);
-            if completion.has_reached(Stage::Done) {
+            let is_on_device = kind.is_device() && completion.place.is_some();
+            // An end that has come may still be letting earlier children go.
+            if let Some(stand_in) = self.stand_in_for(completion).filter(|_| !is_on_device) {
+                self.follow_stand_in(id, stand_in, &mut edge.crossing);
+            } else if completion.has_reached(Stage::Done) {
                 verdict = verdict.and(completion.result());
-            } else if kind.is_device() && completion.place.is_some() {
-                vertex.after.push(Arc::clone(completion));
+            } else if is_on_device {
+                self.vertex(id).after.push(completion.clone());
             } else {
-                vertex.waits += 1;
-                outside.push(index);
+                let stand_in = self.add_stand_in(completion);
+                self.follow_stand_in(id, stand_in, &mut edge.crossing);
+                outside.push((stand_in, index));
             }
         }
 
@@ -108,13 +118,14 @@ impl Plan {
         }
     }
 
-    fn insert(&mut self, scope: Option<Id>, newcomer: Newcomer) -> Id {
+    pub(super) fn insert(&mut self, scope: Option<Id>, newcomer: Newcomer) -> Id {
         let id = Id {
             number: self.next_number(),
             key: self.vertices.vacant_key(),
         };
         let mut vertex = Vertex::new(id, newcomer.kind);
         (vertex.group, vertex.stop) = (newcomer.group, newcomer.stop);
+        vertex.needs_a_scope = vertex.group.is_some();
         vertex.timing = newcomer.queued.map(Timing::queued_at).map(Box::new);
         if let Some(scope) = scope {
             let group = self.group(scope);
@@ -126,8 +137,6 @@ impl Plan {
             if let Some(nested) = &mut vertex.group {
                 nested.depth = group.depth + 1;
             }
-        } else {
-            self.root = Some(id);
         }
         self.vertices.insert(vertex);
         id
@@ -150,12 +159,13 @@ impl Plan {
     }
 
     /// Puts `id` after `earlier`. Returns false if that one is gone.
-    fn follow_member(&mut self, id: Id, earlier: Id) -> bool {
+    pub(super) fn follow_member(&mut self, id: Id, earlier: Id) -> bool {
         let is_device = self.vertex(id).kind.is_device();
         let Some(vertex) = self.get_mut(earlier) else {
             return false;
         };
         let (is_held, is_unsettled) = (vertex.is_held, vertex.settler.is_some());
+        let needs_a_scope = vertex.needs_a_scope && vertex.may_wait();
         match &vertex.phase {
             Phase::Queued(operation) if is_device && !is_unsettled => {
                 let operation = operation.clone();
@@ -173,6 +183,7 @@ impl Plan {
         }
         let vertex = self.vertex(id);
         vertex.waits += 1;
+        vertex.needs_a_scope |= needs_a_scope;
         vertex.held_by += usize::from(is_held);
         true
     }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::{Id, Queued, Signals, Start};
 use crate::reactor::{Completion, Wakeups};
+use crate::scope::crossing::Crossing;
 
 #[derive(Default)]
 pub(in crate::scope) struct Agenda {
@@ -28,6 +29,8 @@ pub(in crate::scope) struct Effects {
     pub stops: Vec<AbortHandle>,
     /// Dropping one can drop a waker.
     pub unused_stops: Vec<AbortHandle>,
+    /// Dropping one can drop a tree. They go before anybody is woken.
+    pub crossings: Vec<Crossing>,
     /// Scopes that have made room, or closed.
     pub changed: SmallVec<[Arc<Signals>; 1]>,
     pub wakeups: Wakeups,

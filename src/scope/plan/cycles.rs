@@ -17,27 +17,33 @@ impl Plan {
         let Some(other_scope) = vertex.scope() else {
             return Err(Error::Cycle);
         };
+        let needs_a_scope = vertex.needs_a_scope;
         let left_behind = self.scopes_around_only(scope, other_scope);
         // `scope` waits for whatever is within it already.
         if left_behind.is_empty() {
             return Ok(());
         }
-        if self.waits_for(earlier, scope) {
+        if needs_a_scope && self.waits_for(earlier, scope) {
             return Err(Error::Cycle);
         }
         // They now wait for something outside, which may need their seats.
         for scope in left_behind {
+            self.group(scope).has_yielded_to = Some(other_scope);
             self.unseat(scope, agenda);
         }
         Ok(())
     }
 
-    /// `one` and the scopes around it, without those that are `other` or around that.
-    fn scopes_around_only(&mut self, mut one: Id, mut other: Id) -> Vec<Id> {
-        let mut scopes = Vec::new();
-        while one != other {
+    /// `one` and the scopes around it, without those that are `target` or around that. The list
+    /// ends early at one that has yielded to `target` before.
+    fn scopes_around_only(&mut self, mut one: Id, target: Id) -> Vec<Id> {
+        let (mut scopes, mut other) = (Vec::new(), target);
+        while one != other && self.root != Some(one) {
             let deeper = if self.group(one).depth >= self.group(other).depth {
                 scopes.push(one);
+                if self.group(one).has_yielded_to == Some(target) {
+                    break;
+                }
                 &mut one
             } else {
                 &mut other

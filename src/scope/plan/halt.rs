@@ -1,6 +1,7 @@
 //! Failures and cancellation.
 
 use std::any::Any;
+use std::collections::VecDeque;
 
 use super::{Agenda, Id, Kind, Phase, Plan, Vertex, close};
 use crate::error::Error;
@@ -75,6 +76,7 @@ impl Plan {
         if let Some(scope) = self.vertex(id).scope() {
             self.group(scope).line.remove(&id);
         }
+        self.leave_stand_ins(id, agenda);
         self.make_due(id, agenda);
         self.blame(id, error, &mut None, agenda);
     }
@@ -100,15 +102,18 @@ impl Plan {
 
     fn halt(&mut self, top: Id, halt: Halt, agenda: &mut Agenda) {
         // All are marked before any fails, or one would fail another that is not yet excused.
-        let mut all = vec![top];
-        let mut marked = 0;
-        while let Some(&id) = all.get(marked) {
-            marked += 1;
+        let (mut all, mut unmarked) = (Vec::new(), VecDeque::from([top]));
+        while let Some(id) = unmarked.pop_front() {
             let vertex = self.vertex(id);
+            if vertex.is_cancelled {
+                continue;
+            }
+            all.push(id);
             vertex.is_halted = true;
-            vertex.is_excused |= halt == Halt::Cancel;
+            vertex.is_cancelled = halt == Halt::Cancel;
+            vertex.is_excused |= vertex.is_cancelled;
             if let Some(group) = &vertex.group {
-                all.extend(group.members.iter().map(|(_, member)| *member));
+                unmarked.extend(group.members.iter().map(|(_, member)| *member));
             }
         }
         for id in all {

@@ -12,10 +12,12 @@ mod admit;
 mod agenda;
 mod cycles;
 mod halt;
+mod outside;
 mod review;
 mod vertex;
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -38,6 +40,8 @@ pub(super) struct Plan {
     numbers: u64,
     root: Option<Id>,
     failure: Option<Failure>,
+    /// By the addresses of the ends that they stand in for.
+    stand_ins: HashMap<usize, Id>,
     to_review: Vec<Id>,
     /// Unsettled vertices that have gained a dependant.
     late: Vec<Id>,
@@ -83,8 +87,7 @@ impl Plan {
 
     /// Whether `id` may yet have to wait for something that has not started.
     pub(super) fn may_wait(&self, id: Id) -> bool {
-        self.get(id)
-            .is_some_and(|vertex| vertex.may_wait() || vertex.kind == Kind::Latch)
+        self.get(id).is_some_and(Vertex::may_wait)
     }
 
     /// Carries changes through, until a member is due or the agenda has settled.
@@ -116,7 +119,7 @@ impl Plan {
     }
 
     /// Notes that one of `id`'s edges is resolved.
-    pub(super) fn satisfy(&mut self, id: Id, result: Result<()>, agenda: &mut Agenda) {
+    fn satisfy(&mut self, id: Id, result: Result<()>, agenda: &mut Agenda) {
         let Some(vertex) = self.get_mut(id) else {
             return;
         };
@@ -284,6 +287,10 @@ impl Plan {
         let vertex = self.vertices.remove(id.key);
         let effects = &mut agenda.effects;
         effects.unused_stops.extend(vertex.stop);
+        if let Some(stand_in) = vertex.stand_in {
+            self.stand_ins.remove(&stand_in.address);
+            effects.crossings.extend(stand_in.crossing);
+        }
         if let Some(group) = vertex.group {
             close(&group.signals, Error::ScopeEnded, effects);
         }

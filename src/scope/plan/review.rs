@@ -19,8 +19,8 @@ impl Plan {
                 return self.conclude(id, agenda);
             }
             (Phase::Draining, Some(group)) => {
-                // Those in line wait for the seats of the others.
-                let is_stuck = group.held + group.line.len() == group.members.len();
+                // None of these has a seat that another is in line for: see `allow_edge`.
+                let is_stuck = group.held == group.members.len();
                 if is_stuck && !group.latches.is_empty() {
                     for latch in group.latches.clone() {
                         self.open_latch(latch, Err(Error::Unreleased), agenda);

@@ -7,6 +7,7 @@ use futures_util::future::AbortHandle;
 use slab::Slab;
 use tokio::sync::Notify;
 
+use super::outside::StandIn;
 use crate::error::Result;
 use crate::reactor::{Completion, Timing};
 use crate::scope::ScopeOptions;
@@ -82,9 +83,15 @@ pub(super) struct Vertex {
     pub timing: Option<Box<Timing>>,
     /// Present if it is a scope.
     pub group: Option<Box<Group>>,
+    /// Present if it stands in for an end outside the tree.
+    pub stand_in: Option<Box<StandIn>>,
 
     /// How many of its edges the host still waits for.
     pub waits: usize,
+    /// The stand-ins among those.
+    pub stand_ins: Vec<Id>,
+    /// It is a scope, or comes after one, however indirectly. Nothing else can be in a cycle.
+    pub needs_a_scope: bool,
     /// The edges that the device will wait for.
     pub after: After,
     /// Device children that can follow this one onto the device.
@@ -99,6 +106,8 @@ pub(super) struct Vertex {
     pub is_held: bool,
     pub has_seat: bool,
     pub is_halted: bool,
+    /// It and all within it have been cancelled.
+    pub is_cancelled: bool,
     /// It was cancelled on purpose, so its failure is nobody else's.
     pub is_excused: bool,
 }
@@ -116,7 +125,10 @@ impl Vertex {
             stop: None,
             timing: None,
             group: None,
+            stand_in: None,
             waits: 0,
+            stand_ins: Vec::new(),
+            needs_a_scope: false,
             after: After::new(),
             until_queued: Vec::new(),
             until_over: Vec::new(),
@@ -125,6 +137,7 @@ impl Vertex {
             is_held: false,
             has_seat: false,
             is_halted: false,
+            is_cancelled: false,
             is_excused: kind == Kind::Latch,
         }
     }
@@ -137,9 +150,9 @@ impl Vertex {
         self.until_queued.iter().chain(&self.until_over).copied()
     }
 
-    /// Whether its end can depend on any edge, present or future.
+    /// Whether its end can depend on something that has not started.
     pub(super) fn may_wait(&self) -> bool {
-        self.group.is_some() || matches!(self.phase, Phase::Waiting)
+        self.group.is_some() || self.kind == Kind::Latch || matches!(self.phase, Phase::Waiting)
     }
 
     /// Has the reactor look for its end promptly.
@@ -164,6 +177,9 @@ pub(in crate::scope) struct Group {
     /// Host children that lack only a seat.
     pub(super) line: BTreeSet<Id>,
     pub(super) latches: BTreeSet<Id>,
+    /// The last scope outside that a member had an edge to. From here outwards, the seats that
+    /// such an edge could need have been given up.
+    pub(super) has_yielded_to: Option<Id>,
     /// The child that was added last, and its outcome once it is gone.
     pub(super) newest: Option<(Id, Result<()>)>,
 }
@@ -181,6 +197,7 @@ impl Group {
             seated: 0,
             line: BTreeSet::new(),
             latches: BTreeSet::new(),
+            has_yielded_to: None,
             newest: None,
         })
     }
