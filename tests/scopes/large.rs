@@ -206,6 +206,31 @@ fn a_chain_of_scopes_that_each_have_an_edge_to_the_outside() {
 }
 
 #[test]
+fn a_chain_of_scopes_whose_latches_the_body_releases_one_by_one() {
+    run_large(async |gpu, tasks| {
+        let counter = &AtomicU32::new(0);
+        let scope = gpu.scope_with(ordered(), async |s| {
+            let steps = Vec::from_iter((0..tasks / 4).map(|turn| {
+                let (latch, (sender, is_waiting)) = (s.latch(), tokio::sync::oneshot::channel());
+                let token = latch.token();
+                s.scope(async move |inner| {
+                    inner.after(token).spawn(count_in_turn(counter, turn));
+                    Ok(sender.send(()))
+                });
+                (latch, is_waiting)
+            }));
+            for (latch, is_waiting) in steps {
+                is_waiting.await.unwrap();
+                latch.release();
+            }
+            Ok(())
+        });
+        scope.await.unwrap();
+        assert_eq!(counter.load(SeqCst), tasks / 4);
+    });
+}
+
+#[test]
 fn children_that_use_tokio_are_polled_a_few_times_each() {
     run_large(async |gpu, tasks| {
         let (polls, turnstile) = (&AtomicU32::new(0), &Semaphore::new(0));

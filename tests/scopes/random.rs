@@ -172,7 +172,9 @@ impl Trial {
         for (id, task) in self.graph.tasks.iter().enumerate() {
             assert!(
                 !board.ran_out_of_turn(id),
-                "task {id} ran out of turn: {task:?}"
+                "task {id} ran out of turn ({:?} of {}): {task:?}",
+                self.mishap,
+                self.victim
             );
             let must_run = task.kind.marks() && self.mishap == Mishap::None;
             assert!(board.has_run(id) || !must_run, "task {id} never ran");

@@ -187,7 +187,9 @@ impl Generator<'_> {
                     Kind::Nested(options, self.list(len, is_ordered, known.to_vec()));
                 let within = id + 1..self.tasks.len();
                 if !self.dispensable.is_some_and(|task| within.contains(&task)) {
-                    let within = self.vouched_by(within);
+                    // A scope succeeds without a latch that nothing came after.
+                    let is_child = |&task: &usize| !matches!(self.tasks[task].kind, Kind::Latch);
+                    let within = self.vouched_by(within.filter(is_child));
                     self.tasks[id].vouched.extend(within);
                 }
             }

@@ -43,6 +43,9 @@ pub(super) struct Plan {
     /// By the addresses of the ends that they stand in for.
     stand_ins: HashMap<usize, Id>,
     to_review: Vec<Id>,
+    /// Some scope's body has returned with a latch shut. Until then nothing counts as held, since
+    /// each latch that came and went would cost a visit to all that waits behind it.
+    seeks_lost_latches: bool,
     /// Unsettled vertices that have gained a dependant.
     late: Vec<Id>,
 }

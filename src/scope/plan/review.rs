@@ -1,6 +1,6 @@
 //! Ends the scopes that have nothing left to wait for, or nothing but latches.
 
-use super::{Agenda, Id, Kind, Phase, Plan};
+use super::{Agenda, Id, Kind, Phase, Plan, Vertex};
 use crate::error::Error;
 
 impl Plan {
@@ -11,10 +11,11 @@ impl Plan {
     }
 
     fn review(&mut self, id: Id, agenda: &mut Agenda) {
+        self.notice_shut_latches(id);
         let Some(vertex) = self.get(id) else { return };
         let is_held = match (&vertex.phase, &vertex.group) {
             (Phase::Waiting, _) => vertex.held_by > 0,
-            (Phase::Running, _) => vertex.kind == Kind::Latch,
+            (Phase::Running, _) => vertex.kind == Kind::Latch && self.seeks_lost_latches,
             (Phase::Draining, Some(group)) if group.members.is_empty() => {
                 return self.conclude(id, agenda);
             }
@@ -32,6 +33,19 @@ impl Plan {
             _ => false,
         };
         self.set_held(id, is_held);
+    }
+
+    /// Starts to track what is held, if `id` is the first scope that could be stuck.
+    fn notice_shut_latches(&mut self, id: Id) {
+        let may_be_stuck = |scope: &Vertex| {
+            matches!(scope.phase, Phase::Draining)
+                && (scope.group.as_ref()).is_some_and(|group| !group.latches.is_empty())
+        };
+        if !self.seeks_lost_latches && self.get(id).is_some_and(may_be_stuck) {
+            self.seeks_lost_latches = true;
+            let latches = self.vertices.iter().filter(|(_, v)| v.kind == Kind::Latch);
+            self.to_review.extend(latches.map(|(_, latch)| latch.id));
+        }
     }
 
     pub(super) fn set_held(&mut self, id: Id, is_held: bool) {
