@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::Token;
-use super::token::Member;
+use super::token::{Member, noting_waits};
 use crate::error::Error;
 use crate::reactor::Op;
 use crate::stream::{Transfer, TransferError};
@@ -79,7 +79,7 @@ impl<T> Future for Child<T> {
     type Output = Result<T, Error>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.operation).poll(cx)
+        noting_waits(Pin::new(&mut self.operation).poll(cx), &self.member)
     }
 }
 
@@ -87,7 +87,10 @@ impl<H> Future for Child<H, TransferError<H>> {
     type Output = Result<H, TransferError<H>>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Transfer::poll_operation(&mut self.operation, cx)
+        noting_waits(
+            Transfer::poll_operation(&mut self.operation, cx),
+            &self.member,
+        )
     }
 }
 

@@ -25,13 +25,14 @@ impl Home {
     /// or else `prepare`, under the plan's lock. A refusal fails the scope.
     pub(super) fn admit(
         &self,
-        newcomer: Newcomer,
+        mut newcomer: Newcomer,
         tokens: &[Token],
         prepare: impl FnOnce() -> (Arc<Completion>, Option<Start>),
         queue_now: Option<&mut dyn FnMut(After) -> Queued>,
     ) -> Result<Member> {
         let Member { tree, id: scope } = &self.scope;
         let mut session = tree.session()?;
+        newcomer.creator = tree.current();
         let mut edges = SmallVec::<[Edge<'_>; 4]>::new();
         for token in tokens {
             let is_ours = |member: &&Member| Arc::ptr_eq(&member.tree, tree);

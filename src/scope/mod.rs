@@ -162,6 +162,9 @@ impl<E> Scope<'_, E> {
     /// Waits until the scope has fewer children than its [limit](ScopeOptions::limit). A producer
     /// that awaits this before each child needs bounded memory, and stops when the scope fails.
     ///
+    /// A child of the scope waits only while one that it has added is unfinished, or it could be
+    /// waiting for itself.
+    ///
     /// # Errors
     ///
     /// [What a new child would get](Self#errors).
@@ -169,14 +172,16 @@ impl<E> Scope<'_, E> {
         let Home { scope, signals, .. } = &*self.home;
         reactor::spend_budget().await;
         loop {
-            let has_room = scope.tree.inspect(|plan| plan.has_room(scope.id))?;
+            let (change, asker) = (signals.room.notified(), scope.tree.current());
+            let has_room = scope.tree.inspect(|plan| plan.has_room(scope.id, asker))?;
             let is_open = signals.closed.result();
             if has_room || is_open.is_err() {
                 // One waiter is told at a time, and this one may not use the room.
                 signals.room.notify_one();
                 return is_open;
             }
-            signals.room.notified().await;
+            scope.tree.note_waiting();
+            change.await;
         }
     }
 

@@ -35,9 +35,12 @@ impl ScopeOptions {
     ///
     /// Even without `ready`, no more CPU children and nested scopes than this run at once; the
     /// others wait their turn. Device children are never held back, as their order is that of the
-    /// calls. A child keeps its turn while it awaits a sibling or `ready`, so give one that needs
-    /// helpers a nested scope. A nested scope gives up its turn once a child of it comes after a
-    /// latch, scope or unstarted child outside it, which may need that turn.
+    /// calls.
+    ///
+    /// Two rules keep the limit from deadlocking, and can take a scope over it. Once a child has
+    /// awaited a sibling or `ready`, the children that it adds share its turn, one at a time. And a
+    /// nested scope gives up its turn once a child of it comes after a latch, scope or unstarted
+    /// child outside it.
     pub fn limit(mut self, children: usize) -> Self {
         self.limit = Some(children);
         self

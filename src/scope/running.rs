@@ -58,6 +58,11 @@ impl Running {
         self.completion.begin().is_ok()
     }
 
+    fn run<R>(&mut self, code: impl FnOnce() -> R) -> std::thread::Result<R> {
+        self.was_sound = !self.tree.has_failed();
+        (self.tree).run_as(self.id, || catch_unwind(AssertUnwindSafe(code)))
+    }
+
     fn note<T, E: Any + Send>(&mut self, ending: Ending<T, E>, value: Arc<Slot<T>>) {
         match ending {
             Ok(None) => {}
@@ -162,12 +167,9 @@ where
             let code = Abortable::new(code, stop);
             if may_begin { code.await.ok() } else { None }
         });
-        let ending = poll_fn(|cx| {
-            running.was_sound = !running.tree.has_failed();
-            match catch_unwind(AssertUnwindSafe(|| code.as_mut().poll(cx))) {
-                Ok(poll) => poll.map(Ok),
-                Err(panic) => Poll::Ready(Err(panic)),
-            }
+        let ending = poll_fn(|cx| match running.run(|| code.as_mut().poll(cx)) {
+            Ok(poll) => poll.map(Ok),
+            Err(panic) => Poll::Ready(Err(panic)),
         });
         let ending = ending.await;
         running.note(ending, value);
@@ -181,8 +183,7 @@ where
 {
     pub(super) fn call_as(self, mut running: Running) {
         let may_begin = running.begin(self.is_timed);
-        running.was_sound = !running.tree.has_failed();
-        let ending = catch_unwind(AssertUnwindSafe(|| may_begin.then(self.code)));
+        let ending = running.run(|| may_begin.then(self.code));
         running.note(ending, self.value);
     }
 }

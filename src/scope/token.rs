@@ -51,6 +51,14 @@ impl Member {
     }
 }
 
+/// Passes on the poll of `awaited`'s handle.
+pub(super) fn noting_waits<T>(poll: Poll<T>, awaited: &Option<Member>) -> Poll<T> {
+    if let (Poll::Pending, Some(awaited)) = (&poll, awaited) {
+        awaited.tree.note_waiting();
+    }
+    poll
+}
+
 impl Token {
     pub(super) fn new(end: Event, member: Option<Member>) -> Self {
         Self { end, member }
@@ -76,7 +84,7 @@ impl Future for Token {
     type Output = Result<()>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        Pin::new(&mut self.end).poll(cx)
+        noting_waits(Pin::new(&mut self.end).poll(cx), &self.member)
     }
 }
 

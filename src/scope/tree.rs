@@ -1,5 +1,6 @@
 //! A scope with all that is nested in it, and the carrying out of its plan.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,6 +15,11 @@ use super::running::Running;
 use crate::error::{Error, Result};
 use crate::os;
 use crate::reactor::Stage;
+
+thread_local! {
+    /// A tree's address, and the member of it that is running.
+    static CURRENT: Cell<Option<(usize, Id)>> = const { Cell::new(None) };
+}
 
 #[derive(Default)]
 pub(super) struct Tree {
@@ -50,6 +56,27 @@ impl Tree {
     pub(super) fn inspect<R>(&self, look: impl FnOnce(&Plan) -> R) -> Result<R> {
         os::check_not_forked()?;
         Ok(look(&self.plan.lock()))
+    }
+
+    /// The member whose code this thread is running, if that is one of this tree's.
+    pub(super) fn current(&self) -> Option<Id> {
+        let (tree, member) = CURRENT.get()?;
+        (tree == std::ptr::from_ref(self).addr()).then_some(member)
+    }
+
+    /// Runs `code`, which does not unwind, as `member`'s.
+    pub(super) fn run_as<R>(&self, member: Id, code: impl FnOnce() -> R) -> R {
+        let outer = CURRENT.replace(Some((std::ptr::from_ref(self).addr(), member)));
+        let result = code();
+        CURRENT.set(outer);
+        result
+    }
+
+    /// Notes that the current member, if any, has to wait for something of this tree's.
+    pub(super) fn note_waiting(self: &Arc<Self>) {
+        if let Some(member) = self.current() {
+            self.change(|plan, agenda| plan.note_waiting(member, agenda));
+        }
     }
 
     pub(super) fn has_failed(&self) -> bool {
@@ -127,6 +154,7 @@ impl Drop for Session<'_> {
             starts,
             stops,
             changed,
+            room_for_helpers,
             ..
         } = &mut self.agenda.effects;
         // A waker or a runtime that panics must not cost the others their turn.
@@ -139,6 +167,9 @@ impl Drop for Session<'_> {
                 let running = Running::new(self.tree.clone(), id, completion);
                 drop(catch_unwind(AssertUnwindSafe(|| start(running))));
             }
+        }
+        for signals in room_for_helpers.drain(..) {
+            shielded(&mut || signals.room.notify_waiters());
         }
         for signals in changed.drain(..) {
             shielded(&mut || signals.room.notify_one());

@@ -124,3 +124,48 @@ fn cancelled_children_leave_the_line_and_their_turn() {
         assert_eq!(scope.await.unwrap(), 7);
     });
 }
+
+#[test]
+fn children_that_await_their_own_helpers_lend_them_their_turns() {
+    run_threaded(async |gpu| {
+        for turns in [1, 3] {
+            let (parents, helpers) = (Arc::<Crowd>::default(), Arc::<Crowd>::default());
+            let scope = gpu.scope_with(limit(turns), async |s| {
+                for _ in 0..30 {
+                    let (own, parents, helpers) = (s.to_static(), parents.clone(), helpers.clone());
+                    s.spawn_parallel(async move {
+                        parents.join().await?;
+                        let first = own.spawn_blocking(|| Ok(()));
+                        own.after(&first).spawn(helpers.clone().join()).await?;
+                        let others = (0..5).map(|_| own.spawn(helpers.clone().join()));
+                        join_all(others).await.into_iter().collect::<Result<()>>()
+                    });
+                }
+                Ok(())
+            });
+            scope.await.unwrap();
+            assert!((1..=turns).contains(&parents.most.load(SeqCst)));
+            assert!((1..=turns).contains(&helpers.most.load(SeqCst)));
+        }
+    });
+}
+
+#[test]
+fn a_child_that_awaits_room_waits_for_its_helpers_but_not_for_itself() {
+    run(async |gpu| {
+        let scope = gpu.scope_with(limit(1), async |s| {
+            let own = s.clone();
+            let producer = s.spawn(async move {
+                let mut helpers: Vec<async_hip::Child<()>> = Vec::new();
+                for _ in 0..20 {
+                    own.ready().await?;
+                    assert!(helpers.iter().all(|helper| helper.is_finished()));
+                    helpers.push(own.spawn(succeed()));
+                }
+                Ok(helpers.len())
+            });
+            producer.await
+        });
+        assert_eq!(scope.await.unwrap(), 20);
+    });
+}

@@ -17,6 +17,8 @@ pub(in crate::scope) struct Newcomer {
     pub stop: Option<AbortHandle>,
     /// When the call was made, if the plan is to time it.
     pub queued: Option<Instant>,
+    /// The member whose code makes the call.
+    pub creator: Option<Id>,
 }
 
 impl Newcomer {
@@ -26,6 +28,7 @@ impl Newcomer {
             group: None,
             stop: None,
             queued: None,
+            creator: None,
         }
     }
 }
@@ -64,10 +67,13 @@ impl Plan {
                 self.allow_edge(scope, member, agenda)?;
             }
         }
-        let kind = newcomer.kind;
+        let (kind, creator) = (newcomer.kind, newcomer.creator);
         let id = self.insert(scope, newcomer);
         if scope.is_none() {
             self.root = Some(id);
+        }
+        if let Some(creator) = creator.filter(|_| kind.is_child()) {
+            self.note_creator(id, creator);
         }
         let mut verdict = self.follow_newest(id);
         let mut outside = Vec::new();
@@ -106,7 +112,8 @@ impl Plan {
             }
             self.to_review.push(id);
         }
-        self.to_review.extend(scope);
+        let is_draining = |scope: &Id| matches!(self.vertices[scope.key].phase, Phase::Draining);
+        self.to_review.extend(scope.filter(is_draining));
         Ok(Admitted { id, after, outside })
     }
 

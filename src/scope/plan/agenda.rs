@@ -33,5 +33,7 @@ pub(in crate::scope) struct Effects {
     pub crossings: Vec<Crossing>,
     /// Scopes that have made room, or closed.
     pub changed: SmallVec<[Arc<Signals>; 1]>,
+    /// Scopes in which a child has no helper left, and so may add one.
+    pub room_for_helpers: Vec<Arc<Signals>>,
     pub wakeups: Wakeups,
 }

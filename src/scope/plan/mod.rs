@@ -14,6 +14,7 @@ mod cycles;
 mod halt;
 mod outside;
 mod review;
+mod seats;
 mod vertex;
 
 use std::cmp::Reverse;
@@ -82,12 +83,6 @@ impl Plan {
         self.numbers
     }
 
-    /// Whether a child that is added to `scope` now would be within its limit.
-    pub(super) fn has_room(&self, scope: Id) -> bool {
-        let group = self.get(scope).and_then(|vertex| vertex.group.as_ref());
-        group.is_none_or(|group| group.limit.is_none_or(|limit| group.children < limit))
-    }
-
     /// Whether `id` may yet have to wait for something that has not started.
     pub(super) fn may_wait(&self, id: Id) -> bool {
         self.get(id).is_some_and(Vertex::may_wait)
@@ -143,15 +138,13 @@ impl Plan {
         if vertex.kind.is_device() {
             return self.make_due(id, agenda);
         }
-        if let (Kind::Host, Some(scope)) = (vertex.kind, vertex.scope()) {
-            let group = self.group(scope);
-            if group.limit.is_some_and(|limit| group.seated >= limit) {
-                group.line.insert(id);
-                return self.to_review.push(scope);
-            }
-            group.seated += 1;
-            self.vertex(id).has_seat = true;
+        match (vertex.kind, vertex.scope()) {
+            (Kind::Host, Some(scope)) => self.seat(id, scope, agenda),
+            _ => self.start_on_host(id, agenda),
         }
+    }
+
+    fn start_on_host(&mut self, id: Id, agenda: &mut Agenda) {
         let vertex = self.vertex(id);
         vertex.phase = Phase::Running;
         if let Some(timing) = &mut vertex.timing {
@@ -159,19 +152,6 @@ impl Plan {
         }
         if let (Some(start), Some(completion)) = (vertex.start.take(), &vertex.completion) {
             agenda.effects.starts.push((id, completion.clone(), start));
-        }
-    }
-
-    /// Gives `id`'s seat, if it has one, to the next in line.
-    fn unseat(&mut self, id: Id, agenda: &mut Agenda) {
-        let vertex = self.vertex(id);
-        if let (true, Some(scope)) = (std::mem::take(&mut vertex.has_seat), vertex.scope()) {
-            let group = self.group(scope);
-            group.seated -= 1;
-            if let Some(next) = group.line.pop_first() {
-                self.let_go(next, agenda);
-                self.to_review.push(scope);
-            }
         }
     }
 
@@ -286,7 +266,7 @@ impl Plan {
     }
 
     fn remove(&mut self, id: Id, agenda: &mut Agenda) {
-        self.unseat(id, agenda);
+        self.note_leaving(id, agenda);
         let vertex = self.vertices.remove(id.key);
         let effects = &mut agenda.effects;
         effects.unused_stops.extend(vertex.stop);

@@ -8,6 +8,7 @@ use slab::Slab;
 use tokio::sync::Notify;
 
 use super::outside::StandIn;
+use super::seats::Helpers;
 use crate::error::Result;
 use crate::reactor::{Completion, Timing};
 use crate::scope::ScopeOptions;
@@ -105,6 +106,9 @@ pub(super) struct Vertex {
     /// Only the release of a latch can let it finish.
     pub is_held: bool,
     pub has_seat: bool,
+    /// The sibling that added it, in a limited scope.
+    pub creator: Option<Id>,
+    pub helpers: Option<Box<Helpers>>,
     pub is_halted: bool,
     /// It and all within it have been cancelled.
     pub is_cancelled: bool,
@@ -136,6 +140,8 @@ impl Vertex {
             held_by: 0,
             is_held: false,
             has_seat: false,
+            creator: None,
+            helpers: None,
             is_halted: false,
             is_cancelled: false,
             is_excused: kind == Kind::Latch,
