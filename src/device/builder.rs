@@ -231,6 +231,8 @@ impl DeviceBuilder {
             ),
             pinned_memory: pool(Kind::Pinned, pinned_limit.min(host_memory)),
             staging: Staging::new(&engine, self.staging_limit, self.trim_after),
+            // The streams' windows bound what is in use.
+            task_tables: pool(Kind::Pinned, host_memory / 4),
             closures: os::Workers::on_demand("hip-closure", os::cores()),
             lends_memory: engine.info().id.backend() == Backend::Cpu && !self.imitates_gpu,
             cache: self.cache,

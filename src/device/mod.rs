@@ -48,6 +48,7 @@ pub(crate) struct Inner {
     pub device_memory: Pool,
     pub pinned_memory: Pool,
     pub staging: Staging,
+    pub task_tables: Pool,
     /// Runs routines' closures, which take any time and so share threads with nothing else.
     pub closures: Workers,
     /// Whether closures work on the device's memory itself, rather than on copies.
@@ -67,6 +68,8 @@ pub struct MemoryUsage {
     pub pinned: PoolUsage,
     /// The pinned memory that copies of ordinary memory pass through.
     pub staging: PoolUsage,
+    /// The pinned memory that fused tasks read their arguments from.
+    pub tasks: PoolUsage,
 }
 
 impl Device {
@@ -131,6 +134,7 @@ impl Device {
             device: self.0.device_memory.usage(),
             pinned: self.0.pinned_memory.usage(),
             staging: self.0.staging.usage(),
+            tasks: self.0.task_tables.usage(),
         }
     }
 

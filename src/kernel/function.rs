@@ -10,7 +10,7 @@ use super::types::{CppType, Primitive};
 use super::{Dim3, LaunchShape, Shape, mangling};
 use crate::driver::{Geometry, KernelSymbol, Limits, Parameter, ParameterKind, RawFunction};
 use crate::error::{Error, Result};
-use crate::memory::{Region, Use};
+use crate::memory::Region;
 use crate::queue::{Engine, Mode, Request};
 
 /// A launch's parameters, each at its offset.
@@ -141,13 +141,15 @@ impl Function {
 
     #[inline]
     pub(crate) fn declare_globals<'a>(&'a self, request: &mut Request<'a>) {
-        if let Some(mode) = self.use_of_globals {
-            request.implicit(self.module.access(mode));
+        if let Some((globals, mode)) = self.globals() {
+            request.implicit(globals.access(mode));
         }
     }
 
-    pub(super) fn keep_globals(&self) -> Option<Use> {
-        Some(Use::new(&self.module, self.use_of_globals?))
+    /// The module's globals, and what a launch counts as doing with them.
+    #[inline]
+    pub(crate) fn globals(&self) -> Option<(&Region, Mode)> {
+        Some((&self.module, self.use_of_globals?))
     }
 
     pub(super) fn check_parameters(&self, passed: &[Passed]) -> Result<()> {

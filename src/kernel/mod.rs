@@ -28,5 +28,6 @@ pub use module::Module;
 pub use precompiled::Precompiled;
 pub(crate) use prepared::PreparedLaunch;
 pub use shape::{Dim3, LaunchShape, Shape};
+pub(crate) use signature::Listed;
 pub(crate) use signature::Packer;
 pub use signature::{Atomic, In, Out, Param, Signature};

@@ -45,19 +45,16 @@ impl PreparedLaunch {
         kernel: &'a UntypedKernel,
         prepare: impl FnOnce(&mut Packer<'a>) -> Result<Shape>,
     ) -> Result<Self> {
-        let mut packer = Packer::new(&kernel.function);
-        packer.kept = Some(Vec::new());
+        let mut packer = Packer::listing(&kernel.function);
         let geometry = prepare(&mut packer)?.geometry();
-        let mut uses = packer.kept.unwrap_or_default();
-        uses.extend(kernel.function.keep_globals());
-        if geometry.is_none() {
-            uses.clear();
-        }
+        let listed = packer.listed.into_iter().flatten();
+        let uses = listed.chain(kernel.function.globals());
+        let uses = uses.filter(|_| geometry.is_some());
         Ok(Self {
             kernel: kernel.clone(),
             geometry,
             arguments: packer.bytes,
-            uses,
+            uses: uses.map(|(region, mode)| Use::new(region, mode)).collect(),
         })
     }
 }

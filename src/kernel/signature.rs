@@ -5,11 +5,12 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::{NoUninit, Pod};
+use smallvec::SmallVec;
 
 use super::function::{Passed, Role};
 use super::{ArgumentBytes, Function, Gatherer, Lender};
 use crate::driver::Parameter;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Region, Use};
 use crate::queue::{Mode, Request};
 
@@ -75,6 +76,9 @@ pub trait Signature: 'static {
     fn lend<'a>(values: Self::Values, lender: &mut Lender<'a>) -> Self::HostArgs<'a>;
 }
 
+/// The buffers of one launch that have any bytes.
+pub(crate) type Listed<'a> = SmallVec<[(&'a Region, Mode); 4]>;
+
 /// Lays out a launch's arguments and declares its buffers. Other crates cannot name it, and so
 /// cannot implement the traits above.
 pub struct Packer<'a> {
@@ -82,8 +86,8 @@ pub struct Packer<'a> {
     remaining: std::slice::Iter<'a, Parameter>,
     pub(crate) bytes: ArgumentBytes,
     pub(crate) request: Request<'a>,
-    /// For a launch that is queued later.
-    pub(super) kept: Option<Vec<Use>>,
+    /// Where present, the buffers are only listed here, and `request` stays empty.
+    pub(crate) listed: Option<Listed<'a>>,
 }
 
 impl<'a> Packer<'a> {
@@ -95,8 +99,23 @@ impl<'a> Packer<'a> {
             remaining: function.parameters().iter(),
             bytes: function.zeroed_arguments(),
             request: Request::default(),
-            kept: None,
+            listed: None,
         }
+    }
+
+    #[inline]
+    pub(crate) fn listing(function: &'a Function) -> Self {
+        Self {
+            listed: Some(Listed::new()),
+            ..Self::new(function)
+        }
+    }
+
+    /// Readies a listing packer for the function's next arguments.
+    #[inline]
+    pub(crate) fn restart(&mut self) {
+        self.remaining = self.function.parameters().iter();
+        self.listed.iter_mut().for_each(Listed::clear);
     }
 
     /// Inlined, the copy has a constant size.
@@ -117,10 +136,19 @@ impl<'a> Packer<'a> {
     pub(super) fn declare(&mut self, region: &'a Region, mode: Mode) -> Result<()> {
         let engine = self.function.engine();
         engine.check_owns("buffer", region.engine())?;
-        if let Some(kept) = &mut self.kept {
-            kept.push(Use::new(region, mode));
+        let Some(listed) = &mut self.listed else {
+            return region.declare(mode, &mut self.request);
+        };
+        let clashes = |(other, its_mode): &(&Region, Mode)| {
+            other.access(*its_mode).clashes_with(&region.access(mode))
+        };
+        if region.bytes() > 0 {
+            if listed.iter().any(clashes) {
+                return Err(Error::Overlap);
+            }
+            listed.push((region, mode));
         }
-        region.declare(mode, &mut self.request)
+        Ok(())
     }
 }
 

@@ -73,8 +73,26 @@ impl Region {
     }
 
     #[inline]
-    pub(super) fn hold(&self) -> Hold {
+    pub(crate) fn hold(&self) -> Hold {
         self.allocation.clone()
+    }
+
+    #[inline]
+    pub(crate) fn is_held_by(&self, hold: &Hold) -> bool {
+        std::ptr::addr_eq(Arc::as_ptr(&self.allocation), Arc::as_ptr(hold))
+    }
+
+    /// Grows to cover `other` too, if the two overlap or meet.
+    #[inline]
+    pub(crate) fn absorb(&mut self, other: &Self) -> bool {
+        let (own, more) = (&mut self.range, &other.range);
+        let is_joined = Arc::ptr_eq(&self.allocation, &other.allocation)
+            && own.start <= more.end
+            && more.start <= own.end;
+        if is_joined {
+            *own = own.start.min(more.start)..own.end.max(more.end);
+        }
+        is_joined
     }
 
     /// The part at `range`, which counts bytes from this region's start.

@@ -100,6 +100,40 @@ impl<T: Pod> DeviceSlice<T> {
         Ok((ViewMut(front, PhantomData), ViewMut(back, PhantomData)))
     }
 
+    /// Borrows consecutive ranges of `len` elements for writing. The last may be shorter.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidSetting`] if `len` is zero.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let stream = async_hip::Device::best().await?.stream();
+    /// let mut buffer = stream.zeros::<u32>(5).await?;
+    /// for (value, mut pair) in (1..).zip(buffer.chunks_mut(2)?) {
+    ///     stream.fill(&mut pair, value).detach()?;
+    /// }
+    /// assert_eq!(stream.download(&buffer).await?, [1, 1, 2, 2, 3]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn chunks_mut(
+        &mut self,
+        len: usize,
+    ) -> Result<impl ExactSizeIterator<Item = ViewMut<'_, T>>> {
+        if len == 0 {
+            return Err(Error::InvalidSetting {
+                what: "length of a chunk",
+                value: len.to_string(),
+                expected: "1 or more",
+            });
+        }
+        let (region, step) = (self.region(), len.saturating_mul(size_of::<T>()));
+        Ok((0..region.bytes()).step_by(step).map(move |start| {
+            let end = start.saturating_add(step).min(region.bytes());
+            ViewMut(region.borrow_part(start..end), PhantomData)
+        }))
+    }
+
     pub(super) fn part(&self, range: impl RangeBounds<usize>) -> Result<Borrowed<'_>> {
         let Range { start, end } = resolve(range, self.len())?;
         let size = size_of::<T>();

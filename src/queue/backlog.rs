@@ -22,6 +22,21 @@ struct State<J, Books> {
     books: Books,
 }
 
+impl<J, Books> State<J, Books> {
+    fn ahead(&self) -> Option<usize> {
+        self.is_turn_taken.then_some(self.jobs.len())
+    }
+
+    /// Gives `job` back, with the turn, if that is free.
+    fn add(&mut self, job: J) -> Option<J> {
+        if std::mem::replace(&mut self.is_turn_taken, true) {
+            self.jobs.push_back(job);
+            return None;
+        }
+        Some(job)
+    }
+}
+
 impl<J, Books> Backlog<J, Books> {
     pub(crate) fn new(books: Books) -> Self {
         Self {
@@ -42,13 +57,22 @@ impl<J, Books> Backlog<J, Books> {
     ) -> Result<Option<J>, E> {
         // A parameter outlives the guard, so a refused job is dropped with no lock held.
         let state = &mut *self.state.lock();
-        let ahead = state.is_turn_taken.then_some(state.jobs.len());
+        let ahead = state.ahead();
         admit(&mut job, &mut state.books, ahead)?;
-        if std::mem::replace(&mut state.is_turn_taken, true) {
-            state.jobs.push_back(job);
-            return Ok(None);
-        }
-        Ok(Some(job))
+        Ok(state.add(job))
+    }
+
+    /// Like [`join`](Self::join), where `admit` may add to the newest waiting job instead of
+    /// making one.
+    #[inline]
+    pub(crate) fn join_or_extend<E>(
+        &self,
+        admit: impl FnOnce(Option<&mut J>, &mut Books, Option<usize>) -> Result<Option<J>, E>,
+    ) -> Result<Option<J>, E> {
+        let state = &mut *self.state.lock();
+        let ahead = state.ahead();
+        let job = admit(state.jobs.back_mut(), &mut state.books, ahead)?;
+        Ok(job.and_then(|job| state.add(job)))
     }
 
     /// For the turn's holder: the oldest jobs.

@@ -22,20 +22,33 @@ pub(crate) enum Need {
     Success,
 }
 
+impl Need {
+    /// Whether `job` has this from `on` by its place alone.
+    #[inline]
+    pub(super) fn holds_already(self, job: &Completion, on: &Completion) -> bool {
+        let is_same_lane = on.lane_id().is_some() && on.lane_id() == job.lane_id();
+        match (self, is_same_lane) {
+            (Self::Order, true) => true,
+            (Self::Order, false) => on.has_reached(Stage::Done),
+            (_, true) => on.has_passed(Stage::Submitted),
+            (_, false) => on.has_passed(Stage::Done),
+        }
+    }
+
+    /// Whether a job that needs this from `on` may run. Final once `on` is submitted.
+    #[inline]
+    pub(super) fn verdict(self, on: &Completion) -> Result<()> {
+        match self {
+            Self::Order => Ok(()),
+            Self::Data => on.result().map_err(Error::into_poison),
+            Self::Success => on.result(),
+        }
+    }
+}
+
 pub(super) struct Dependency {
     pub on: Arc<Completion>,
     pub need: Need,
-}
-
-impl Dependency {
-    /// Whether the job may run. Final once the earlier operation is submitted.
-    pub(super) fn verdict(&self) -> Result<()> {
-        match self.need {
-            Need::Order => Ok(()),
-            Need::Data => self.on.result().map_err(Error::into_poison),
-            Need::Success => self.on.result(),
-        }
-    }
 }
 
 /// A job's dependencies, without those that held already when it was queued.
@@ -53,14 +66,7 @@ impl Deref for Dependencies {
 impl Dependencies {
     /// Notes that `job` comes after `on`.
     pub(super) fn add(&mut self, job: &Completion, on: &Arc<Completion>, need: Need) {
-        let is_same_lane = on.lane_id().is_some() && on.lane_id() == job.lane_id();
-        let holds_already = match (need, is_same_lane) {
-            (Need::Order, true) => true,
-            (Need::Order, false) => on.has_reached(Stage::Done),
-            (_, true) => on.has_passed(Stage::Submitted),
-            (_, false) => on.has_passed(Stage::Done),
-        };
-        if holds_already {
+        if need.holds_already(job, on) {
             return;
         }
         let mut recent = self.0.iter_mut().rev().take(REPEATS_CHECKED);

@@ -1,5 +1,6 @@
 //! The record of one operation, which owns its resources from the call until the device is done.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -7,14 +8,14 @@ use smallvec::SmallVec;
 
 use super::dependency::Dependencies;
 use super::host_turn::HostWork;
-use super::{Batchable, Hold, StreamQueue};
+use super::{Batchable, Hold, Members, StreamQueue};
 use crate::driver::{Bound, RawStream};
 use crate::error::Result;
 use crate::os;
-use crate::reactor::{Completion, Retire, Stage};
+use crate::reactor::{Completion, Retire, Retired, Stage};
 
 /// The driver calls of one kind of operation.
-pub(crate) trait Work: Send + 'static {
+pub(crate) trait Work: Any + Send {
     /// Puts the work on the stream with quick calls.
     ///
     /// # Safety
@@ -39,6 +40,17 @@ pub(crate) trait Work: Send + 'static {
     /// Present if it is a launch that may complete together with others. A batch then takes the
     /// place of `submit`.
     fn batchable(&self) -> Option<Batchable<'_>> {
+        None
+    }
+
+    /// Runs when nothing else holds the work up. Returns the arrival of any memory that `submit`
+    /// needs and does not have yet.
+    fn await_memory(&mut self) -> Option<Arc<Completion>> {
+        None
+    }
+
+    /// Present if it is the work of several operations.
+    fn members(&mut self) -> Option<&mut Members> {
         None
     }
 
@@ -123,9 +135,12 @@ impl<W: Work> Retire for Record<W> {
         self.work.kernel_name()
     }
 
-    fn retire(self: Box<Self>, completion: &mut Option<Arc<Completion>>) {
+    fn retire(self: Box<Self>, retired: &mut Retired) {
         let mut record = os::unbox(self);
-        let completion = completion.insert(record.header.completion);
+        if let Some(members) = record.work.members() {
+            retired.members = members.take();
+        }
+        let completion = retired.completion.insert(record.header.completion);
         if completion.has_passed(Stage::Submitted) {
             record.work.on_success(completion);
         }

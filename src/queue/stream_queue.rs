@@ -4,11 +4,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
+use smallvec::SmallVec;
 
 use super::backlog::Backlog;
 use super::dependency::Dependencies;
+use super::host_turn::HostWork;
 use super::job::{self, Header, Job};
-use super::{Access, Engine, Group, Need, Request, Work, tracker};
+use super::members::Crowd;
+use super::{Access, Engine, Group, Hold, Need, Request, Work, tracker};
 use crate::driver::Priority;
 use crate::error::{Error, Result};
 use crate::os;
@@ -28,7 +31,8 @@ pub(crate) struct StreamQueue {
 
 #[derive(Default)]
 pub(super) struct Books {
-    newest: Option<Arc<Completion>>,
+    pub newest: Option<Arc<Completion>>,
+    pub crowd: Crowd,
     /// When the oldest job that the submitter or a staging thread has in hand was queued.
     pub in_hand_since: Option<Instant>,
 }
@@ -62,18 +66,32 @@ impl StreamQueue {
         stated: &[Arc<Completion>],
         work: impl Work,
     ) -> Result<Arc<Completion>> {
-        let completion = Arc::new(Completion::new(Some(Place::new(&self.lane))));
-        let header = Header {
-            completion: completion.clone(),
-            dependencies: Dependencies::default(),
-            host_work: request.host_work,
-            queued_at: None,
-            holds: request.holds,
-            _queue: self.clone(),
-        };
+        let header = self.header(request.holds, request.host_work);
+        let completion = header.completion.clone();
         let job = job::boxed(header, work);
         self.enqueue_job(job, &request.accesses, request.after, stated)?;
         Ok(completion)
+    }
+
+    #[inline]
+    pub(super) fn new_completion(&self) -> Arc<Completion> {
+        Arc::new(Completion::new(Some(Place::new(&self.lane))))
+    }
+
+    #[inline]
+    pub(super) fn header(
+        self: &Arc<Self>,
+        holds: SmallVec<[Hold; 4]>,
+        host_work: Option<HostWork>,
+    ) -> Header {
+        Header {
+            completion: self.new_completion(),
+            dependencies: Dependencies::default(),
+            host_work,
+            queued_at: None,
+            holds,
+            _queue: self.clone(),
+        }
     }
 
     fn enqueue_job(
@@ -102,7 +120,8 @@ impl StreamQueue {
             if let Some(place) = &completion.place {
                 place.set_number(self.lane.attention.note_queued());
             }
-            tracker::link(accesses, completion, dependencies);
+            let note = |on: &Arc<Completion>, need| dependencies.add(completion, on, need);
+            tracker::link(accesses, completion, note, drop);
             if let Some((operation, need)) = after {
                 dependencies.add(completion, operation, need);
             }
@@ -120,7 +139,7 @@ impl StreamQueue {
     }
 
     /// Runs under the backlog's lock, so a shutdown that has seen the tail has seen everything.
-    fn check_accepts(&self, waiting: usize) -> Result<()> {
+    pub(super) fn check_accepts(&self, waiting: usize) -> Result<()> {
         self.group.check_open()?;
         let limit = self.group.settings.backlog_limit;
         if waiting >= limit {
@@ -139,9 +158,10 @@ impl StreamQueue {
         reactor::spend_budget().await;
         loop {
             self.group.check_open()?;
-            let in_the_way = self.backlog.inspect(|jobs, _| {
-                let job = &jobs[jobs.len().checked_sub(room)?];
-                Some(job.header().completion.clone())
+            let in_the_way = self.backlog.inspect(|jobs, books| {
+                let job = jobs.len().checked_sub(room).map(|index| &jobs[index]);
+                let job = job.map(|job| job.header().completion.clone());
+                job.or_else(|| books.crowd.in_the_way(room))
             });
             let Some(operation) = in_the_way else {
                 return Ok(());

@@ -170,7 +170,14 @@ impl StreamQueue {
                 .and_then(|()| self.order_on_device(&*job, driver, *stream)),
             _ => self.order_on_host(&*job),
         };
-        if let Err(blocker) = cleared {
+        let mut has_memory = || {
+            job.parts()
+                .1
+                .await_memory()
+                .as_ref()
+                .map_or(Ok(()), await_done)
+        };
+        if let Err(blocker) = cleared.and_then(|()| has_memory()) {
             return Outcome::Blocked(job, blocker);
         }
 
@@ -204,6 +211,9 @@ impl StreamQueue {
             }
         };
         // A stream that looks for the event in the moment before the push waits on the host.
+        if let Some(members) = work.members() {
+            members.follow_submission(completion, wakeups);
+        }
         completion.advance(Stage::Submitted, wakeups);
         header.stamp();
         self.lane.push(InFlight {
@@ -219,7 +229,10 @@ impl StreamQueue {
     pub(super) fn verdict(&self, header: &Header) -> Result<()> {
         self.group.check_running()?;
         header.completion.begin()?;
-        header.dependencies.iter().try_for_each(|d| d.verdict())
+        header
+            .dependencies
+            .iter()
+            .try_for_each(|d| d.need.verdict(&d.on))
     }
 
     pub(super) fn check_window(&self, weight: usize) -> Result<(), Blocker> {

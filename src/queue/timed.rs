@@ -55,6 +55,10 @@ impl<W: Work> Work for Timed<W> {
         self.work.kernel_name()
     }
 
+    fn await_memory(&mut self) -> Option<Arc<Completion>> {
+        self.work.await_memory()
+    }
+
     fn on_host_start(&mut self) {
         self.work.on_host_start();
         self.timing.ready = Instant::now();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use super::dependency::{Dependencies, Need};
+use super::Need;
 use crate::reactor::{Completion, Stage};
 
 const FIRST_SWEEP_AT: usize = 32;
@@ -49,44 +49,60 @@ impl Access<'_> {
 /// The uses of one allocation that later ones may have to wait for.
 pub(crate) struct Tracker(Mutex<Segments>);
 
-/// Adds what `operation` must come after to `dependencies`, and records its own uses.
-pub(super) fn link(
+/// Reports what `operation` must come after to `found`, and records its own uses. Nobody can find
+/// the operation there until `then` has returned.
+#[inline]
+pub(super) fn link<F: Found, R>(
     accesses: &[Access<'_>],
     operation: &Arc<Completion>,
-    dependencies: &mut Dependencies,
-) {
+    mut found: F,
+    then: impl FnOnce(F) -> R,
+) -> R {
     // No tracker is unlocked until all are done, so any two operations see each other in one order
     // only, and no cycle can form. Locking by address rules out deadlock.
     let address = |access: &&Access<'_>| std::ptr::from_ref(access.tracker);
     if let [access] = accesses {
-        return access
-            .tracker
-            .0
-            .lock()
-            .apply(&[access], operation, dependencies);
+        let mut segments = access.tracker.0.lock();
+        segments.apply(&[access], operation, &mut found);
+        return then(found);
     }
     let mut sorted: SmallVec<[&Access<'_>; 8]> = accesses.iter().collect();
     sorted.sort_by_key(address);
     let mut locked: SmallVec<[MutexGuard<'_, Segments>; 8]> = SmallVec::new();
     for own in sorted.chunk_by(|one, other| address(one) == address(other)) {
         let mut segments = own[0].tracker.0.lock();
-        segments.apply(own, operation, dependencies);
+        segments.apply(own, operation, &mut found);
         locked.push(segments);
     }
+    then(found)
 }
 
 impl Access<'_> {
     /// Shows the operations that this would come after, if it were queued now. Some may be done.
     pub(crate) fn for_each_predecessor(&self, mut visit: impl FnMut(&Arc<Completion>)) {
         let mut segments = self.tracker.0.lock();
-        segments.conflicts(self, None, &mut |operation, _| visit(operation));
+        segments.conflicts(self, None, &mut |earlier: &Arc<Completion>, _| {
+            visit(earlier)
+        });
     }
 }
 
-/// Is told of each conflict.
-trait Found: FnMut(&Arc<Completion>, Need) {}
+/// Is told of the earlier operations that a new one depends on.
+pub(super) trait Found {
+    fn conflict(&mut self, earlier: &Arc<Completion>, need: Need);
 
-impl<F: FnMut(&Arc<Completion>, Need)> Found for F {}
+    /// The two may run side by side, but the new one carries on the earlier one's poison.
+    fn shared_update(&mut self, earlier: &Arc<Completion>) {
+        self.conflict(earlier, Need::Data);
+    }
+}
+
+impl<F: FnMut(&Arc<Completion>, Need)> Found for F {
+    #[inline]
+    fn conflict(&mut self, earlier: &Arc<Completion>, need: Need) {
+        self(earlier, need);
+    }
+}
 
 impl Tracker {
     pub(crate) fn new(len: usize) -> Self {
@@ -110,14 +126,8 @@ struct Segments {
 }
 
 impl Segments {
-    fn apply(
-        &mut self,
-        accesses: &[&Access<'_>],
-        by: &Arc<Completion>,
-        dependencies: &mut Dependencies,
-    ) {
+    fn apply(&mut self, accesses: &[&Access<'_>], by: &Arc<Completion>, found: &mut impl Found) {
         let lane = by.lane_id();
-        let found = &mut |on: &Arc<Completion>, need: Need| dependencies.add(by, on, need);
         if let [access] = accesses
             && self.rest.is_empty()
             && access.range == (0..self.len)
@@ -206,24 +216,24 @@ impl Uses {
             _ => Need::Data,
         };
         if let Some(write) = &self.write {
-            found(write, changes);
+            found.conflict(write, changes);
         }
         if let Some(touch) = &self.touch {
             let is_touch = mode == Mode::Touch;
-            found(touch, if is_touch { Need::Order } else { changes });
+            found.conflict(touch, if is_touch { Need::Order } else { changes });
         }
         if mode != Mode::Read {
             for read in &self.reads.0 {
-                found(read, Need::Order);
+                found.conflict(read, Need::Order);
             }
         }
-        // An update replaces the last one on its own lane, so it must carry on that one's poison.
-        let updates = match mode {
-            Mode::Update => self.updates.on_lane(lane),
-            _ => &self.updates.0,
-        };
-        for update in updates {
-            found(update, changes);
+        if mode == Mode::Update {
+            // An update replaces the last one on its own lane.
+            let replaced = self.updates.on_lane(lane).iter();
+            return replaced.for_each(|update| found.shared_update(update));
+        }
+        for update in &self.updates.0 {
+            found.conflict(update, changes);
         }
     }
 
@@ -285,6 +295,7 @@ impl LastOnEachLane {
 mod tests {
     use super::*;
     use crate::error::Error;
+    use crate::queue::dependency::Dependencies;
 
     fn read(tracker: &Tracker, range: Range<usize>) -> (Arc<Completion>, usize) {
         apply(tracker, range, Mode::Read)
@@ -299,7 +310,8 @@ mod tests {
             range,
             mode,
         };
-        link(&[access], &operation, &mut found);
+        let note = |on: &Arc<Completion>, need| found.add(&operation, on, need);
+        link(&[access], &operation, note, drop);
         (operation, found.len())
     }
 

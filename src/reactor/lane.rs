@@ -22,8 +22,15 @@ pub(crate) trait Retire: Send {
     fn completion(&self) -> &Arc<Completion>;
     fn queued_at(&self) -> Instant;
     fn kernel_name(&self) -> Option<&str>;
-    /// Hands over the completion, and then releases everything else. Must be quick.
-    fn retire(self: Box<Self>, completion: &mut Option<Arc<Completion>>);
+    /// Hands over the completions, and then releases everything else. Must be quick.
+    fn retire(self: Box<Self>, retired: &mut Retired);
+}
+
+#[derive(Default)]
+pub(crate) struct Retired {
+    pub completion: Option<Arc<Completion>>,
+    /// Operations that shared its place.
+    pub members: Vec<Arc<Completion>>,
 }
 
 /// How to learn that an operation has finished.
@@ -287,11 +294,17 @@ impl Lane {
             }
             // Resources go first, so that whoever is woken finds its memory and permits free.
             // Releasing them can run a foreign waker, whose panic must not end the reactor.
-            let mut completion = None;
-            let retire = || entry.resources.retire(&mut completion);
+            let mut retired = Retired::default();
+            let retire = || entry.resources.retire(&mut retired);
             drop(catch_unwind(AssertUnwindSafe(retire)));
             self.attention.note_retired();
-            if let Some(completion) = completion {
+            for member in prefetching(&retired.members) {
+                if let Some(error) = &failure {
+                    member.fail(error.clone());
+                }
+                member.advance(Stage::Done, &mut wakeups);
+            }
+            if let Some(completion) = retired.completion {
                 completion.advance(Stage::Done, &mut wakeups);
             }
         }
@@ -358,6 +371,17 @@ impl Lane {
         self.load.store(self.load() - weight, Relaxed);
         self.reactor.load.fetch_sub(weight, SeqCst);
     }
+}
+
+/// Walks completions that another thread has written last, and that this one is about to.
+pub(crate) fn prefetching(all: &[Arc<Completion>]) -> impl Iterator<Item = &Arc<Completion>> {
+    const AHEAD: usize = 8;
+    all.iter().enumerate().map(|(index, completion)| {
+        if let Some(later) = all.get(index + AHEAD) {
+            crate::os::prefetch(Arc::as_ptr(later), size_of::<Completion>());
+        }
+        completion
+    })
 }
 
 impl Drop for Lane {

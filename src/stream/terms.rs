@@ -83,6 +83,16 @@ impl Stream {
         self.amended(|terms| terms.is_batched = true)
     }
 
+    /// The permits and stated edges of an operation that would share a job, unless it needs one
+    /// of its own.
+    #[inline]
+    pub(crate) fn terms_for_sharing(&self) -> Option<(Option<&Hold>, &[Arc<Completion>])> {
+        match &self.terms {
+            None => Some((None, &[])),
+            Some(terms) => (!terms.is_timed).then_some((terms.permits.as_ref(), &terms.after)),
+        }
+    }
+
     fn amended(&self, amend: impl FnOnce(&mut Terms)) -> Self {
         let mut terms = self.terms.as_deref().cloned().unwrap_or_default();
         amend(&mut terms);
