@@ -105,6 +105,16 @@ pub enum Error {
         known: Vec<String>,
     },
 
+    /// The module has no task of that name, or several.
+    #[error("the module has no single task named `{name}` (it has {})", list(.known))]
+    #[non_exhaustive]
+    UnknownTask {
+        /// The name asked for.
+        name: String,
+        /// The names that would work.
+        known: Vec<String>,
+    },
+
     /// The module has no global of that name.
     #[error("the module has no global named `{name}` (it has {})", list(.known))]
     #[non_exhaustive]

@@ -56,6 +56,7 @@ mod routine;
 mod scope;
 mod stream;
 mod sync;
+mod task;
 #[cfg(feature = "test-util")]
 pub mod testing;
 
@@ -76,6 +77,7 @@ pub use reactor::{Event, Op, Polling, Timing};
 pub use routine::Routine;
 pub use scope::{Child, Latch, Scope, ScopeOptions, Token};
 pub use stream::{Stream, Transfer, TransferError};
+pub use task::Task;
 
 /// Runs the manual's code as tests.
 #[cfg(doctest)]

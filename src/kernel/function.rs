@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::block::BlockChoice;
 use super::types::{CppType, Primitive};
-use super::{Dim3, LaunchShape, Shape, mangling};
+use super::{Dim3, LaunchShape, Shape, Signature, mangling, names};
 use crate::driver::{Geometry, KernelSymbol, Limits, Parameter, ParameterKind, RawFunction};
 use crate::error::{Error, Result};
 use crate::memory::{Region, Use};
@@ -28,7 +28,7 @@ pub(crate) struct Function {
     block: BlockChoice,
     /// One for each parameter, opaque where the symbol does not tell.
     types: Box<[CppType]>,
-    pub(super) argument_bytes: usize,
+    pub argument_bytes: usize,
     /// All the module's globals. This also keeps the module loaded.
     module: Region,
     use_of_globals: Option<Mode>,
@@ -111,6 +111,17 @@ impl Function {
         self.symbol.function
     }
 
+    pub(crate) fn symbol(&self) -> &str {
+        &self.symbol.symbol
+    }
+
+    /// Whether its first parameter is an `async_hip::Spawner`, if its symbol tells.
+    pub(crate) fn takes_spawner(&self) -> Option<bool> {
+        let parameters = names::parameter_list(self.symbol())?;
+        let rest = parameters.strip_prefix("(async_hip::Spawner");
+        Some(rest.is_some_and(|rest| rest.starts_with([',', ')'])))
+    }
+
     #[inline]
     pub(crate) fn engine(&self) -> &Arc<Engine> {
         self.module.engine()
@@ -148,6 +159,12 @@ impl Function {
 
     pub(super) fn keep_globals(&self) -> Option<Use> {
         Some(Use::new(&self.module, self.use_of_globals?))
+    }
+
+    pub(crate) fn check_signature<S: Signature>(&self) -> Result<()> {
+        let mut passed = Vec::new();
+        S::describe(&mut passed);
+        self.check_parameters(&passed)
     }
 
     pub(super) fn check_parameters(&self, passed: &[Passed]) -> Result<()> {
@@ -190,13 +207,13 @@ impl Function {
         Ok(())
     }
 
-    pub(super) fn signature_error(&self, reason: String) -> Error {
+    pub(crate) fn signature_error(&self, reason: String) -> Error {
         let name = self.name.clone();
         Error::Signature { name, reason }
     }
 
     /// Checks a launch's shape against every limit, and against the block that a binding fixes.
-    pub(super) fn check_shape(
+    pub(crate) fn check_shape(
         &self,
         shape: impl LaunchShape,
         fixed_block: Option<Dim3>,

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::signature::Packer;
-use super::{Arguments, Dim3, Function, LaunchShape, Module, Shape, Signature};
-use crate::error::{Error, Result};
+use super::{Arguments, Checks, Dim3, Function, LaunchShape, Module, Shape, Signature};
+use crate::error::Result;
 
 /// A kernel with no signature, for [`Stream::launch_untyped`](crate::Stream::launch_untyped).
 ///
@@ -67,9 +67,6 @@ impl fmt::Debug for UntypedKernel {
     }
 }
 
-type Check<S> =
-    dyn for<'a> Fn(&Shape, &<S as Signature>::Args<'a>) -> Result<(), String> + Send + Sync;
-
 /// A kernel bound to a [`Signature`], for [`Stream::launch`](crate::Stream::launch).
 ///
 /// It comes from [`Module::kernel`]. Clones are cheap, and keep the module loaded.
@@ -107,18 +104,16 @@ type Check<S> =
 pub struct Kernel<S: Signature> {
     pub(crate) untyped: UntypedKernel,
     block: Option<Dim3>,
-    checks: Vec<Arc<Check<S>>>,
+    checks: Checks<S>,
 }
 
 impl<S: Signature> Kernel<S> {
     pub(super) fn bind(untyped: UntypedKernel) -> Result<Self> {
-        let mut passed = Vec::new();
-        S::describe(&mut passed);
-        untyped.function.check_parameters(&passed)?;
+        untyped.function.check_signature::<S>()?;
         Ok(Self {
             untyped,
             block: None,
-            checks: Vec::new(),
+            checks: Checks::default(),
         })
     }
 
@@ -176,7 +171,7 @@ impl<S: Signature> Kernel<S> {
         mut self,
         check: impl for<'a> Fn(&Shape, &S::Args<'a>) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
-        self.checks.push(Arc::new(check));
+        self.checks.add(check);
         self
     }
 
@@ -189,12 +184,7 @@ impl<S: Signature> Kernel<S> {
     ) -> Result<Shape> {
         let function = &self.untyped.function;
         let shape = function.check_shape(shape, self.block)?;
-        for check in &self.checks {
-            check(&shape, &arguments).map_err(|reason| Error::CheckFailed {
-                kernel: function.name.clone(),
-                reason,
-            })?;
-        }
+        self.checks.run(function, &shape, &arguments)?;
         S::pack(arguments, packer)?;
         Ok(shape)
     }

@@ -8,7 +8,7 @@ use bytemuck::Pod;
 
 use super::loaded::Loaded;
 use super::names::{self, Name};
-use super::{Function, Global, Kernel, Signature, UntypedKernel, aliases, cache};
+use super::{Function, Global, Kernel, Part, Parts, Signature, UntypedKernel, aliases, cache};
 use crate::device::Device;
 use crate::driver::{DeviceId, GlobalAccess, Instance, LoadedModule, Source, Unit};
 use crate::error::{Error, Result};
@@ -43,6 +43,7 @@ pub struct Module(Arc<Contents>);
 struct Contents {
     device: DeviceId,
     kernels: Vec<(Name, Arc<Function>)>,
+    parts: Parts,
     globals: Vec<(Name, Region)>,
     loaded: Arc<Loaded>,
 }
@@ -168,22 +169,34 @@ impl Module {
             (!module.globals.is_empty()).then_some(Mode::Read)
         };
 
-        let kernels = module.kernels.into_iter().map(|symbol| {
+        let (mut kernels, mut parts) = (Vec::new(), Parts::default());
+        for symbol in module.kernels {
             let name = Name::of(&symbol.symbol).with_aliases(instances);
             let function =
-                Function::new(name.plain.clone(), symbol, memory.clone(), use_of_globals);
-            (name, Arc::new(function))
-        });
+                |name| Arc::new(Function::new(name, symbol, memory.clone(), use_of_globals));
+            match Part::of(&name.plain) {
+                Some((part, task)) => parts.add(part, function(task)),
+                None => {
+                    let function = function(name.plain.clone());
+                    kernels.push((name, function));
+                }
+            }
+        }
         let globals = module.globals.iter().map(|global| {
             let region = memory.part(global.address..global.address + global.bytes);
             (Name::of(&global.symbol), region)
         });
         Self(Arc::new(Contents {
             device,
-            kernels: kernels.collect(),
+            kernels,
+            parts,
             globals: globals.collect(),
             loaded,
         }))
+    }
+
+    pub(crate) fn parts(&self) -> &Parts {
+        &self.0.parts
     }
 
     /// The device that it is loaded on.
@@ -280,6 +293,7 @@ impl fmt::Debug for Module {
         f.debug_struct("Module")
             .field("device", &self.device())
             .field("kernels", &self.kernel_names())
+            .field("tasks", &self.parts().names(Part::Probe))
             .field("globals", &self.global_names())
             .finish()
     }

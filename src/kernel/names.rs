@@ -45,6 +45,14 @@ impl Name {
     }
 }
 
+/// A function's parameter types in their parentheses, if its symbol has them.
+pub(super) fn parameter_list(symbol: &str) -> Option<String> {
+    let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol))?;
+    let options = DemangleOptions::new().no_return_type();
+    let whole = parsed.ok()?.demangle_with_options(&options).ok()?;
+    Some(whole.strip_prefix(&Name::of(symbol).plain)?.to_owned())
+}
+
 /// The one item that `wanted` names: by its symbol, any spelling, or one without namespaces.
 /// Failing that, a name that would work for each item.
 pub(super) fn find<'a, T>(items: &'a [(Name, T)], wanted: &str) -> Result<&'a T, Vec<String>> {

@@ -37,6 +37,16 @@ macro_rules! refused {
     };
 }
 
+/// One of our own that every backend has.
+macro_rules! common {
+    ($name:literal) => {
+        (
+            concat!("async_hip/", $name),
+            include_str!(concat!("../../../../kernels/include/common/", $name)),
+        )
+    };
+}
+
 const MATH_CONSTANTS: &str = include_str!("../../../../kernels/include/common/math_constants.h");
 
 /// Each header's path and text. Those whose contents the prelude has in any case are empty.
@@ -66,6 +76,10 @@ pub(super) const HEADERS: &[(&str, &str)] = &[
     own!("vectors.h"),
     own!("warp.h"),
     ("assert.h", text!("assert.h")),
+    common!("tasks.h"),
+    common!("tasks/entries.h"),
+    common!("tasks/record.h"),
+    common!("tasks/spawner.h"),
     ("math_constants.h", MATH_CONSTANTS),
     ("hip/hip_math_constants.h", MATH_CONSTANTS),
     ("cuda.h", ""),

@@ -74,10 +74,24 @@ const PUBLIC: Headers = aliases! {
     "std/array.h" => ["array"],
 };
 
+/// One of our own that every backend has.
+macro_rules! common {
+    ($name:literal) => {
+        (
+            concat!("async_hip/", $name),
+            include_str!(concat!("../../../../kernels/include/common/", $name)),
+        )
+    };
+}
+
 const MATH_CONSTANTS: &str = include_str!("../../../../kernels/include/common/math_constants.h");
 
 /// Those that the CPU has too.
 const PORTABLE: Headers = &[
+    common!("tasks.h"),
+    common!("tasks/entries.h"),
+    common!("tasks/record.h"),
+    common!("tasks/spawner.h"),
     ("math_constants.h", MATH_CONSTANTS),
     ("hip/hip_math_constants.h", MATH_CONSTANTS),
 ];

@@ -1,0 +1,91 @@
+// The two ways in which one launch runs a table of tasks. src/task/table/ makes the launches.
+#pragma once
+
+namespace __async_hip {
+
+// An entry's one parameter. The host reads the template's arguments out of the entry's symbol.
+template <unsigned _Block, unsigned _Bytes> struct Table {
+    static_assert(_Block >= 1 && _Block <= 1024, "a task's block must have 1 to 1024 threads");
+
+    // In pinned host memory, or null if the records are in `held`.
+    const Unit* pinned;
+    // For `spread`, the hardware blocks that each record has. For `chain`, the records.
+    unsigned count;
+    Unit held[15];
+};
+
+// Copies units to shared memory with all the block's threads. A read of host memory takes over a
+// microsecond, so a thread starts `_Depth` of them before it needs the first.
+template <unsigned _Depth, class _Table>
+__device__ __forceinline__ void stage(Unit* staged, const _Table& table, size_t first,
+                                      unsigned count) {
+    if (!table.pinned) {
+        for (unsigned i = threadIdx.x; i < count; i += blockDim.x) staged[i] = table.held[first + i];
+    } else {
+        for (unsigned start = threadIdx.x; start < count; start += _Depth * blockDim.x) {
+            Unit loaded[_Depth] = {};
+#pragma unroll
+            for (unsigned step = 0; step < _Depth; ++step) {
+                const unsigned i = start + step * blockDim.x;
+                if (i < count) loaded[step] = table.pinned[first + i];
+            }
+#pragma unroll
+            for (unsigned step = 0; step < _Depth; ++step) {
+                const unsigned i = start + step * blockDim.x;
+                if (i < count) staged[i] = loaded[step];
+            }
+        }
+    }
+    __syncthreads();
+}
+
+template <auto _Body, class _Fields>
+__device__ __forceinline__ void run(const Unit* units, unsigned block, unsigned threads,
+                                    unsigned blocks) {
+    Record<_Fields::end> record;
+#pragma unroll
+    for (unsigned i = 0; i < record.size; ++i) record.units[i] = units[i];
+    _Fields::template call<_Body>(reinterpret_cast<const char*>(&record) + record.header,
+                                  make_uint3(block, 0, 0), dim3(threads), dim3(blocks));
+}
+
+// Side by side. A record stands for `table.count` blocks of its task, from the one that it names.
+template <auto _Body, class _Fields, unsigned _Block, unsigned _Bytes>
+__device__ __forceinline__ void spread(const Table<_Block, _Bytes>& table) {
+    constexpr unsigned size = Record<_Bytes>::size;
+    const size_t first = size_t(blockIdx.x / table.count) * size;
+#ifdef __ASYNC_HIP_CPU__
+    // Here memory is near, and a barrier costs a fiber for each thread.
+    Unit record[size];
+    for (unsigned i = 0; i < size; ++i) {
+        record[i] = table.pinned ? table.pinned[first + i] : table.held[first + i];
+    }
+#else
+    __shared__ Unit record[size];
+    stage<1>(record, table, first, size);
+#endif
+    const unsigned total = record[0].words[0];
+    const unsigned block = record[0].words[1] + blockIdx.x % table.count;
+    const unsigned threads = total < _Block ? total : _Block;
+    const unsigned blocks = total / _Block + (total % _Block != 0);
+    if (block < blocks && threadIdx.x < threads) run<_Body, _Fields>(record, block, threads, blocks);
+}
+
+// One after the other, in one block, which has as many threads as each of the tasks.
+template <auto _Body, class _Fields, unsigned _Block, unsigned _Bytes>
+__device__ __forceinline__ void chain(const Table<_Block, _Bytes>& table) {
+    constexpr unsigned size = Record<_Bytes>::size;
+    constexpr unsigned at_once = size < 128 ? 128 / size : 1;
+    __shared__ Unit records[at_once * size];
+    for (unsigned done = 0; done < table.count; done += at_once) {
+        const unsigned count = table.count - done < at_once ? table.count - done : at_once;
+        stage<8>(records, table, size_t(done) * size, count * size);
+#pragma unroll 1
+        for (unsigned i = 0; i < count; ++i) {
+            run<_Body, _Fields>(records + i * size, 0, blockDim.x, 1);
+            __syncthreads();
+        }
+    }
+}
+
+}  // namespace __async_hip

@@ -1,0 +1,59 @@
+//! Recognises the kernels that the macros of `async_hip/tasks.h` emit.
+
+use std::sync::Arc;
+
+use super::Function;
+use super::names::Name;
+
+/// What such a kernel is to its task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Part {
+    /// Has the task's parameters, and is never launched.
+    Probe,
+    /// The same for a CPU task.
+    CpuProbe,
+    /// Runs tasks side by side.
+    Spread,
+    /// Runs tasks one after the other.
+    Chain,
+}
+
+const PREFIXES: [(&str, Part); 4] = [
+    ("__async_hip_task_", Part::Probe),
+    ("__async_hip_cpu_", Part::CpuProbe),
+    ("__async_hip_spread_", Part::Spread),
+    ("__async_hip_chain_", Part::Chain),
+];
+
+impl Part {
+    /// What the kernel of this plain name is, and its task's name.
+    pub(super) fn of(kernel: &str) -> Option<(Self, String)> {
+        let (namespaces, own) = kernel.split_at(kernel.rfind("::").map_or(0, |at| at + 2));
+        PREFIXES.into_iter().find_map(|(prefix, part)| {
+            Some((part, format!("{namespaces}{}", own.strip_prefix(prefix)?)))
+        })
+    }
+}
+
+/// A module's kernels of each [`Part`], under their tasks' names.
+#[derive(Default)]
+pub(crate) struct Parts([Vec<(Name, Arc<Function>)>; PREFIXES.len()]);
+
+impl Parts {
+    pub(super) fn add(&mut self, part: Part, function: Arc<Function>) {
+        self.0[part as usize].push((Name::of(&function.name), function));
+    }
+
+    /// The one that `task` names, or else the names that there are.
+    pub(crate) fn find(&self, part: Part, task: &str) -> Result<&Arc<Function>, Vec<String>> {
+        super::names::find(&self.0[part as usize], task)
+    }
+
+    pub(crate) fn all(&self, part: Part) -> impl Iterator<Item = &Arc<Function>> {
+        self.0[part as usize].iter().map(|(_, function)| function)
+    }
+
+    pub(crate) fn names(&self, part: Part) -> Vec<String> {
+        super::names::unambiguous(&self.0[part as usize])
+    }
+}

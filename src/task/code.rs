@@ -1,0 +1,107 @@
+//! One task of a loaded module: its kernels and its limits.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::record;
+use crate::error::{Error, Result};
+use crate::kernel::{Function, Module, Part, Shape};
+
+pub(crate) struct TaskCode {
+    probe: Arc<Function>,
+    pub(super) spread: Arc<Function>,
+    pub(super) chain: Arc<Function>,
+    /// The most threads in one of its blocks.
+    pub(super) block: u32,
+    /// The most blocks in one launch.
+    pub(super) most_blocks: u32,
+    most_threads: u32,
+    /// The size of a record.
+    pub(super) units: usize,
+}
+
+impl TaskCode {
+    pub(super) fn find(module: &Module, name: &str) -> Result<Self> {
+        let part = |part, name: &str| {
+            let found = module.parts().find(part, name).cloned();
+            found.map_err(|known| Error::UnknownTask {
+                name: name.to_owned(),
+                known,
+            })
+        };
+        let probe = part(Part::Probe, name)?;
+        let spread = part(Part::Spread, &probe.name)?;
+        let chain = part(Part::Chain, &probe.name)?;
+        let layout = table_arguments(spread.symbol());
+        let Some((block, _)) = layout.filter(|&(_, bytes)| bytes == probe.argument_bytes) else {
+            let reason = "its parameters do not lie in a record as they do in a launch";
+            return Err(probe.signature_error(reason.into()));
+        };
+        for entry in [&spread, &chain] {
+            entry.check_shape(Shape::new(1, block), None)?;
+        }
+        let limits = probe.engine().info().limits;
+        // The largest count is left out: a spawner writes it for any that is larger.
+        let threads = (limits.max_threads_per_dimension).min((u32::MAX - 1).into()) as u32;
+        let most_blocks = limits.max_grid[0].min(threads / block);
+        Ok(Self {
+            units: record::units_for(probe.argument_bytes),
+            most_threads: most_blocks * block,
+            most_blocks,
+            block,
+            probe,
+            spread,
+            chain,
+        })
+    }
+
+    /// A kernel with the task's name, parameters and module, which is never launched.
+    #[inline]
+    pub(crate) fn function(&self) -> &Arc<Function> {
+        &self.probe
+    }
+
+    #[inline]
+    pub(crate) fn blocks(&self, threads: u32) -> u32 {
+        if threads <= self.block {
+            threads.min(1)
+        } else {
+            threads.div_ceil(self.block)
+        }
+    }
+
+    /// Whether the next launch of a table may be a stalling call. Once false, it stays false.
+    #[inline]
+    pub(crate) fn may_stall(&self) -> bool {
+        !self.probe.has_run.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn check_threads(&self, threads: usize) -> Result<u32> {
+        if threads <= self.most_threads as usize {
+            Ok(threads as u32)
+        } else {
+            Err(self.too_many(threads))
+        }
+    }
+
+    #[cold]
+    fn too_many(&self, threads: usize) -> Error {
+        let limit = self.most_threads;
+        Error::LaunchShape {
+            kernel: self.probe.name.clone(),
+            reason: format!("{threads} threads exceed a task's limit of {limit}"),
+        }
+    }
+
+    /// The grid and the block that the task's body sees.
+    pub(super) fn shape(&self, threads: u32) -> Shape {
+        Shape::new(self.blocks(threads), threads.clamp(1, self.block))
+    }
+}
+
+/// The block and the bytes of arguments, from an entry's parameter `Table<block, bytes>`.
+fn table_arguments(symbol: &str) -> Option<(u32, usize)> {
+    let (block, rest) = symbol.rsplit_once("5TableILj")?.1.split_once("ELj")?;
+    Some((block.parse().ok()?, rest.split_once('E')?.0.parse().ok()?))
+}

@@ -1,0 +1,10 @@
+//! Tasks: device functions that run many to a launch, and that device code can spawn.
+
+mod code;
+mod handle;
+mod record;
+mod table;
+
+pub(crate) use code::TaskCode;
+pub use handle::Task;
+pub(crate) use table::{Order, Table};
