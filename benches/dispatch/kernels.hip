@@ -1,6 +1,12 @@
 // Each kernel leaves a count, so that the benchmark can check that it ran.
 
+#include <async_hip/tasks.h>
+
 extern "C" __global__ void count(unsigned long long* total, size_t len, unsigned amount) {
+    if (threadIdx.x == 0 && len > 0) atomicAdd(total, (unsigned long long)amount);
+}
+
+ASYNC_HIP_TASK(count_task, 64, unsigned long long* total, size_t len, unsigned amount) {
     if (threadIdx.x == 0 && len > 0) atomicAdd(total, (unsigned long long)amount);
 }
 

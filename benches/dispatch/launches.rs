@@ -9,6 +9,8 @@ use crate::Result;
 use crate::report::{Row, Samples};
 use crate::rig::Rig;
 
+pub const LAUNCHES: u32 = 65_536;
+
 pub async fn round_trip(rig: &Rig) -> Result<Vec<Row>> {
     const ROUNDS: u64 = 21;
     const TRIPS: u64 = 2000;
@@ -40,23 +42,33 @@ pub async fn round_trip(rig: &Rig) -> Result<Vec<Row>> {
 }
 
 pub async fn ordered(rig: &Rig) -> Result<Vec<Row>> {
-    long_run(rig, &rig.stream, "ordered_launches").await
+    let row = long_run(rig, "ordered_launches", || launch_all(rig, &rig.stream)).await?;
+    Ok(vec![row])
 }
 
 pub async fn batched(rig: &Rig) -> Result<Vec<Row>> {
-    long_run(rig, &rig.stream.batched(), "batched_launches").await
+    let stream = rig.stream.batched();
+    let row = long_run(rig, "batched_launches", || launch_all(rig, &stream)).await?;
+    Ok(vec![row])
 }
 
-async fn long_run(rig: &Rig, stream: &Stream, case: &'static str) -> Result<Vec<Row>> {
-    const ROUNDS: u64 = 16;
-    const LAUNCHES: u32 = 65_536;
+async fn launch_all(rig: &Rig, stream: &Stream) -> async_hip::Result<()> {
+    let results = join_all((0..LAUNCHES).map(|i| rig.launch_on(stream, &rig.count, i))).await;
+    results.into_iter().collect()
+}
+
+/// Times `ours`, which adds up `0..LAUNCHES` in the rig's total, against the raw launch loop.
+pub async fn long_run<F>(rig: &Rig, case: &'static str, ours: impl Fn() -> F) -> Result<Row>
+where
+    F: Future<Output = async_hip::Result<()>>,
+{
+    const ROUNDS: u64 = 10;
     let rate = |start: Instant| f64::from(LAUNCHES) / start.elapsed().as_secs_f64() / 1e3;
     let before = rig.totals().await?;
     let mut samples = Samples::default();
     for round in 0..ROUNDS {
         let start = Instant::now();
-        let results = join_all((0..LAUNCHES).map(|i| rig.launch_on(stream, &rig.count, i))).await;
-        results.into_iter().collect::<async_hip::Result<()>>()?;
+        ours().await?;
         samples.ours.push(rate(start));
 
         let raw = rig.raw.enter();
@@ -70,5 +82,5 @@ async fn long_run(rig: &Rig, stream: &Stream, case: &'static str) -> Result<Vec<
     }
     let each_round: u64 = (0..u64::from(LAUNCHES)).sum();
     rig.check_added(before, ROUNDS * each_round).await?;
-    Ok(vec![samples.medians(case, "k/s")])
+    Ok(samples.medians(case, "k/s"))
 }

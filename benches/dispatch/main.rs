@@ -3,6 +3,7 @@
 //! `cargo bench --bench dispatch [-- [--json] [CASE...]]`
 
 mod copies;
+mod fused;
 mod graphs;
 mod launches;
 mod long_waits;
@@ -30,6 +31,11 @@ const MEASUREMENTS: &[(&str, Measure)] = &[
     ("batched_launches", |rig| Box::pin(launches::batched(rig))),
     ("dependent_launches", |rig| Box::pin(stencil::measure(rig))),
     ("graph_replay", |rig| Box::pin(graphs::replay(rig))),
+    ("fused_tasks", |rig| Box::pin(fused::tasks(rig))),
+    ("fused_group", |rig| Box::pin(fused::group(rig))),
+    ("fused_ordered", |rig| Box::pin(fused::ordered(rig))),
+    ("fused_from_many", |rig| Box::pin(fused::from_many(rig))),
+    ("fused_round_trip", |rig| Box::pin(fused::round_trip(rig))),
     ("long_wait", |rig| Box::pin(long_waits::measure(rig))),
     ("pinned_copy", |rig| Box::pin(copies::pinned(rig))),
     ("pageable_upload", |rig| Box::pin(copies::upload(rig))),

@@ -1,6 +1,8 @@
 //! The two contenders, set up alike.
 
-use async_hip::{Atomic, Backend, Buffer, Device, In, Kernel, Op, Out, Shape, Stream};
+use std::sync::Arc;
+
+use async_hip::{Atomic, Backend, Buffer, Device, In, Kernel, Op, Out, Shape, Stream, Task};
 
 use crate::Result;
 use crate::raw::Raw;
@@ -15,8 +17,9 @@ pub struct Rig {
     pub image: Vec<u8>,
     pub count: Counting,
     pub busy: Counting,
+    pub count_task: Task<(Atomic<[u64]>, u32)>,
     pub cell: Kernel<(In<[u32]>, Out<[u32]>, u32)>,
-    pub total: Buffer<u64>,
+    pub total: Arc<Buffer<u64>>,
     pub raw: Raw,
 }
 
@@ -28,17 +31,18 @@ impl Rig {
         }
         let image = gpu.precompile(include_str!("kernels.hip")).await?;
         // SAFETY: the image is our own source, and its kernels stay within their slices.
-        let (count, busy, cell) = unsafe {
+        let (count, busy, cell, count_task) = unsafe {
             let module = gpu.load(image.clone()).await?;
             (
                 module.kernel("count")?,
                 module.kernel("busy")?,
                 module.kernel("cell")?,
+                module.task("count_task")?,
             )
         };
         let stream = gpu.stream();
         Ok(Self {
-            total: stream.zeros(1).await?,
+            total: Arc::new(stream.zeros(1).await?),
             raw: Raw::new(gpu.id(), &image)?,
             gpu,
             stream,
@@ -46,6 +50,7 @@ impl Rig {
             count,
             busy,
             cell,
+            count_task,
         })
     }
 

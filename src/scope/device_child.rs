@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::home::refused;
 use super::plan::{Kind, Newcomer, Queued, Start};
-use super::pool::{Placement, StreamPool};
+use super::pool::{Nature, Placement, StreamPool};
 use super::{Child, Defaults, Scope};
 use crate::error::Result;
 use crate::memory::Use;
@@ -29,8 +29,8 @@ pub(super) trait Operation: Send + 'static {
         None
     }
 
-    fn is_on_host(&self) -> bool {
-        false
+    fn nature(&self) -> Nature {
+        Nature::Plain
     }
 }
 
@@ -88,7 +88,7 @@ impl Defaults {
         let placement = Placement {
             device: &self.device,
             priority: self.priority,
-            is_on_host: operation.is_on_host(),
+            nature: operation.nature(),
         };
         streams.choose(&placement, operation.uses(), after)
     }

@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 
 use super::device_child::Operation;
+use super::pool::Nature;
 use super::{Child, Scope};
 use crate::graph::{Downloads, Graph, PreparedReplay};
 use crate::kernel::{Arguments, Kernel, LaunchShape, PreparedLaunch, Signature, UntypedKernel};
@@ -12,6 +13,7 @@ use crate::queue::Mode;
 use crate::reactor::Op;
 use crate::routine::{PreparedCall, Routine};
 use crate::stream::{Stream, TransferError};
+use crate::task::{Order, PreparedGroup, PreparedTask, Task};
 
 /// Each of these adds the [`Stream`] operation of the same name as a child, with the same errors.
 /// Buffers are borrowed for the call only, and order children as they order any operations.
@@ -39,6 +41,27 @@ impl<E> Scope<'_, E> {
     ) -> Child<()> {
         // SAFETY: the caller's promise.
         self.add_operation(unsafe { PreparedLaunch::untyped(kernel, shape, arguments) })
+    }
+
+    /// See [`TaskQueue::submit`](crate::TaskQueue::submit). A scope's tasks are fused with each
+    /// other, also in an ordered scope.
+    pub fn submit<'a, S: Signature>(
+        &self,
+        task: &'a Task<S>,
+        threads: usize,
+        arguments: S::Args<'a>,
+    ) -> Child<()> {
+        self.add_operation(PreparedTask::new(task, threads, arguments))
+    }
+
+    /// See [`TaskQueue::submit_all`](crate::TaskQueue::submit_all). They are one child, which costs
+    /// far less than a child for each.
+    pub fn submit_all<'a, S: Signature>(
+        &self,
+        task: &'a Task<S>,
+        all: impl IntoIterator<Item = (usize, S::Args<'a>)>,
+    ) -> Child<()> {
+        self.add_operation(PreparedGroup::new(task, all, Order::SideBySide))
     }
 
     /// See [`Stream::call`]. The choice follows this handle's device.
@@ -150,8 +173,12 @@ impl Operation for PreparedCall {
         stream.call_prepared(self)
     }
 
-    fn is_on_host(&self) -> bool {
-        self.is_on_host()
+    fn nature(&self) -> Nature {
+        if self.is_on_host() {
+            Nature::Hosted
+        } else {
+            Nature::Plain
+        }
     }
 }
 
@@ -164,6 +191,34 @@ impl Operation for PreparedReplay {
 
     fn queue(self, stream: &Stream) -> Op<Downloads> {
         stream.replay_prepared(self)
+    }
+}
+
+impl Operation for PreparedTask {
+    type Output = ();
+
+    fn uses(&self) -> &[Use] {
+        self.uses()
+    }
+
+    fn queue(self, stream: &Stream) -> Op<()> {
+        stream.submit_prepared(&self)
+    }
+
+    fn nature(&self) -> Nature {
+        Nature::Fused
+    }
+}
+
+impl Operation for PreparedGroup {
+    type Output = ();
+
+    fn uses(&self) -> &[Use] {
+        self.uses()
+    }
+
+    fn queue(self, stream: &Stream) -> Op<()> {
+        stream.submit_group(Ok(self))
     }
 }
 

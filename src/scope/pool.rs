@@ -19,17 +19,27 @@ pub(super) struct StreamPool {
 pub(super) struct Placement<'a> {
     pub device: &'a Device,
     pub priority: Priority,
-    /// It is a closure, which holds up its stream.
-    pub is_on_host: bool,
+    pub nature: Nature,
 }
+
+/// Each has streams of its own, so that it is never queued behind another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Nature {
+    Plain,
+    /// Work that the host carries out or holds back.
+    Hosted,
+    /// A task that waits for nothing but other tasks. They share one stream, and so their launches.
+    Fused,
+}
+
+const NATURES: [Nature; 3] = [Nature::Plain, Nature::Hosted, Nature::Fused];
 
 /// The streams of one device and priority.
 struct Shelf {
     device: Device,
     priority: Priority,
-    /// Those for closures, and for work that the host holds back, come second. Nothing else is
-    /// ever queued behind these. In each list the least recently used comes first.
-    streams: [Vec<Stream>; 2],
+    /// By nature, the least recently used first.
+    streams: [Vec<Stream>; NATURES.len()],
 }
 
 impl StreamPool {
@@ -58,24 +68,29 @@ impl StreamPool {
             shelves.len() - 1
         });
 
-        let mut waits_on_host = placement.is_on_host;
+        let mut nature = placement.nature;
         // Right behind what it needs anyway, a child waits for nothing more and saves a wait.
-        let mut behind: [Option<usize>; 2] = [None; 2];
+        let mut behind = [None::<usize>; NATURES.len()];
         let mut consider = |earlier: &Arc<Completion>| {
             if earlier.has_reached(Stage::Done) {
                 return;
             }
             let found = shelves[shelf].find(earlier);
             if let Some((list, index, 0)) = found {
-                behind[list] = Some(behind[list].map_or(index, |other| other.min(index)));
+                let oldest = &mut behind[list as usize];
+                *oldest = Some(oldest.map_or(index, |other| other.min(index)));
             }
-            let is_in_second_list = |shelf: &Shelf| matches!(shelf.find(earlier), Some((1, ..)));
-            waits_on_host |= match found {
-                Some((0, ..)) => false,
-                _ if !device.engine().runs(earlier) => true,
-                _ => {
-                    !earlier.has_reached(Stage::Submitted) && shelves.iter().any(is_in_second_list)
-                }
+            let is_hosted =
+                |shelf: &Shelf| matches!(shelf.find(earlier), Some((Nature::Hosted, ..)));
+            let is_held_back = || {
+                !device.engine().runs(earlier)
+                    || !earlier.has_reached(Stage::Submitted) && shelves.iter().any(is_hosted)
+            };
+            nature = match (nature, found) {
+                (Nature::Hosted, _) | (_, Some((Nature::Fused, ..))) => nature,
+                (_, Some((Nature::Plain, ..))) => Nature::Plain,
+                _ if is_held_back() => Nature::Hosted,
+                _ => Nature::Plain,
             };
         };
         for access in uses.iter().filter_map(Use::access) {
@@ -83,12 +98,16 @@ impl StreamPool {
         }
         stated.iter().for_each(consider);
 
-        let list = usize::from(waits_on_host);
-        let streams = &mut shelves[shelf].streams[list];
+        let width = if nature == Nature::Fused {
+            1
+        } else {
+            self.width
+        };
+        let streams = &mut shelves[shelf].streams[nature as usize];
         let load = |index: &usize| streams[*index].queue.pending();
-        let index = behind[list].or_else(|| {
+        let index = behind[nature as usize].or_else(|| {
             let lightest = (0..streams.len()).min_by_key(load);
-            lightest.filter(|index| load(index) == 0 || streams.len() == self.width)
+            lightest.filter(|index| load(index) == 0 || streams.len() == width)
         });
         let stream = match index {
             Some(index) => streams.remove(index),
@@ -100,11 +119,14 @@ impl StreamPool {
 }
 
 impl Shelf {
-    /// The list and index of the stream that has `operation`, and how many came after it there.
-    fn find(&self, operation: &Completion) -> Option<(usize, usize, u64)> {
-        self.streams.iter().enumerate().find_map(|(list, streams)| {
-            let mut streams = streams.iter().enumerate();
-            streams.find_map(|(index, s)| Some((list, index, s.queue.count_after(operation)?)))
-        })
+    /// The nature and index of the stream that has `operation`, and how many came after it there.
+    fn find(&self, operation: &Completion) -> Option<(Nature, usize, u64)> {
+        NATURES
+            .into_iter()
+            .zip(&self.streams)
+            .find_map(|(list, streams)| {
+                let mut streams = streams.iter().enumerate();
+                streams.find_map(|(index, s)| Some((list, index, s.queue.count_after(operation)?)))
+            })
     }
 }

@@ -1,10 +1,18 @@
 //! Tasks: device functions that run many to a launch, and that device code can spawn.
 
+mod bundle;
 mod code;
+mod group;
 mod handle;
+mod launcher;
+mod queue;
 mod record;
+mod submit;
 mod table;
 
 pub(crate) use code::TaskCode;
+pub(crate) use group::PreparedGroup;
 pub use handle::Task;
+pub use queue::TaskQueue;
+pub(crate) use submit::PreparedTask;
 pub(crate) use table::{Order, Table};

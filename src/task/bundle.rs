@@ -1,0 +1,162 @@
+//! Tasks that were submitted one by one, and share a job.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::launcher::Launcher;
+use super::{Order, Table, TaskCode};
+use crate::driver::{Bound, RawStream};
+use crate::error::Result;
+use crate::memory::Region;
+use crate::queue::{Hold, Joiner, Members, Mode, Shared, Work};
+use crate::reactor::Completion;
+use crate::stream::Stream;
+
+const MOST_TASKS: usize = 1024;
+const MOST_KINDS: usize = 8;
+/// A task with more blocks gains nothing from company.
+const MOST_BLOCKS: u32 = 1024;
+/// Three of these fill a stream's window. The fourth waits in the backlog, and grows meanwhile.
+const WEIGHT_WHILE_OPEN: usize = 160;
+/// Tasks that use the same buffers do so one after the other, as a rule.
+const HOLDS_CHECKED: usize = 8;
+
+pub(super) struct Bundle {
+    launcher: Launcher,
+    members: Members,
+    /// Each member's table.
+    kinds: SmallVec<[u8; 16]>,
+    /// The thread count of the last member, if it has a single block.
+    last_block: Option<u32>,
+    /// It is all that its stream has to do, or it can grow no more.
+    is_urgent: bool,
+}
+
+/// One task, checked and packed.
+pub(super) struct Record<'a> {
+    pub stream: &'a Stream,
+    pub code: &'a Arc<TaskCode>,
+    pub threads: u32,
+    pub arguments: &'a [u8],
+    pub buffers: &'a [(&'a Region, Mode)],
+    pub permits: Option<&'a Hold>,
+}
+
+impl Record<'_> {
+    fn kind_in(&self, bundle: &Bundle) -> Option<usize> {
+        let mut tables = bundle.launcher.tables.iter();
+        tables.position(|table| Arc::ptr_eq(table.code(), self.code))
+    }
+}
+
+impl Joiner for Record<'_> {
+    type Work = Bundle;
+
+    #[inline]
+    fn fits(&self, bundle: &Bundle, must_follow: bool) -> bool {
+        let (len, launcher) = (bundle.members.len(), &bundle.launcher);
+        let suits = if must_follow {
+            // Only tasks that are alike run in order within one launch.
+            (len == 1 || launcher.order == Order::InOrder)
+                && bundle.last_block == Some(self.threads)
+                && self.kind_in(bundle).is_some()
+        } else {
+            launcher.order == Order::SideBySide
+                && self.code.blocks(self.threads) <= MOST_BLOCKS
+                && (self.kind_in(bundle).is_some() || launcher.tables.len() < MOST_KINDS)
+        };
+        // Work that has said that it will not stall may not go back on that.
+        let starts_to_stall = self.code.may_stall() && self.kind_in(bundle).is_none();
+        suits && len < MOST_TASKS && !launcher.has_claimed() && !starts_to_stall
+    }
+
+    #[inline]
+    fn add_to(&self, bundle: &mut Bundle, must_follow: bool) {
+        if must_follow && bundle.members.len() > 0 {
+            bundle.launcher.order = Order::InOrder;
+        }
+        let known = self.kind_in(bundle);
+        let tables = &mut bundle.launcher.tables;
+        let kind = known.unwrap_or_else(|| {
+            tables.push(Table::new(self.code.clone()));
+            tables.len() - 1
+        });
+        tables[kind].push(self.threads, self.arguments);
+        bundle.kinds.push(kind as u8);
+        bundle.last_block = (self.code.blocks(self.threads) == 1).then_some(self.threads);
+    }
+
+    fn start(&self, before: Option<&mut Bundle>, is_stream_idle: bool) -> Bundle {
+        let likely = before.map_or(1, |before| {
+            before.is_urgent = true;
+            before.members.len()
+        });
+        Bundle {
+            launcher: Launcher::new(self.stream.device(), Order::SideBySide),
+            members: Members::with_capacity(likely),
+            kinds: SmallVec::with_capacity(likely),
+            last_block: None,
+            is_urgent: is_stream_idle,
+        }
+    }
+
+    #[inline]
+    fn add_holds(&self, holds: &mut SmallVec<[Hold; 4]>) {
+        let lacks = |holds: &[Hold], is_it: &dyn Fn(&Hold) -> bool| {
+            !holds.iter().rev().take(HOLDS_CHECKED).any(is_it)
+        };
+        for (region, _) in self.buffers {
+            if lacks(holds, &|hold| region.is_held_by(hold)) {
+                holds.push(region.hold());
+            }
+        }
+        if let Some(permits) = self.permits
+            && lacks(holds, &|hold| Arc::ptr_eq(hold, permits))
+        {
+            holds.push(permits.clone());
+        }
+    }
+}
+
+impl Shared for Bundle {
+    fn roll(&self) -> &Members {
+        &self.members
+    }
+}
+
+impl Work for Bundle {
+    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
+        let failed = self.members.begin();
+        if !failed.is_empty() {
+            for (kind, table) in self.launcher.tables.iter_mut().enumerate() {
+                let members = (0..self.kinds.len()).filter(|&m| usize::from(self.kinds[m]) == kind);
+                let runs = Vec::from_iter(members.map(|m| failed.binary_search(&m).is_err()));
+                table.retain(|index| runs[index]);
+            }
+        }
+        // SAFETY: the caller's promise, and each task's binding has vouched for its arguments.
+        unsafe { self.launcher.launch(driver, stream) }
+    }
+
+    fn weight(&self) -> usize {
+        let least = if self.is_urgent { 1 } else { WEIGHT_WHILE_OPEN };
+        self.launcher.launches().max(least)
+    }
+
+    fn may_stall(&self) -> bool {
+        self.launcher.may_stall()
+    }
+
+    fn kernel_name(&self) -> Option<&str> {
+        self.launcher.first_name()
+    }
+
+    fn await_memory(&mut self) -> Option<Arc<Completion>> {
+        self.launcher.await_memory()
+    }
+
+    fn members(&mut self) -> Option<&mut Members> {
+        Some(&mut self.members)
+    }
+}

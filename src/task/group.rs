@@ -1,0 +1,148 @@
+//! Tasks that are submitted together, as one operation.
+
+use std::sync::Arc;
+
+use super::launcher::Launcher;
+use super::{Order, Table, Task};
+use crate::driver::{Bound, RawStream};
+use crate::error::Result;
+use crate::kernel::{Packer, Signature};
+use crate::memory::{Region, Use};
+use crate::queue::{Mode, Request, Work};
+use crate::reactor::{Completion, Op};
+use crate::stream::Stream;
+
+/// Tasks of one kind that have passed every check, and borrow nothing.
+pub(crate) struct PreparedGroup {
+    table: Table,
+    order: Order,
+    uses: Vec<Use>,
+}
+
+impl PreparedGroup {
+    /// They run side by side only if `order` allows it and no two conflict.
+    pub(crate) fn new<'a, S: Signature>(
+        task: &'a Task<S>,
+        all: impl IntoIterator<Item = (usize, S::Args<'a>)>,
+        order: Order,
+    ) -> Result<Self> {
+        let function = task.code.function();
+        let (mut table, mut packer) = (Table::new(task.code.clone()), Packer::listing(function));
+        let mut uses = Uses::default();
+        for (threads, arguments) in all {
+            packer.restart();
+            let threads = task.prepare(threads, arguments, &mut packer)?;
+            if threads > 0 {
+                table.push(threads, &packer.bytes);
+                uses.add(packer.listed.as_deref().unwrap_or_default());
+            }
+        }
+        let globals = function.globals().filter(|_| table.len() > 0);
+        let conflicts = globals.is_some_and(|(_, mode)| mode != Mode::Read) || uses.conflict();
+        let mut uses = uses.all;
+        uses.extend(globals.map(|(region, mode)| Use::new(region, mode)));
+        let order = if conflicts { Order::InOrder } else { order };
+        Ok(Self { table, order, uses })
+    }
+
+    pub(super) fn of_one(table: Table, uses: Vec<Use>) -> Self {
+        let order = Order::SideBySide;
+        Self { table, order, uses }
+    }
+
+    pub(crate) fn uses(&self) -> &[Use] {
+        &self.uses
+    }
+}
+
+/// The memory of many tasks, in few ranges.
+#[derive(Default)]
+struct Uses {
+    all: Vec<Use>,
+    /// For each of a task's buffers, the range that the task before it went into.
+    latest: Vec<usize>,
+}
+
+impl Uses {
+    #[inline]
+    fn add(&mut self, buffers: &[(&Region, Mode)]) {
+        for (position, &(region, mode)) in buffers.iter().enumerate() {
+            if let Some(&index) = self.latest.get(position)
+                && self.all[index].mode == mode
+                && self.all[index].region.absorb(region)
+            {
+                continue;
+            }
+            self.latest.resize(self.latest.len().max(position + 1), 0);
+            self.latest[position] = self.all.len();
+            self.all.push(Use::new(region, mode));
+        }
+    }
+
+    /// All were borrowed at once, so the only conflict is of a read with an atomic update.
+    fn conflict(&self) -> bool {
+        let is_shared = |used: &&Use| matches!(used.mode, Mode::Read | Mode::Update);
+        let span = |used: &Use| {
+            (
+                used.region.address(),
+                used.region.bytes(),
+                used.mode == Mode::Read,
+            )
+        };
+        let mut spans = Vec::from_iter(self.all.iter().filter(is_shared).map(span));
+        spans.sort_unstable();
+        let mut ends = [0; 2];
+        spans.into_iter().any(|(start, bytes, is_read)| {
+            let own = &mut ends[usize::from(is_read)];
+            *own = (start + bytes).max(*own);
+            start < ends[usize::from(!is_read)]
+        })
+    }
+}
+
+impl Stream {
+    pub(crate) fn submit_group(&self, group: Result<PreparedGroup>) -> Op<()> {
+        let queue = |PreparedGroup { table, order, uses }| {
+            let function = table.code().function();
+            self.queue.engine().check_owns("task", function.engine())?;
+            let mut request = Request::default();
+            uses.iter()
+                .for_each(|used: &Use| used.declare(&mut request));
+            let mut launcher = Launcher::new(self.device(), order);
+            launcher.tables.push(table);
+            self.enqueue(request, Together(launcher))
+        };
+        Op::new(group.and_then(queue), ())
+    }
+}
+
+/// With a larger table than this, even filling the pinned memory is no work for a caller's thread.
+const MOST_FOR_A_CALLER: usize = 1024;
+/// It sends a job to the submitters.
+const HEAVY: usize = 64;
+
+struct Together(Launcher);
+
+impl Work for Together {
+    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
+        // SAFETY: the caller's promise, and the task's binding has vouched for the arguments.
+        unsafe { self.0.launch(driver, stream) }
+    }
+
+    fn weight(&self) -> usize {
+        let is_large = self.0.tables.iter().any(|t| t.len() > MOST_FOR_A_CALLER);
+        self.0.launches().max(if is_large { HEAVY } else { 1 })
+    }
+
+    fn may_stall(&self) -> bool {
+        self.0.may_stall()
+    }
+
+    fn kernel_name(&self) -> Option<&str> {
+        self.0.first_name()
+    }
+
+    fn await_memory(&mut self) -> Option<Arc<Completion>> {
+        self.0.await_memory()
+    }
+}

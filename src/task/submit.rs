@@ -1,0 +1,186 @@
+//! Submitting fused tasks to a stream.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::bundle::Record;
+use super::group::PreparedGroup;
+use super::{Order, Table, Task, TaskCode};
+use crate::error::Result;
+use crate::kernel::{ArgumentBytes, Listed, Packer, Signature};
+use crate::memory::{Region, Use};
+use crate::queue::{Access, Mode};
+use crate::reactor::Op;
+use crate::stream::Stream;
+
+impl Stream {
+    /// Queues a task with that many threads, in the stream's order like any operation. For tasks
+    /// that may run side by side there is [`TaskQueue`](crate::TaskQueue).
+    ///
+    /// On an idle stream it leaves at once. Otherwise it waits with those that follow it, and
+    /// consecutive tasks of one kind and thread count, with one block each, become one launch.
+    /// Each keeps its own errors, but resolves only when that launch has finished.
+    ///
+    /// # Errors
+    ///
+    /// As for [`launch`](Self::launch).
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// # let stream = gpu.stream();
+    /// use async_hip::Out;
+    ///
+    /// let module = gpu.compile(r#"
+    ///     #include <async_hip/tasks.h>
+    ///     ASYNC_HIP_TASK(append, 64, int* number, size_t len, int digit) {
+    ///         if (blockIdx.x == 0 && threadIdx.x == 0 && len > 0) *number = *number * 10 + digit;
+    ///     }"#).await?;
+    /// // SAFETY: `append` stays within `number`, for any thread count.
+    /// let append = unsafe { module.task::<(Out<[i32]>, i32)>("append")? };
+    ///
+    /// let mut number = stream.zeros(1).await?;
+    /// for digit in 1..=5 {
+    ///     stream.submit(&append, 1, (&mut number, digit)).detach()?;
+    /// }
+    /// assert_eq!(stream.download(&number).await?, [12345]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn submit<'a, S: Signature>(
+        &self,
+        task: &'a Task<S>,
+        threads: usize,
+        arguments: S::Args<'a>,
+    ) -> Op<()> {
+        self.submit_as(task, threads, arguments, Order::InOrder)
+    }
+
+    /// Queues a task for each thread count and arguments, one after the other, as one operation.
+    /// That is several times as fast as a future for each.
+    ///
+    /// # Errors
+    ///
+    /// As for [`launch`](Self::launch). If one task is refused, none is queued.
+    ///
+    /// ```
+    /// # use async_hip::{Atomic, Buffer, Result, Stream, Task};
+    /// async fn add_in_order(stream: &Stream, add: &Task<(Atomic<[u32]>, u32)>, sum: &Buffer<u32>) -> Result<()> {
+    ///     stream.submit_all(add, (0..1000).map(|amount| (64, (&**sum, amount)))).await
+    /// }
+    /// ```
+    pub fn submit_all<'a, S: Signature>(
+        &self,
+        task: &'a Task<S>,
+        all: impl IntoIterator<Item = (usize, S::Args<'a>)>,
+    ) -> Op<()> {
+        self.submit_group(PreparedGroup::new(task, all, Order::InOrder))
+    }
+
+    #[inline]
+    pub(super) fn submit_as<'a, S: Signature>(
+        &self,
+        task: &'a Task<S>,
+        threads: usize,
+        arguments: S::Args<'a>,
+        order: Order,
+    ) -> Op<()> {
+        let mut packer = Packer::listing(task.code.function());
+        match task.prepare(threads, arguments, &mut packer) {
+            Ok(threads) => {
+                let buffers = packer.listed.as_deref().unwrap_or_default();
+                self.submit_packed(&task.code, threads, &packer.bytes, buffers, order)
+            }
+            Err(error) => Op::new(Err(error), ()),
+        }
+    }
+
+    /// It runs beside the stream's other such tasks, unless it conflicts with one.
+    pub(crate) fn submit_prepared(&self, task: &PreparedTask) -> Op<()> {
+        let buffers = &task.uses[..task.buffers];
+        let buffers = Listed::from_iter(buffers.iter().map(|used| (&used.region, used.mode)));
+        self.submit_packed(
+            &task.code,
+            task.threads,
+            &task.arguments,
+            &buffers,
+            Order::SideBySide,
+        )
+    }
+
+    fn submit_packed(
+        &self,
+        code: &Arc<TaskCode>,
+        threads: u32,
+        arguments: &[u8],
+        buffers: &[(&Region, Mode)],
+        order: Order,
+    ) -> Op<()> {
+        let function = code.function();
+        if let Err(error) = self.queue.engine().check_owns("task", function.engine()) {
+            return Op::new(Err(error), ());
+        }
+        if threads == 0 {
+            return self.synchronize();
+        }
+        let uses = buffers.iter().copied().chain(function.globals());
+        let Some((permits, stated)) = self.terms_for_sharing() else {
+            let mut table = Table::new(code.clone());
+            table.push(threads, arguments);
+            let uses = uses.map(|(region, mode)| Use::new(region, mode)).collect();
+            return self.submit_group(Ok(PreparedGroup::of_one(table, uses)));
+        };
+        let mut accesses = SmallVec::<[Access<'_>; 4]>::new();
+        uses.for_each(|(region, mode)| accesses.push(region.access(mode)));
+        let record = Record {
+            stream: self,
+            code,
+            threads,
+            arguments,
+            buffers,
+            permits,
+        };
+        let is_ordered = order == Order::InOrder;
+        Op::new(
+            self.queue
+                .enqueue_member(&record, &accesses, stated, is_ordered),
+            (),
+        )
+    }
+}
+
+/// A task that has passed every check, and borrows nothing.
+pub(crate) struct PreparedTask {
+    code: Arc<TaskCode>,
+    threads: u32,
+    arguments: ArgumentBytes,
+    /// Its buffers, and then its module's globals.
+    uses: Vec<Use>,
+    buffers: usize,
+}
+
+impl PreparedTask {
+    pub(crate) fn new<'a, S: Signature>(
+        task: &'a Task<S>,
+        threads: usize,
+        arguments: S::Args<'a>,
+    ) -> Result<Self> {
+        let function = task.code.function();
+        let mut packer = Packer::listing(function);
+        let threads = task.prepare(threads, arguments, &mut packer)?;
+        let listed = packer.listed.filter(|_| threads > 0).unwrap_or_default();
+        let buffers = listed.len();
+        let uses = (listed.into_iter()).chain(function.globals().filter(|_| threads > 0));
+        Ok(Self {
+            code: task.code.clone(),
+            threads,
+            arguments: packer.bytes,
+            uses: uses.map(|(region, mode)| Use::new(region, mode)).collect(),
+            buffers,
+        })
+    }
+
+    pub(crate) fn uses(&self) -> &[Use] {
+        &self.uses
+    }
+}
