@@ -10,6 +10,6 @@ mod workers;
 pub(crate) use lifecycle::{DriverCall, check_not_forked, is_forked, watch_exit_and_fork};
 pub(crate) use pages::{map_pages, unmap_pages};
 pub(crate) use prefetch::prefetch;
-pub(crate) use recycle::{rebox, unbox};
+pub(crate) use recycle::{SpareVectors, rebox, unbox};
 pub(crate) use thread::{cores, host_memory, may_block, sharpen_timers, spawn};
 pub(crate) use workers::Workers;

@@ -1,4 +1,4 @@
-//! Boxes that one thread makes and another unpacks, at a high rate.
+//! Boxes and vectors that one thread makes and another unpacks, at a high rate.
 //!
 //! glibc frees memory under the lock of the thread that allocated it, and the two then spend most
 //! of their time waking each other. So emptied boxes travel back in crates instead.
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 const WORD: usize = size_of::<usize>();
 /// Boxes of up to this many words are kept, apart by size.
-const SIZES: usize = 64;
+const SIZES: usize = 96;
 const BOXES_PER_CRATE: usize = 64;
 /// For each size. It covers what one stream's batches have in flight.
 const MOST_CRATES: usize = 48;
@@ -100,6 +100,34 @@ pub(crate) fn unbox<T>(boxed: Box<T>) -> T {
         Some(unsafe { memory.read() })
     });
     value.unwrap_or_else(|| *boxed.expect("the box was not taken"))
+}
+
+/// Emptied vectors of a moderate size.
+pub(crate) struct SpareVectors<T>(Mutex<Vec<Vec<T>>>);
+
+impl<T> SpareVectors<T> {
+    const MOST: usize = 16;
+    const MOST_BYTES: usize = 128 << 10;
+
+    pub(crate) const fn new() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+
+    pub(crate) fn take(&self) -> Vec<T> {
+        let spare = self.0.try_lock().and_then(|mut spares| spares.pop());
+        spare.unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn give(&self, mut vector: Vec<T>) {
+        if !(1..=Self::MOST_BYTES).contains(&(vector.capacity() * size_of::<T>())) {
+            return;
+        }
+        vector.clear();
+        if let Some(mut spares) = self.0.try_lock().filter(|spares| spares.len() < Self::MOST) {
+            spares.push(vector);
+        }
+    }
 }
 
 #[cfg(test)]

@@ -65,14 +65,14 @@ impl<J, Books> Backlog<J, Books> {
     /// Like [`join`](Self::join), where `admit` may add to the newest waiting job instead of
     /// making one.
     #[inline]
-    pub(crate) fn join_or_extend<E>(
+    pub(crate) fn join_or_extend<R, E>(
         &self,
-        admit: impl FnOnce(Option<&mut J>, &mut Books, Option<usize>) -> Result<Option<J>, E>,
-    ) -> Result<Option<J>, E> {
+        admit: impl FnOnce(Option<&mut J>, &mut Books, Option<usize>) -> Result<(R, Option<J>), E>,
+    ) -> Result<(R, Option<J>), E> {
         let state = &mut *self.state.lock();
         let ahead = state.ahead();
-        let job = admit(state.jobs.back_mut(), &mut state.books, ahead)?;
-        Ok(job.and_then(|job| state.add(job)))
+        let (result, job) = admit(state.jobs.back_mut(), &mut state.books, ahead)?;
+        Ok((result, job.and_then(|job| state.add(job))))
     }
 
     /// For the turn's holder: the oldest jobs.

@@ -7,10 +7,10 @@ use crossbeam_utils::CachePadded;
 use smallvec::SmallVec;
 
 use super::backlog::Backlog;
+use super::crowd::Crowd;
 use super::dependency::Dependencies;
 use super::host_turn::HostWork;
 use super::job::{self, Header, Job};
-use super::members::Crowd;
 use super::{Access, Engine, Group, Hold, Need, Request, Work, tracker};
 use crate::driver::Priority;
 use crate::error::{Error, Result};

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
@@ -47,7 +49,11 @@ impl Access<'_> {
 }
 
 /// The uses of one allocation that later ones may have to wait for.
-pub(crate) struct Tracker(Mutex<Segments>);
+pub(crate) struct Tracker {
+    segments: Mutex<Segments>,
+    /// Counts the operations that were recorded. Changes under the lock.
+    version: AtomicU64,
+}
 
 /// Reports what `operation` must come after to `found`, and records its own uses. Nobody can find
 /// the operation there until `then` has returned.
@@ -62,7 +68,7 @@ pub(super) fn link<F: Found, R>(
     // only, and no cycle can form. Locking by address rules out deadlock.
     let address = |access: &&Access<'_>| std::ptr::from_ref(access.tracker);
     if let [access] = accesses {
-        let mut segments = access.tracker.0.lock();
+        let mut segments = access.tracker.lock_to_record();
         segments.apply(&[access], operation, &mut found);
         return then(found);
     }
@@ -70,7 +76,7 @@ pub(super) fn link<F: Found, R>(
     sorted.sort_by_key(address);
     let mut locked: SmallVec<[MutexGuard<'_, Segments>; 8]> = SmallVec::new();
     for own in sorted.chunk_by(|one, other| address(one) == address(other)) {
-        let mut segments = own[0].tracker.0.lock();
+        let mut segments = own[0].tracker.lock_to_record();
         segments.apply(own, operation, &mut found);
         locked.push(segments);
     }
@@ -80,7 +86,7 @@ pub(super) fn link<F: Found, R>(
 impl Access<'_> {
     /// Shows the operations that this would come after, if it were queued now. Some may be done.
     pub(crate) fn for_each_predecessor(&self, mut visit: impl FnMut(&Arc<Completion>)) {
-        let mut segments = self.tracker.0.lock();
+        let mut segments = self.tracker.segments.lock();
         segments.conflicts(self, None, &mut |earlier: &Arc<Completion>, _| {
             visit(earlier)
         });
@@ -106,12 +112,26 @@ impl<F: FnMut(&Arc<Completion>, Need)> Found for F {
 
 impl Tracker {
     pub(crate) fn new(len: usize) -> Self {
-        Self(Mutex::new(Segments {
+        let segments = Mutex::new(Segments {
             len,
             first: Uses::default(),
             rest: BTreeMap::new(),
             sweep_at: FIRST_SWEEP_AT,
-        }))
+        });
+        let version = AtomicU64::new(0);
+        Self { segments, version }
+    }
+
+    #[inline]
+    pub(super) fn version(&self) -> u64 {
+        self.version.load(Relaxed)
+    }
+
+    #[inline]
+    fn lock_to_record(&self) -> MutexGuard<'_, Segments> {
+        let segments = self.segments.lock();
+        self.version.store(self.version() + 1, Relaxed);
+        segments
     }
 }
 
@@ -129,11 +149,11 @@ impl Segments {
     fn apply(&mut self, accesses: &[&Access<'_>], by: &Arc<Completion>, found: &mut impl Found) {
         let lane = by.lane_id();
         if let [access] = accesses
-            && self.rest.is_empty()
-            && access.range == (0..self.len)
+            && let Some(uses) = self.piece(&access.range)
         {
-            self.first.conflicts(access.mode, lane, found);
-            return self.first.record(access.mode, by);
+            uses.conflicts(access.mode, lane, found);
+            uses.record(access.mode, by);
+            return self.sweep_if_fragmented();
         }
         // All look-ups come before any record, or the operation could depend on itself.
         for access in accesses {
@@ -163,6 +183,35 @@ impl Segments {
         }
         for uses in self.within(access.range.clone()) {
             uses.record(access.mode, by);
+        }
+    }
+
+    /// The one piece that is `range`, cut out if need be, unless the range spans several.
+    #[inline]
+    fn piece(&mut self, range: &Range<usize>) -> Option<&mut Uses> {
+        if self.rest.is_empty() && *range == (0..self.len) {
+            return Some(&mut self.first);
+        }
+        let mut starts = self
+            .rest
+            .range(..=range.end)
+            .rev()
+            .map(|(&start, _)| start)
+            .peekable();
+        let is_cut_at_end = starts.next_if_eq(&range.end).is_some();
+        let start = starts.next().unwrap_or(0);
+        if start > range.start {
+            return None;
+        }
+        if !is_cut_at_end {
+            self.cut_at(range.end);
+        }
+        if start < range.start {
+            self.cut_at(range.start);
+        }
+        match range.start {
+            0 => Some(&mut self.first),
+            start => self.rest.get_mut(&start),
         }
     }
 
@@ -332,7 +381,7 @@ mod tests {
         for start in 20..50_000 {
             read(&tracker, start..start + 1).0.finish(Ok(()));
         }
-        assert!(tracker.0.lock().rest.len() <= FIRST_SWEEP_AT);
+        assert!(tracker.segments.lock().rest.len() <= FIRST_SWEEP_AT);
         assert_eq!(read(&tracker, 0..10).1, 0);
         assert_eq!(read(&tracker, 10..11).1, 1);
     }

@@ -58,6 +58,16 @@ struct Rare {
     by_stage: [Slab<Waker>; 2],
     error: Option<Box<Error>>,
     timing: Option<Box<Timing>>,
+    twins: Option<Box<Twins>>,
+}
+
+/// Of operations that share a completion: those that were aborted, by their numbers from 0. Each
+/// fails all later ones, and the completion, but no earlier one.
+#[derive(Default)]
+struct Twins {
+    aborted: Vec<u32>,
+    /// How many the completion's failure does not concern.
+    survivors: u32,
 }
 
 impl Completion {
@@ -126,8 +136,74 @@ impl Completion {
 
     /// Records a failure, replacing any earlier one.
     pub(crate) fn fail(&self, error: Error) {
-        self.waiters.lock().rare.get_or_insert_default().error = Some(Box::new(error));
+        self.fail_all_but(0, error);
+    }
+
+    fn fail_all_but(&self, survivors: u32, error: Error) {
+        let mut waiters = self.waiters.lock();
+        let rare = waiters.rare.get_or_insert_default();
+        rare.error = Some(Box::new(error));
+        if let Some(twins) = &mut rare.twins {
+            twins.survivors = survivors;
+        }
+        drop(waiters);
         self.state.fetch_or(FAILED, Release);
+    }
+
+    /// Like [`abort`](Self::abort), for one of several twins.
+    pub(crate) fn abort_twin(&self, number: u32) -> bool {
+        let mut waiters = self.waiters.lock();
+        let is_in_time = self.abort();
+        if is_in_time {
+            let twins = waiters
+                .rare
+                .get_or_insert_default()
+                .twins
+                .get_or_insert_default();
+            twins.aborted.push(number);
+        }
+        is_in_time
+    }
+
+    /// Like [`begin`](Self::begin), but fails by itself, also where `verdict` says so. If it has,
+    /// returns how many twins may run all the same.
+    #[inline]
+    pub(crate) fn begin_twins(&self, verdict: Result<()>) -> Option<u32> {
+        let (survivors, error) = match (self.begin(), verdict) {
+            (Ok(()), Ok(())) => return None,
+            (Err(cancelled), Ok(())) => {
+                let first = self.look_at_twins(|twins| twins.aborted.iter().copied().min());
+                (first.flatten().unwrap_or(0), cancelled)
+            }
+            (_, Err(error)) => (0, error),
+        };
+        self.fail_all_but(survivors, error);
+        Some(survivors)
+    }
+
+    /// Like [`result`](Self::result), for one of several twins.
+    #[inline]
+    pub(crate) fn result_of_twin(&self, number: u32) -> Result<()> {
+        let Err(error) = self.result() else {
+            return Ok(());
+        };
+        let fate = self.look_at_twins(|t| (number < t.survivors, t.aborted.contains(&number)));
+        match (fate, error) {
+            (Some((true, _)), _) => Ok(()),
+            (Some((_, true)), Error::Poisoned { .. }) => Err(Error::Cancelled),
+            (Some((_, false)), error @ Error::Cancelled) => Err(error.into_poison()),
+            (_, error) => Err(error),
+        }
+    }
+
+    fn look_at_twins<R>(&self, look: impl FnOnce(&Twins) -> R) -> Option<R> {
+        self.waiters
+            .lock()
+            .rare
+            .as_ref()?
+            .twins
+            .as_deref()
+            .map(look)
     }
 
     pub(crate) fn set_timing(&self, timing: Timing) {

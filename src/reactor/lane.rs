@@ -13,6 +13,7 @@ use super::attention::Attention;
 use super::{Completion, Polling, Reactor, Stage, Wakeups};
 use crate::driver::{Bound, IdleStream, Priority, RawEvent, RawStream};
 use crate::error::{Error, Result};
+use crate::os::SpareVectors;
 
 /// While the device keeps up with the submitter, all but about this many operations are finished.
 const USUAL_LAG: usize = 6;
@@ -25,6 +26,9 @@ pub(crate) trait Retire: Send {
     /// Hands over the completions, and then releases everything else. Must be quick.
     fn retire(self: Box<Self>, retired: &mut Retired);
 }
+
+/// For [`Retired::members`].
+pub(crate) static MEMBER_LISTS: SpareVectors<Arc<Completion>> = SpareVectors::new();
 
 #[derive(Default)]
 pub(crate) struct Retired {
@@ -304,6 +308,7 @@ impl Lane {
                 }
                 member.advance(Stage::Done, &mut wakeups);
             }
+            MEMBER_LISTS.give(retired.members);
             if let Some(completion) = retired.completion {
                 completion.advance(Stage::Done, &mut wakeups);
             }

@@ -24,7 +24,7 @@ mod yielding;
 pub(crate) use completion::{Completion, Stage, Wakeups};
 pub use event::Event;
 pub(crate) use health::Health;
-pub(crate) use lane::{InFlight, Lane, Retire, Retired, Signal, prefetching};
+pub(crate) use lane::{InFlight, Lane, MEMBER_LISTS, Retire, Retired, Signal, prefetching};
 pub use op::Op;
 pub(crate) use op::{Slot, Value};
 pub(crate) use pacing::Pace;

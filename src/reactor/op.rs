@@ -9,7 +9,7 @@ use std::task::{Context, Poll, ready};
 use parking_lot::Mutex;
 
 use super::self_check::SelfCheck;
-use super::{Completion, Event, Stage, yielding};
+use super::{Completion, Event, Stage, when_all_done, yielding};
 use crate::error::{Error, Result};
 use crate::os;
 
@@ -58,15 +58,20 @@ pub struct Op<T> {
     completion: Arc<Completion>,
     value: Value<T>,
     phase: Phase,
+    /// Its number among the operations that share the completion, if there may be others.
+    twin: Option<u32>,
 }
 
 enum Phase {
     /// Nothing was queued, and nobody has seen the error yet.
     Refused,
     Unpolled,
-    Checking(SelfCheck),
+    /// Boxed, to keep the many futures of a burst small.
+    Checking(Box<SelfCheck>),
     /// The completion holds this future's waker.
     Watching,
+    /// The same, under a key, for a twin after the first.
+    Sharing(usize),
     Over,
 }
 
@@ -89,7 +94,15 @@ impl<T> Op<T> {
             completion,
             value: value.into(),
             phase,
+            twin: None,
         }
+    }
+
+    #[inline]
+    pub(crate) fn of_twin(completion: Arc<Completion>, number: u32, value: T) -> Self {
+        let mut operation = Self::new(Ok(completion), value);
+        operation.twin = Some(number);
+        operation
     }
 
     /// The future of what `queue` queues, or of its refusal.
@@ -105,6 +118,7 @@ impl<T> Op<T> {
             completion: self.completion.clone(),
             value: value.into(),
             phase: std::mem::replace(&mut self.phase, Phase::Over),
+            twin: self.twin,
         }
     }
 
@@ -135,7 +149,19 @@ impl<T> Op<T> {
 
     /// A token with which other tasks and streams can wait for this operation.
     pub fn event(&self) -> Event {
-        Event::new(self.completion.clone())
+        let shared = self.completion.clone();
+        let Some(number) = self.twin.filter(|_| !shared.has_passed(Stage::Submitted)) else {
+            return Event::new(shared);
+        };
+        // A later twin's abort would fail the shared completion.
+        let own = Arc::new(Completion::begun());
+        let event = Event::new(own.clone());
+        if os::check_not_forked().is_ok() {
+            when_all_done([shared.clone()], move || {
+                own.finish(shared.result_of_twin(number))
+            });
+        }
+        event
     }
 
     /// Whether awaiting it would return at once. While nobody awaits an operation, its end is
@@ -162,7 +188,10 @@ impl<T> Op<T> {
     /// A withdrawn operation keeps its place in the order. When its turn comes, it fails with
     /// [`Error::Cancelled`] and poisons what it would have written.
     pub fn abort(&self) -> bool {
-        self.completion.abort()
+        match self.twin {
+            Some(number) => !os::is_forked() && self.completion.abort_twin(number),
+            None => self.completion.abort(),
+        }
     }
 
     /// Resolves to the outcome and, where there is one even after a failure, the value.
@@ -170,7 +199,7 @@ impl<T> Op<T> {
         let outcome = match os::check_not_forked() {
             Ok(()) => {
                 ready!(self.poll_done(cx));
-                self.completion.result()
+                self.completion.result_of_twin(self.twin.unwrap_or(0))
             }
             forked => forked,
         };
@@ -186,6 +215,8 @@ impl<T> Op<T> {
         }
         let check = match &mut self.phase {
             Phase::Over => panic!("an operation was polled after it had resolved"),
+            Phase::Unpolled if self.twin > Some(0) => return self.poll_shared(None, cx),
+            &mut Phase::Sharing(key) => return self.poll_shared(Some(key), cx),
             Phase::Unpolled => SelfCheck::if_imminent(&self.completion),
             Phase::Watching => SelfCheck::if_alerted(&self.completion),
             Phase::Checking(check) => {
@@ -197,7 +228,7 @@ impl<T> Op<T> {
         if let Some(mut check) = check
             && check.begin(&self.completion, cx).is_pending()
         {
-            self.phase = Phase::Checking(check);
+            self.phase = Phase::Checking(Box::new(check));
             return Poll::Pending;
         }
         if self.is_finished() || !self.completion.watch_as_owner(cx.waker()) {
@@ -206,6 +237,17 @@ impl<T> Op<T> {
         self.phase = Phase::Watching;
         self.completion.demand();
         Poll::Pending
+    }
+
+    fn poll_shared(&mut self, mut key: Option<usize>, cx: &mut Context<'_>) -> Poll<()> {
+        if !self.is_finished()
+            && self.completion.wake_at(Stage::Done, &mut key, cx.waker())
+            && let Some(key) = key
+        {
+            self.phase = Phase::Sharing(key);
+            return Poll::Pending;
+        }
+        Poll::Ready(())
     }
 }
 
@@ -225,6 +267,7 @@ impl<T> Drop for Op<T> {
             Phase::Checking(_) | Phase::Watching if !os::is_forked() => {
                 self.completion.unwatch_as_owner();
             }
+            Phase::Sharing(key) if !os::is_forked() => self.completion.unwatch(Stage::Done, key),
             Phase::Refused => {
                 if let Err(error) = self.completion.result() {
                     tracing::warn!(%error, "a refused operation was dropped unread");

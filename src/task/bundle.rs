@@ -1,5 +1,6 @@
 //! Tasks that were submitted one by one, and share a job.
 
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -25,8 +26,8 @@ const HOLDS_CHECKED: usize = 8;
 pub(super) struct Bundle {
     launcher: Launcher,
     members: Members,
-    /// Each member's table.
-    kinds: SmallVec<[u8; 16]>,
+    /// Runs of members: their table, and how many they are.
+    kinds: SmallVec<[(usize, usize); 2]>,
     /// The thread count of the last member, if it has a single block.
     last_block: Option<u32>,
     /// It is all that its stream has to do, or it can grow no more.
@@ -83,19 +84,21 @@ impl Joiner for Record<'_> {
             tables.len() - 1
         });
         tables[kind].push(self.threads, self.arguments);
-        bundle.kinds.push(kind as u8);
+        match bundle.kinds.last_mut() {
+            Some((last, count)) if *last == kind => *count += 1,
+            _ => bundle.kinds.push((kind, 1)),
+        }
         bundle.last_block = (self.code.blocks(self.threads) == 1).then_some(self.threads);
     }
 
     fn start(&self, before: Option<&mut Bundle>, is_stream_idle: bool) -> Bundle {
-        let likely = before.map_or(1, |before| {
+        if let Some(before) = before {
             before.is_urgent = true;
-            before.members.len()
-        });
+        }
         Bundle {
             launcher: Launcher::new(self.stream.device(), Order::SideBySide),
-            members: Members::with_capacity(likely),
-            kinds: SmallVec::with_capacity(likely),
+            members: Members::new(),
+            kinds: SmallVec::new(),
             last_block: None,
             is_urgent: is_stream_idle,
         }
@@ -123,14 +126,23 @@ impl Shared for Bundle {
     fn roll(&self) -> &Members {
         &self.members
     }
+
+    fn roll_mut(&mut self) -> &mut Members {
+        &mut self.members
+    }
 }
 
 impl Work for Bundle {
     unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
         let failed = self.members.begin();
         if !failed.is_empty() {
+            let kinds = self
+                .kinds
+                .iter()
+                .flat_map(|&(kind, count)| repeat_n(kind, count));
+            let kinds = Vec::from_iter(kinds);
             for (kind, table) in self.launcher.tables.iter_mut().enumerate() {
-                let members = (0..self.kinds.len()).filter(|&m| usize::from(self.kinds[m]) == kind);
+                let members = (0..kinds.len()).filter(|&member| kinds[member] == kind);
                 let runs = Vec::from_iter(members.map(|m| failed.binary_search(&m).is_err()));
                 table.retain(|index| runs[index]);
             }

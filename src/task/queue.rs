@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::group::PreparedGroup;
+use super::submit::Manner;
 use super::{Order, Task};
 use crate::device::Device;
 use crate::error::Result;
@@ -81,7 +82,7 @@ impl TaskQueue {
         arguments: S::Args<'a>,
     ) -> Op<()> {
         self.0
-            .submit_as(task, threads, arguments, Order::SideBySide)
+            .submit_as(task, threads, arguments, Manner::SideBySide)
     }
 
     /// Queues a task for each thread count and arguments, as one operation. If any two of them

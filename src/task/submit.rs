@@ -10,7 +10,7 @@ use super::{Order, Table, Task, TaskCode};
 use crate::error::Result;
 use crate::kernel::{ArgumentBytes, Listed, Packer, Signature};
 use crate::memory::{Region, Use};
-use crate::queue::{Access, Mode};
+use crate::queue::{Access, Mode, Ties};
 use crate::reactor::Op;
 use crate::stream::Stream;
 
@@ -53,7 +53,7 @@ impl Stream {
         threads: usize,
         arguments: S::Args<'a>,
     ) -> Op<()> {
-        self.submit_as(task, threads, arguments, Order::InOrder)
+        self.submit_as(task, threads, arguments, Manner::InOrder)
     }
 
     /// Queues a task for each thread count and arguments, one after the other, as one operation.
@@ -83,19 +83,18 @@ impl Stream {
         task: &'a Task<S>,
         threads: usize,
         arguments: S::Args<'a>,
-        order: Order,
+        manner: Manner,
     ) -> Op<()> {
         let mut packer = Packer::listing(task.code.function());
         match task.prepare(threads, arguments, &mut packer) {
             Ok(threads) => {
                 let buffers = packer.listed.as_deref().unwrap_or_default();
-                self.submit_packed(&task.code, threads, &packer.bytes, buffers, order)
+                self.submit_packed(&task.code, threads, &packer.bytes, buffers, manner)
             }
             Err(error) => Op::new(Err(error), ()),
         }
     }
 
-    /// It runs beside the stream's other such tasks, unless it conflicts with one.
     pub(crate) fn submit_prepared(&self, task: &PreparedTask) -> Op<()> {
         let buffers = &task.uses[..task.buffers];
         let buffers = Listed::from_iter(buffers.iter().map(|used| (&used.region, used.mode)));
@@ -104,17 +103,18 @@ impl Stream {
             task.threads,
             &task.arguments,
             &buffers,
-            Order::SideBySide,
+            Manner::InScope,
         )
     }
 
+    #[inline]
     fn submit_packed(
         &self,
         code: &Arc<TaskCode>,
         threads: u32,
         arguments: &[u8],
         buffers: &[(&Region, Mode)],
-        order: Order,
+        manner: Manner,
     ) -> Op<()> {
         let function = code.function();
         if let Err(error) = self.queue.engine().check_owns("task", function.engine()) {
@@ -140,13 +140,26 @@ impl Stream {
             buffers,
             permits,
         };
-        let is_ordered = order == Order::InOrder;
-        Op::new(
-            self.queue
-                .enqueue_member(&record, &accesses, stated, is_ordered),
-            (),
-        )
+        let ties = Ties {
+            accesses: &accesses,
+            stated,
+            is_ordered: manner == Manner::InOrder,
+            may_be_twin: manner != Manner::InScope,
+        };
+        match self.queue.enqueue_member(&record, &ties) {
+            Ok((completion, twin)) if ties.may_be_twin => Op::of_twin(completion, twin, ()),
+            queued => Op::new(queued.map(|(completion, _)| completion), ()),
+        }
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Manner {
+    InOrder,
+    /// Beside the stream's other tasks, unless they conflict.
+    SideBySide,
+    /// The same, with a completion of its own for the scope to watch.
+    InScope,
 }
 
 /// A task that has passed every check, and borrows nothing.

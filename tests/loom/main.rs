@@ -26,6 +26,13 @@ mod error {
     pub enum Error {
         Cancelled,
         Fault,
+        Poisoned {},
+    }
+
+    impl Error {
+        pub fn into_poison(self) -> Self {
+            Self::Poisoned {}
+        }
     }
 
     pub type Result<T> = std::result::Result<T, Error>;

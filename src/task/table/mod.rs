@@ -8,13 +8,14 @@ mod tests;
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use self::launcher::{HELD_UNITS, Launcher};
 use super::TaskCode;
 use super::record::{HEADER_BYTES, THREADS, Unit};
 use crate::driver::{Bound, RawStream};
 use crate::error::Result;
+use crate::os::SpareVectors;
+
+static SPARE_UNITS: SpareVectors<Unit> = SpareVectors::new();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
@@ -25,7 +26,7 @@ pub(crate) enum Order {
 pub(crate) struct Table {
     code: Arc<TaskCode>,
     /// The records, as the device reads them.
-    units: SmallVec<[Unit; 4]>,
+    units: Vec<Unit>,
     totals: Totals,
 }
 
@@ -64,7 +65,7 @@ impl Table {
     pub(crate) fn new(code: Arc<TaskCode>) -> Self {
         Self {
             code,
-            units: SmallVec::new(),
+            units: SPARE_UNITS.take(),
             totals: Totals::NONE,
         }
     }
@@ -173,5 +174,11 @@ impl Table {
 
     fn records(&self) -> impl Iterator<Item = &[Unit]> {
         self.units.chunks_exact(self.code.units)
+    }
+}
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        SPARE_UNITS.give(std::mem::take(&mut self.units));
     }
 }
