@@ -155,7 +155,8 @@ pub enum Error {
         reason: String,
     },
 
-    /// A [`Routine`](crate::Routine) has nothing for a device, or nothing with a label.
+    /// A [`Routine`](crate::Routine) has nothing for a device, or nothing with a label. Or a CPU
+    /// task was spawned that has no Rust code.
     #[error("no implementation of `{routine}` {reason}")]
     #[non_exhaustive]
     NoImplementation {
@@ -165,7 +166,7 @@ pub enum Error {
         reason: String,
     },
 
-    /// A [`Routine`](crate::Routine)'s closure returned an error.
+    /// A [`Routine`](crate::Routine)'s closure, or a CPU task, returned an error.
     #[error("the closure of `{routine}` failed: {cause}")]
     #[non_exhaustive]
     ClosureFailed {
@@ -176,7 +177,7 @@ pub enum Error {
         cause: Arc<dyn std::error::Error + Send + Sync>,
     },
 
-    /// A [`Routine`](crate::Routine)'s closure panicked.
+    /// A [`Routine`](crate::Routine)'s closure, or a CPU task, panicked.
     #[error("the closure of `{routine}` panicked: {message}")]
     #[non_exhaustive]
     ClosurePanicked {
@@ -185,6 +186,38 @@ pub enum Error {
         /// The panic's message.
         message: String,
     },
+
+    /// One wave of a [`Parent`](crate::Parent) spawned more than its queue holds. None of those
+    /// tasks has run.
+    #[error(
+        "one wave of `{parent}` spawned {needed} bytes of tasks, and its queue holds {limit} \
+         (`Parent::with_queue_bytes`)"
+    )]
+    #[non_exhaustive]
+    SpawnQueueFull {
+        /// The parent.
+        parent: String,
+        /// The size that this wave needed.
+        needed: usize,
+        /// The size of the queue.
+        limit: usize,
+    },
+
+    /// A [`Parent`](crate::Parent)'s descendants went on spawning past its depth limit.
+    #[error(
+        "`{parent}` spawned more than {limit} generations of tasks (`Parent::with_depth_limit`)"
+    )]
+    #[non_exhaustive]
+    SpawnTooDeep {
+        /// The parent.
+        parent: String,
+        /// The limit.
+        limit: usize,
+    },
+
+    /// A CPU task queued work that would change memory which one of its ancestors only reads.
+    #[error("a CPU task cannot change what its parent only reads")]
+    ReadOnlyInParent,
 
     /// The two sides of a copy differ in length.
     #[error("cannot copy {from} elements into {into}")]
@@ -282,6 +315,7 @@ pub enum Error {
 
     /// The child would have come after something that waits for it. Scopes that are not nested in
     /// each other count as doing so where each would wait for what the other has yet to start.
+    /// Or a CPU task's work would have waited for its own [`Parent`](crate::Parent).
     #[error("the task would come after something that waits for it")]
     Cycle,
 
@@ -289,7 +323,7 @@ pub enum Error {
     #[error("the scope has ended, and takes no more children")]
     ScopeEnded,
 
-    /// A parallel task was spawned outside of a tokio runtime.
+    /// A parallel task or a CPU task had no tokio runtime to run on.
     #[error("parallel tasks need a tokio runtime")]
     NoRuntime,
 

@@ -77,7 +77,7 @@ pub use reactor::{Event, Op, Polling, Timing};
 pub use routine::Routine;
 pub use scope::{Child, Latch, Scope, ScopeOptions, Token};
 pub use stream::{Stream, Transfer, TransferError};
-pub use task::Task;
+pub use task::{Parent, Task, Values};
 
 /// Runs the manual's code as tests.
 #[cfg(doctest)]

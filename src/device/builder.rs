@@ -231,6 +231,10 @@ impl DeviceBuilder {
             ),
             pinned_memory: pool(Kind::Pinned, pinned_limit.min(host_memory)),
             staging: Staging::new(&engine, self.staging_limit, self.trim_after),
+            spawning: super::spawning::Spawning {
+                queues: pool(Kind::Device, engine.info().total_memory),
+                records: pool(Kind::Pinned, host_memory / 2),
+            },
             closures: os::Workers::on_demand("hip-closure", os::cores()),
             lends_memory: engine.info().id.backend() == Backend::Cpu && !self.imitates_gpu,
             cache: self.cache,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::Device;
 use crate::error::Error;
 use crate::os::Workers;
-use crate::queue::{Engine, StreamQueue};
+use crate::queue::{Engine, Family, StreamQueue};
 use crate::reactor::{self, Completion, Event, Op, Promise};
 
 /// Each shutdown takes a thread to time its deadline, as there may be no executor with timers.
@@ -19,9 +19,13 @@ impl Device {
     /// # Errors
     ///
     /// The device's error, if it has failed. Lesser errors stay with their operations and data.
+    /// [`Error::Cycle`] in a CPU task, which would be waiting for its own [`Parent`](crate::Parent).
     pub fn synchronize(&self) -> Op<()> {
         Op::attempt(|| {
             let engine = self.engine();
+            if Family::is_current_on(engine) {
+                return Err(Error::Cycle);
+            }
             Ok(Op::new(Ok(drained(engine, &engine.queues())), ()))
         })
     }

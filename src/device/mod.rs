@@ -6,6 +6,7 @@ mod peer;
 mod pool;
 mod registry;
 mod selector;
+mod spawning;
 mod staging;
 
 use std::fmt;
@@ -48,6 +49,7 @@ pub(crate) struct Inner {
     pub device_memory: Pool,
     pub pinned_memory: Pool,
     pub staging: Staging,
+    pub spawning: spawning::Spawning,
     /// Runs routines' closures, which take any time and so share threads with nothing else.
     pub closures: Workers,
     /// Whether closures work on the device's memory itself, rather than on copies.
@@ -67,6 +69,8 @@ pub struct MemoryUsage {
     pub pinned: PoolUsage,
     /// The pinned memory that copies of ordinary memory pass through.
     pub staging: PoolUsage,
+    /// The device and pinned memory that a [`Parent`](crate::Parent)'s tasks are spawned into.
+    pub spawning: PoolUsage,
 }
 
 impl Device {
@@ -131,6 +135,7 @@ impl Device {
             device: self.0.device_memory.usage(),
             pinned: self.0.pinned_memory.usage(),
             staging: self.0.staging.usage(),
+            spawning: self.0.spawning.usage(),
         }
     }
 

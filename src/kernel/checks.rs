@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Function, Shape, Signature};
+use super::{Dim3, Function, Shape, Signature};
 use crate::error::{Error, Result};
 
 type Check<S> =
@@ -16,6 +16,14 @@ impl<S: Signature> Checks<S> {
         check: impl for<'a> Fn(&Shape, &S::Args<'a>) -> Result<(), String> + Send + Sync + 'static,
     ) {
         self.0.push(Arc::new(check));
+    }
+
+    /// A binding can only be narrowed, so a second, different block refuses every launch.
+    pub(crate) fn fix_block(&mut self, fixed: &mut Option<Dim3>, block: Dim3) {
+        let first = *fixed.get_or_insert(block);
+        if first != block {
+            self.add(move |_, _| Err(format!("it is bound to blocks of both {first} and {block}")));
+        }
     }
 
     #[inline]

@@ -128,7 +128,7 @@ impl Function {
     }
 
     #[inline]
-    pub(super) fn parameters(&self) -> &[Parameter] {
+    pub(crate) fn parameters(&self) -> &[Parameter] {
         &self.symbol.parameters
     }
 
@@ -162,9 +162,28 @@ impl Function {
     }
 
     pub(crate) fn check_signature<S: Signature>(&self) -> Result<()> {
+        if self.takes_spawner() == Some(true) {
+            let reason = "it takes a `Spawner`, so it is bound with `Module::parent`";
+            return Err(self.signature_error(reason.into()));
+        }
         let mut passed = Vec::new();
         S::describe(&mut passed);
         self.check_parameters(&passed)
+    }
+
+    pub(crate) fn check_signature_after_spawner<S: Signature>(&self) -> Result<()> {
+        if self.takes_spawner() == Some(false) {
+            let reason = "its first parameter is not an `async_hip::Spawner`";
+            return Err(self.signature_error(reason.into()));
+        }
+        let mut passed = vec![Passed::new::<[usize; 1]>(Role::Value)];
+        S::describe(&mut passed);
+        self.check_parameters(&passed).map_err(|error| match error {
+            Error::Signature { reason, .. } => {
+                self.signature_error(format!("counting the spawner, {reason}"))
+            }
+            other => other,
+        })
     }
 
     pub(super) fn check_parameters(&self, passed: &[Passed]) -> Result<()> {

@@ -155,13 +155,8 @@ impl<S: Signature> Kernel<S> {
     /// A handle can only be narrowed: given a second, different block, it refuses every launch.
     #[must_use]
     pub fn with_block(mut self, block: impl Into<Dim3>) -> Self {
-        let block = block.into();
-        match *self.block.get_or_insert(block) {
-            first if first == block => self,
-            first => self.with_check(move |_, _| {
-                Err(format!("it is bound to blocks of both {first} and {block}"))
-            }),
-        }
+        self.checks.fix_block(&mut self.block, block.into());
+        self
     }
 
     /// Adds a check that runs before each launch. Its error refuses the launch, as

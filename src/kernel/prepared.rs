@@ -45,18 +45,16 @@ impl PreparedLaunch {
         kernel: &'a UntypedKernel,
         prepare: impl FnOnce(&mut Packer<'a>) -> Result<Shape>,
     ) -> Result<Self> {
-        let mut packer = Packer::new(&kernel.function);
-        packer.kept = Some(Vec::new());
+        let mut packer = Packer::keeping(&kernel.function);
         let geometry = prepare(&mut packer)?.geometry();
-        let mut uses = packer.kept.unwrap_or_default();
-        uses.extend(kernel.function.keep_globals());
+        let (arguments, mut uses) = packer.into_kept();
         if geometry.is_none() {
             uses.clear();
         }
         Ok(Self {
             kernel: kernel.clone(),
             geometry,
-            arguments: packer.bytes,
+            arguments,
             uses,
         })
     }

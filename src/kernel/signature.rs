@@ -99,6 +99,20 @@ impl<'a> Packer<'a> {
         }
     }
 
+    /// For a launch that is queued later.
+    pub(crate) fn keeping(function: &'a Function) -> Self {
+        let mut packer = Self::new(function);
+        packer.kept = Some(Vec::new());
+        packer
+    }
+
+    /// The arguments, with the buffers and the module's globals.
+    pub(crate) fn into_kept(self) -> (ArgumentBytes, Vec<Use>) {
+        let mut uses = self.kept.unwrap_or_default();
+        uses.extend(self.function.keep_globals());
+        (self.bytes, uses)
+    }
+
     /// Inlined, the copy has a constant size.
     #[inline(always)]
     pub(super) fn value(&mut self, value: &[u8]) {

@@ -1,6 +1,8 @@
 //! What all users of one physical device share.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, RwLock};
@@ -24,6 +26,8 @@ pub(crate) struct Engine {
     /// The devices that this one can copy to and from directly.
     peers: Mutex<BTreeSet<DeviceId>>,
     pub(super) clock: Clock,
+    /// How many turns of the host's have kernels running, which the reactor does not know of.
+    pub(super) busy_turns: AtomicUsize,
     pub loader: Workers,
     /// Apart from the loader, since an unload can wait for any kernel on the device.
     pub unloader: Workers,
@@ -37,6 +41,7 @@ impl Engine {
             submitters,
             clock: Clock::new(&reactor),
             reactor,
+            busy_turns: AtomicUsize::new(0),
             stall_guard: RwLock::new(()),
             queues: Mutex::default(),
             peers: Mutex::default(),
@@ -63,7 +68,7 @@ impl Engine {
 
     /// Whether none of this library's work is in the driver's hands.
     pub(crate) fn is_idle(&self) -> bool {
-        self.reactor.load() == 0
+        self.reactor.load() == 0 && self.busy_turns.load(Relaxed) == 0
     }
 
     /// The side of the stall guard that the submitter's next calls need.

@@ -1,17 +1,21 @@
 //! An operation that the host carries out, on a stream that stands still for it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::job::Job;
-use super::{Engine, StreamQueue};
-use crate::driver::{RawCopy, RawStream};
+use super::{Engine, Family, Request, StreamQueue};
+use crate::driver::{Bound, RawCopy, RawEvent, RawStream};
 use crate::error::{Error, Result};
-use crate::reactor::{InFlight, Lane, Signal, Stage, Wakeups};
+use crate::reactor::{Completion, InFlight, Lane, Signal, Stage, Wakeups};
 
 /// A chunk takes the copy engine some tens of microseconds, which is less than a sleep does.
 const SPIN: Duration = Duration::from_micros(500);
 const NAP: Duration = Duration::from_micros(100);
+/// A long wait naps for this fraction of its time so far, up to the longest nap.
+const NAP_SHARE: u32 = 100;
+const LONGEST_NAP: Duration = Duration::from_millis(5);
 
 pub(super) type HostWork = Box<dyn FnOnce(HostTurn) + Send>;
 
@@ -43,6 +47,32 @@ impl HostTurn {
         }
     }
 
+    /// Whether work that goes in steps should take another: nobody has aborted it, the device
+    /// works, and no shutdown's deadline has passed.
+    pub(crate) fn check_wanted(&self) -> Result<()> {
+        self.queue.group.check_running()?;
+        if self.completion().is_stop_requested() {
+            return Err(Error::Cancelled);
+        }
+        Ok(())
+    }
+
+    /// A family for work within this operation, which was queued with `uses` as a member of
+    /// `outer`. It must be closed, and its members be over, before the operation goes on or ends.
+    pub(crate) fn open_family(
+        &self,
+        uses: &Request<'_>,
+        outer: Option<Arc<Family>>,
+    ) -> Arc<Family> {
+        let (parent, engine) = (self.completion().clone(), self.queue.engine().clone());
+        Family::new(parent, engine, uses, outer)
+    }
+
+    fn completion(&self) -> &Arc<Completion> {
+        let job = self.job.as_ref().expect("only `drop` takes the job");
+        job.completion()
+    }
+
     pub(crate) fn finish(mut self, result: Result<()>) {
         self.result = result;
     }
@@ -69,7 +99,7 @@ impl Drop for HostTurn {
     }
 }
 
-/// A driver stream on which the library's own threads copy, and wait for each copy.
+/// A driver stream on which the library's own threads work, and wait for each step.
 #[derive(Clone)]
 pub(crate) struct BlockingStream {
     engine: Arc<Engine>,
@@ -103,25 +133,69 @@ impl BlockingStream {
             unsafe { driver.copy(self.stream, copy) }?;
             let event = self.lane.record(driver, self.stream).ok();
             drop(quick_calls);
-
-            let started = Instant::now();
-            // SAFETY: the lane owns both handles.
-            let has_finished = || unsafe {
-                match &event {
-                    Some(event) => driver.query_event(**event),
-                    None => driver.query_stream(self.stream),
-                }
-            };
-            // With no way to learn when the copy ends, the device is as good as lost.
-            while !has_finished().map_err(Error::into_fault)? {
-                if started.elapsed() < SPIN {
-                    std::thread::yield_now();
-                } else {
-                    std::thread::sleep(NAP);
-                }
-            }
+            wait_until(|| self.has_finished(driver, event.as_deref()))?;
             event.into_iter().for_each(|event| self.lane.recycle(event));
             Ok(())
         })
     }
+
+    /// Has `submit` launch kernels, and returns once the device is done with all that it has put on
+    /// the stream, also after an error. A fault names `kernel`.
+    pub(crate) fn run(
+        &self,
+        may_stall: bool,
+        kernel: &str,
+        submit: impl FnOnce(&Bound<'_>, RawStream) -> Result<()>,
+    ) -> Result<()> {
+        let name_kernel = |mut error| {
+            if let Error::DeviceFault { kernels, .. } = &mut error {
+                kernels.push(kernel.to_owned());
+            }
+            error
+        };
+        let engine = &self.engine;
+        let guard = engine.submitters_guard(may_stall);
+        let (submitted, event) = engine.slow_call(|driver| {
+            engine.busy_turns.fetch_add(1, Relaxed);
+            let submitted = submit(driver, self.stream);
+            Ok((submitted, self.lane.record(driver, self.stream).ok()))
+        })?;
+        drop(guard);
+        // A call for each query, since a process that exits waits for calls that are under way.
+        let waited = wait_until(|| {
+            let query = |driver: &Bound<'_>| self.has_finished(driver, event.as_deref());
+            match engine.slow_call(|driver| query(driver).map_err(name_kernel)) {
+                // Only binding failed, and the kernels may still be running.
+                Err(Error::Driver { .. }) => Ok(false),
+                answer => answer,
+            }
+        });
+        engine.busy_turns.fetch_sub(1, Relaxed);
+        waited?;
+        event.into_iter().for_each(|event| self.lane.recycle(event));
+        submitted.or_else(|error| engine.slow_call(|_| Err(name_kernel(error))))
+    }
+
+    fn has_finished(&self, driver: &Bound<'_>, event: Option<&RawEvent>) -> Result<bool> {
+        // SAFETY: the lane owns both handles.
+        let answer = unsafe {
+            match event {
+                Some(event) => driver.query_event(*event),
+                None => driver.query_stream(self.stream),
+            }
+        };
+        // With no way to learn when the work ends, the device is as good as lost.
+        answer.map_err(Error::into_fault)
+    }
+}
+
+fn wait_until(mut has_finished: impl FnMut() -> Result<bool>) -> Result<()> {
+    let started = Instant::now();
+    while !has_finished()? {
+        match started.elapsed() {
+            waited if waited < SPIN => std::thread::yield_now(),
+            waited => std::thread::sleep((waited / NAP_SHARE).clamp(NAP, LONGEST_NAP)),
+        }
+    }
+    Ok(())
 }

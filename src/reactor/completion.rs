@@ -19,6 +19,8 @@ const DONE: u8 = 1 << 4;
 // These two let the thread that advances an operation skip the lock when nobody waits.
 const WATCHED_UNTIL_SUBMITTED: u8 = 1 << 5;
 const WATCHED_UNTIL_DONE: u8 = 1 << 6;
+/// An abort has come, in time or not. Work that goes in steps looks at this between them.
+const STOP_REQUESTED: u8 = 1 << 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
@@ -110,8 +112,13 @@ impl Completion {
 
     /// Asks that the work be skipped. Returns false if it has begun.
     pub(crate) fn abort(&self) -> bool {
+        self.state.fetch_or(STOP_REQUESTED, Release);
         let request = |state: u8| (state & (BEGUN | SUBMITTED) == 0).then_some(state | ABORTED);
         self.state.fetch_update(AcqRel, Acquire, request).is_ok()
+    }
+
+    pub(crate) fn is_stop_requested(&self) -> bool {
+        self.state.load(Acquire) & STOP_REQUESTED != 0
     }
 
     /// Ends the time in which the work can be aborted.

@@ -52,7 +52,9 @@ impl Health {
         }
         let mut error = reported.clone().into_fault();
         if let Error::DeviceFault { kernels, .. } = &mut error {
-            *kernels = kernels_in_flight();
+            kernels.extend(kernels_in_flight());
+            kernels.sort();
+            kernels.dedup();
             tracing::error!(%error);
         }
         self.published.finish(Err(error));

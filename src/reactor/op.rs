@@ -160,7 +160,8 @@ impl<T> Op<T> {
     /// Withdraws the work, unless it has been given to the driver. Returns whether it was in time.
     ///
     /// A withdrawn operation keeps its place in the order. When its turn comes, it fails with
-    /// [`Error::Cancelled`] and poisons what it would have written.
+    /// [`Error::Cancelled`] and poisons what it would have written. A
+    /// [parent](crate::Stream::launch_parent) that has begun stops before its next wave.
     pub fn abort(&self) -> bool {
         self.completion.abort()
     }

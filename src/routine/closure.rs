@@ -61,7 +61,7 @@ fn check_disjoint(uses: &[Use]) -> Result<()> {
     accesses.try_for_each(|access| request.argument(access))
 }
 
-fn guarded(routine: &str, run: impl FnOnce() -> Outcome) -> Result<()> {
+pub(crate) fn guarded(routine: &str, run: impl FnOnce() -> Outcome) -> Result<()> {
     // Whatever it leaves half written is poisoned.
     match catch_unwind(AssertUnwindSafe(run)) {
         Ok(Ok(())) => Ok(()),

@@ -12,4 +12,5 @@ mod task;
 mod turn;
 
 pub(crate) use call::PreparedCall;
+pub(crate) use closure::guarded;
 pub use handle::Routine;

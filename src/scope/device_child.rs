@@ -10,6 +10,7 @@ use super::pool::{Placement, StreamPool};
 use super::{Child, Defaults, Scope};
 use crate::error::Result;
 use crate::memory::Use;
+use crate::queue::Family;
 use crate::reactor::{Completion, Op, Pace, Slot, Timing, Value};
 use crate::stream::{After, Stream, Terms};
 
@@ -61,7 +62,11 @@ impl<E> Scope<'_, E> {
             let (completion, operation) = (deferred.completion.clone(), take());
             let value = Value::Shared(deferred.value.clone());
             future.set(Some(Op::new(Ok(completion.clone()), value)));
-            let start = move |verdict| deferred.start(operation, verdict);
+            // It belongs to the CPU task that adds it, not to one that happens to let it go.
+            let family = Family::current();
+            let start = move |verdict| {
+                Family::within(family.as_ref(), || deferred.start(operation, verdict))
+            };
             (completion, Some(Start::Device(Box::new(start))))
         };
         let mut queue_now = |after| {
@@ -85,6 +90,16 @@ impl Defaults {
         operation: &impl Operation,
         after: &After,
     ) -> Stream {
+        // The streams of a scope from outside a CPU task may be waiting for that task's parent.
+        let is_own = |family: &Arc<Family>| {
+            self.terms
+                .family
+                .as_ref()
+                .is_some_and(|own| Arc::ptr_eq(own, family))
+        };
+        if Family::current().is_some_and(|family| !is_own(&family)) {
+            return self.device.stream_with_priority(self.priority);
+        }
         let placement = Placement {
             device: &self.device,
             priority: self.priority,

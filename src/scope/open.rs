@@ -62,7 +62,7 @@ impl Device {
         B: FnOnce(Scope<'env>) -> F,
         F: Future<Output = Result<T>>,
     {
-        run(self.clone(), ScopeOptions::new(), body)
+        run(Defaults::on(self), ScopeOptions::new(), body)
     }
 
     /// A [`scope`](Self::scope) with options.
@@ -93,7 +93,7 @@ impl Device {
         B: FnOnce(Scope<'env>) -> F,
         F: Future<Output = Result<T>>,
     {
-        run(self.clone(), options, body)
+        run(Defaults::on(self), options, body)
     }
 
     /// A [`scope`](Self::scope) whose body and CPU children fail with an error type of your own.
@@ -119,7 +119,7 @@ impl Device {
         B: FnOnce(Scope<'env, E>) -> F,
         F: Future<Output = Result<T, E>>,
     {
-        run(self.clone(), ScopeOptions::new(), body)
+        run(Defaults::on(self), ScopeOptions::new(), body)
     }
 
     /// A [`try_scope`](Self::try_scope) with options, as in [`scope_with`](Self::scope_with).
@@ -133,7 +133,7 @@ impl Device {
         B: FnOnce(Scope<'env, E>) -> F,
         F: Future<Output = Result<T, E>>,
     {
-        run(self.clone(), options, body)
+        run(Defaults::on(self), options, body)
     }
 }
 
@@ -207,6 +207,16 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
     }
 }
 
+impl Defaults {
+    fn on(device: &Device) -> Self {
+        Self {
+            device: device.clone(),
+            priority: Priority::Normal,
+            terms: Terms::inherited(),
+        }
+    }
+}
+
 fn new_scope(options: &ScopeOptions) -> (Newcomer, Arc<Signals>) {
     let (mut newcomer, signals) = (Newcomer::new(Kind::Host), Signals::new());
     newcomer.group = Some(Group::new(options, signals.clone()));
@@ -214,7 +224,7 @@ fn new_scope(options: &ScopeOptions) -> (Newcomer, Arc<Signals>) {
 }
 
 async fn run<'env, T, E, F>(
-    device: Device,
+    defaults: Defaults,
     options: ScopeOptions,
     body: impl FnOnce(Scope<'env, E>) -> F,
 ) -> Result<T, E>
@@ -238,11 +248,6 @@ where
         scope: root.clone(),
         signals,
         streams: StreamPool::new(options.streams.unwrap_or(DEFAULT_STREAMS)),
-    };
-    let defaults = Defaults {
-        device,
-        priority: Priority::Normal,
-        terms: Terms::default(),
     };
     let scope = Scope::new(home, inbox, Arc::new(defaults));
     let value = Arc::<Slot<T>>::default();

@@ -12,6 +12,7 @@ use crate::queue::Mode;
 use crate::reactor::Op;
 use crate::routine::{PreparedCall, Routine};
 use crate::stream::{Stream, TransferError};
+use crate::task::{Parent, PreparedParent};
 
 /// Each of these adds the [`Stream`] operation of the same name as a child, with the same errors.
 /// Buffers are borrowed for the call only, and order children as they order any operations.
@@ -39,6 +40,17 @@ impl<E> Scope<'_, E> {
     ) -> Child<()> {
         // SAFETY: the caller's promise.
         self.add_operation(unsafe { PreparedLaunch::untyped(kernel, shape, arguments) })
+    }
+
+    /// See [`Stream::launch_parent`]. Cancelling the scope, or another child's error, stops it as
+    /// [`Op::abort`] does.
+    pub fn launch_parent<'a, S: Signature>(
+        &self,
+        parent: &'a Parent<S>,
+        shape: impl LaunchShape,
+        arguments: S::Args<'a>,
+    ) -> Child<()> {
+        self.add_operation(PreparedParent::new(parent, shape, arguments))
     }
 
     /// See [`Stream::call`]. The choice follows this handle's device.
@@ -152,6 +164,22 @@ impl Operation for PreparedCall {
 
     fn is_on_host(&self) -> bool {
         self.is_on_host()
+    }
+}
+
+impl Operation for PreparedParent {
+    type Output = ();
+
+    fn uses(&self) -> &[Use] {
+        self.uses()
+    }
+
+    fn queue(self, stream: &Stream) -> Op<()> {
+        stream.launch_prepared_parent(self)
+    }
+
+    fn is_on_host(&self) -> bool {
+        true
     }
 }
 

@@ -4,6 +4,7 @@ mod borrowed;
 mod bounce;
 mod copy;
 mod download;
+mod family;
 mod fill;
 mod launch;
 mod poison;
@@ -76,7 +77,7 @@ impl Device {
             device: self.clone(),
             queue: StreamQueue::new(self.0.group.clone(), priority),
             staging_quota: Arc::new(Semaphore::new(self.0.staging.stream_quota)),
-            terms: None,
+            terms: Terms::inherited().shared(),
         }
     }
 }
@@ -129,7 +130,15 @@ impl Stream {
         Op::new(self.enqueue(request, Marker), ())
     }
 
-    pub(crate) fn enqueue(
+    #[inline]
+    pub(crate) fn enqueue(&self, request: Request<'_>, work: impl Work) -> Result<Arc<Completion>> {
+        if self.may_be_in_family() {
+            return self.enqueue_with(self.family_pass(), request, work);
+        }
+        self.enqueue_on_terms(request, work)
+    }
+
+    fn enqueue_on_terms(
         &self,
         mut request: Request<'_>,
         work: impl Work,

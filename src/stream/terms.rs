@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Stream;
-use crate::queue::{Hold, Permit};
+use crate::queue::{Family, Hold, Permit};
 use crate::reactor::Completion;
 
 /// Operations that must succeed first. Each is on a stream, or finished.
@@ -18,9 +18,24 @@ pub(crate) struct Terms {
     pub after: After,
     pub is_timed: bool,
     pub is_batched: bool,
+    /// That of the CPU task that made the handle.
+    pub family: Option<Arc<Family>>,
 }
 
 impl Terms {
+    /// Those of a stream or a scope that this thread makes now.
+    pub(crate) fn inherited() -> Self {
+        let family = Family::current();
+        Self {
+            family,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn shared(self) -> Option<Arc<Self>> {
+        (!self.is_plain() || self.family.is_some()).then(|| Arc::new(self))
+    }
+
     pub(crate) fn add_permit(&mut self, permit: Permit) {
         self.permits = Some(match self.permits.take() {
             Some(earlier) => Arc::new((earlier, permit)),
@@ -90,7 +105,7 @@ impl Stream {
     }
 
     pub(crate) fn with_terms(mut self, terms: Terms) -> Self {
-        self.terms = (!terms.is_plain()).then(|| Arc::new(terms));
+        self.terms = terms.shared();
         self
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::record;
 use crate::error::{Error, Result};
-use crate::kernel::{Function, Module, Part, Shape};
+use crate::kernel::{Dim3, Function, LaunchShape, Module, Part, Shape};
 
 pub(crate) struct TaskCode {
     probe: Arc<Function>,
@@ -92,6 +92,35 @@ impl TaskCode {
             kernel: self.probe.name.clone(),
             reason: format!("{threads} threads exceed a task's limit of {limit}"),
         }
+    }
+
+    /// The threads of a launch by count, or by the shape that some count would give.
+    pub(super) fn threads_of(&self, shape: impl LaunchShape, fixed: Option<Dim3>) -> Result<u32> {
+        let refuse = |reason| Error::LaunchShape {
+            kernel: self.probe.name.clone(),
+            reason,
+        };
+        let own = |count: usize| Dim3::from(count.clamp(1, self.block as usize) as u32);
+        let shape = shape.resolve(|count| fixed.unwrap_or_else(|| own(count)));
+        let shape = shape.map_err(refuse)?;
+        let (grid, block) = (shape.grid(), shape.block());
+        if let Some(fixed) = fixed.filter(|&fixed| fixed != block) {
+            return Err(refuse(format!(
+                "it is bound to blocks of {fixed}, not {block}"
+            )));
+        }
+        if shape.geometry().is_none() {
+            return Ok(0);
+        }
+        let threads = self.check_threads(grid.x as usize * block.x as usize)?;
+        if shape != self.shape(threads) {
+            return Err(refuse(format!(
+                "a task is one row of blocks of {}, or one smaller block, with no dynamic shared \
+                 memory",
+                self.block
+            )));
+        }
+        Ok(threads)
     }
 
     /// The grid and the block that the task's body sees.

@@ -65,12 +65,7 @@ impl Module {
     /// a task that takes a `Spawner`.
     pub unsafe fn task<S: Signature>(&self, name: &str) -> Result<Task<S>> {
         let code = TaskCode::find(self, name)?;
-        let probe = code.function();
-        if probe.takes_spawner() == Some(true) {
-            let reason = "it takes a `Spawner`, so it is bound with `Module::parent`";
-            return Err(probe.signature_error(reason.into()));
-        }
-        probe.check_signature::<S>()?;
+        code.function().check_signature::<S>()?;
         Ok(Task {
             code: Arc::new(code),
             checks: Checks::default(),

@@ -3,8 +3,11 @@
 mod code;
 mod handle;
 mod record;
+mod spawn;
 mod table;
 
 pub(crate) use code::TaskCode;
 pub use handle::Task;
+pub(crate) use spawn::PreparedParent;
+pub use spawn::{Parent, Values};
 pub(crate) use table::{Order, Table};

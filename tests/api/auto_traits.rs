@@ -20,6 +20,7 @@ fn handles_and_descriptions_are_cloned_across_threads() {
         MemoryUsage,
         PoolUsage,
     )>();
+    is_shareable::<(Task<Add>, Parent<Add>)>();
     is_shareable::<(Polling, DevicePtr, RawStream, Error, View<'static, f32>)>();
 }
 

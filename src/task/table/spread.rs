@@ -61,7 +61,7 @@ impl Table {
         let (span, huge) = match self.code.blocks(self.totals.most_threads) {
             0 => return 0,
             blocks if self.is_ready_to_spread() => (blocks, 0),
-            ..HUGE_BLOCKS => (self.span_for(self.totals.blocks), 0),
+            1..HUGE_BLOCKS => (self.span_for(self.totals.blocks), 0),
             _ => (self.span_for(self.totals.blocks), self.most_huge()),
         };
         let at_once = (self.code.most_blocks / span) as usize;

@@ -1,0 +1,191 @@
+//! Work that is queued from within an operation of the host's, and counts as part of it.
+//!
+//! A parent holds its buffers until its CPU tasks have ended, so their own work on those buffers
+//! cannot come after it. It is ordered in [`Shadows`] instead. That is sound because the parent
+//! keeps everybody else off those bytes, does not use them while the family is open, and goes on
+//! only when each member has finished or can no longer begin.
+
+mod cycle;
+mod shadows;
+
+use std::cell::Cell;
+use std::iter::successors;
+use std::ptr;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+
+use self::shadows::Shadows;
+use super::{Engine, Request, StreamQueue};
+use crate::error::{Error, Result};
+use crate::reactor::{Completion, Stage};
+
+thread_local! {
+    /// Null, or what the innermost [`Family::within`] on this thread has borrowed.
+    static CURRENT: Cell<*const Arc<Family>> = const { Cell::new(ptr::null()) };
+}
+
+/// The work of one wave's CPU tasks.
+pub(crate) struct Family {
+    parent: Arc<Completion>,
+    /// The family that the parent is a member of, and which therefore outlasts this one.
+    outer: Option<Arc<Family>>,
+    shadows: Shadows,
+    roll: Mutex<Roll>,
+    pass_returned: Condvar,
+}
+
+#[derive(Default)]
+struct Roll {
+    is_closed: bool,
+    passes: usize,
+    /// Finished ones are forgotten now and then.
+    members: Vec<Arc<Completion>>,
+    /// The devices that the parent and the members are on.
+    engines: Vec<Arc<Engine>>,
+}
+
+impl Family {
+    /// `uses` declares what `parent`, which has its turn on `engine`, was queued with.
+    pub(super) fn new(
+        parent: Arc<Completion>,
+        engine: Arc<Engine>,
+        uses: &Request<'_>,
+        outer: Option<Arc<Self>>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            parent,
+            outer,
+            shadows: Shadows::of(uses),
+            roll: Mutex::new(Roll {
+                engines: vec![engine],
+                ..Roll::default()
+            }),
+            pass_returned: Condvar::new(),
+        })
+    }
+
+    /// Whether this thread is running a CPU task.
+    #[inline]
+    pub(crate) fn has_current() -> bool {
+        !CURRENT.get().is_null()
+    }
+
+    #[inline]
+    pub(crate) fn current() -> Option<Arc<Self>> {
+        // SAFETY: `within` borrows it for as long as it is set.
+        unsafe { CURRENT.get().as_ref() }.cloned()
+    }
+
+    /// Calls `run` with `family`, or none, as this thread's.
+    pub(crate) fn within<T>(family: Option<&Arc<Self>>, run: impl FnOnce() -> T) -> T {
+        struct Restore(*const Arc<Family>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0);
+            }
+        }
+        let _restore = Restore(CURRENT.replace(family.map_or(ptr::null(), ptr::from_ref)));
+        run()
+    }
+
+    /// A pass to the innermost family that is still open. With none, work comes after the parents.
+    pub(crate) fn pass(self: &Arc<Self>) -> Option<Pass> {
+        self.lineage().find_map(|family| {
+            let mut roll = family.roll.lock();
+            roll.passes += usize::from(!roll.is_closed);
+            (!roll.is_closed).then(|| Pass(family.clone()))
+        })
+    }
+
+    /// Whether this thread is running a CPU task with an unfinished ancestor on `engine`.
+    pub(crate) fn is_current_on(engine: &Engine) -> bool {
+        let is_there = |family: &Arc<Self>| {
+            engine.runs(&family.parent) && !family.parent.has_reached(Stage::Done)
+        };
+        Self::current().is_some_and(|family| family.lineage().any(is_there))
+    }
+
+    /// This family, and those around it.
+    fn lineage(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        successors(Some(self), |family| family.outer.as_ref())
+    }
+
+    /// Takes no more members, and returns those that may be pending. Blocks, briefly.
+    pub(crate) fn close(&self) -> Vec<Arc<Completion>> {
+        let mut roll = self.roll.lock();
+        roll.is_closed = true;
+        (self.pass_returned).wait_while(&mut roll, |roll| roll.passes > 0);
+        roll.members.clone()
+    }
+
+    /// Withdraws the members that have not begun, and asks the others to stop.
+    pub(crate) fn abort_members(&self) {
+        for member in &self.roll.lock().members {
+            member.abort();
+        }
+    }
+
+    /// Once the members have finished, the poison that they have left on the parent's memory.
+    /// It also lets go of the devices, as streams may keep the family for any time.
+    pub(crate) fn conclude(&self) -> Result<()> {
+        let mut roll = self.roll.lock();
+        let _freed = (
+            std::mem::take(&mut roll.members),
+            std::mem::take(&mut roll.engines),
+        );
+        drop(roll);
+        self.shadows.check_unpoisoned()
+    }
+}
+
+/// The right to add members to a family, which cannot close meanwhile.
+pub(crate) struct Pass(Arc<Family>);
+
+impl Pass {
+    pub(crate) fn family(&self) -> &Arc<Family> {
+        &self.0
+    }
+
+    /// Has `enqueue` put `request` on `queue` as a member, with its accesses redirected.
+    pub(crate) fn admit(
+        &self,
+        queue: &StreamQueue,
+        request: Request<'_>,
+        enqueue: impl FnOnce(Request<'_>) -> Result<Arc<Completion>>,
+    ) -> Result<Arc<Completion>> {
+        let mut redirected = Request {
+            accesses: Default::default(),
+            after: request.after,
+            holds: request.holds,
+            host_work: request.host_work,
+        };
+        let mut rest = Vec::from_iter(request.accesses);
+        for family in self.0.lineage() {
+            if queue.count_after(&family.parent).is_some() {
+                return Err(Error::Cycle);
+            }
+            rest = family.shadows.redirect(rest, &mut redirected)?;
+        }
+        redirected.accesses.extend(rest);
+        let member = enqueue(redirected)?;
+
+        let roll = &mut *self.0.roll.lock();
+        if roll.members.len() == roll.members.capacity() {
+            roll.members.retain(|old| !old.has_reached(Stage::Done));
+            roll.members.reserve(roll.members.len());
+        }
+        roll.members.push(member.clone());
+        if !roll.engines.iter().any(|e| Arc::ptr_eq(e, queue.engine())) {
+            roll.engines.push(queue.engine().clone());
+        }
+        Ok(member)
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        self.0.roll.lock().passes -= 1;
+        self.0.pass_returned.notify_one();
+    }
+}

@@ -1,0 +1,102 @@
+//! Trackers that stand in for the real ones, within the ranges that a parent holds.
+
+use std::any::Any;
+use std::ops::Range;
+use std::ptr;
+use std::sync::{Arc, Weak};
+
+use crate::error::{Error, Result};
+use crate::queue::{Access, Mode, Request, Tracker};
+
+pub(super) struct Shadows {
+    shadows: Vec<Shadow>,
+    /// Keeps the real trackers' addresses from being reused, but not their memory.
+    _allocations: Vec<Weak<dyn Any + Send + Sync>>,
+}
+
+struct Shadow {
+    /// The address of the real tracker.
+    of: usize,
+    tracker: Tracker,
+    /// What the parent has declared. Ranges may overlap, so those that it may change come first.
+    held: Vec<(Range<usize>, Mode)>,
+}
+
+impl Shadows {
+    pub(super) fn of(uses: &Request<'_>) -> Self {
+        let mut shadows = Vec::<Shadow>::new();
+        for access in &uses.accesses {
+            let of = ptr::from_ref(access.tracker).addr();
+            let index = shadows.iter().position(|shadow| shadow.of == of);
+            let index = index.unwrap_or_else(|| {
+                let (tracker, held) = (Tracker::new(usize::MAX), Vec::new());
+                shadows.push(Shadow { of, tracker, held });
+                shadows.len() - 1
+            });
+            let held = &mut shadows[index].held;
+            held.push((access.range.clone(), access.mode));
+            held.sort_by_key(|&(_, mode)| mode == Mode::Read);
+        }
+        Self {
+            shadows,
+            _allocations: uses.holds.iter().map(Arc::downgrade).collect(),
+        }
+    }
+
+    /// Adds the parts of `accesses` that the parent holds to `request`, and returns the others.
+    pub(super) fn redirect<'a>(
+        &'a self,
+        mut accesses: Vec<Access<'a>>,
+        request: &mut Request<'a>,
+    ) -> Result<Vec<Access<'a>>> {
+        let mut others = Vec::new();
+        while let Some(access) = accesses.pop() {
+            let Some((shadow, held, parents_mode)) = self.first_overlap(&access) else {
+                others.push(access);
+                continue;
+            };
+            // Others may be reading it too.
+            if parents_mode == Mode::Read && access.mode != Mode::Read {
+                return Err(Error::ReadOnlyInParent);
+            }
+            let (Range { start, end }, mode) = (access.range, access.mode);
+            let part = |tracker, range| Access {
+                tracker,
+                range,
+                mode,
+            };
+            request.implicit(part(shadow, start.max(held.start)..end.min(held.end)));
+            let sides = [start..held.start, held.end..end].into_iter();
+            let sides = sides.filter(|side| !side.is_empty());
+            accesses.extend(sides.map(|side| part(access.tracker, side)));
+        }
+        Ok(others)
+    }
+
+    fn first_overlap(&self, access: &Access<'_>) -> Option<(&Tracker, &Range<usize>, Mode)> {
+        let of = ptr::from_ref(access.tracker).addr();
+        let shadow = self.shadows.iter().find(|shadow| shadow.of == of)?;
+        let Range { start, end } = access.range;
+        let mut held = shadow.held.iter();
+        let (range, mode) = held.find(|(held, _)| held.start < end && start < held.end)?;
+        Some((&shadow.tracker, range, *mode))
+    }
+
+    pub(super) fn check_unpoisoned(&self) -> Result<()> {
+        let mut result = Ok(());
+        for shadow in &self.shadows {
+            // A read comes after exactly the operations whose failure is poison.
+            let everything = Access {
+                tracker: &shadow.tracker,
+                range: 0..usize::MAX,
+                mode: Mode::Read,
+            };
+            everything.for_each_predecessor(|writer| {
+                if result.is_ok() {
+                    result = writer.result().map_err(Error::into_poison);
+                }
+            });
+        }
+        result
+    }
+}

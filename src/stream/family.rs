@@ -1,0 +1,38 @@
+//! Operations that a parent's CPU task queues.
+
+use std::sync::Arc;
+
+use super::Stream;
+use crate::error::Result;
+use crate::queue::{Family, Pass, Request, Work};
+use crate::reactor::Completion;
+
+impl Stream {
+    /// Whether an operation that is queued now may belong to a family.
+    #[inline]
+    pub(crate) fn may_be_in_family(&self) -> bool {
+        Family::has_current() || (self.terms.as_ref()).is_some_and(|terms| terms.family.is_some())
+    }
+
+    /// A pass to the family of this thread's CPU task, or else of the one that made this handle.
+    pub(crate) fn family_pass(&self) -> Option<Pass> {
+        crate::os::check_not_forked().ok()?;
+        let current = Family::current().and_then(|family| family.pass());
+        current.or_else(|| self.terms.as_ref()?.family.as_ref()?.pass())
+    }
+
+    #[cold]
+    pub(crate) fn enqueue_with(
+        &self,
+        pass: Option<Pass>,
+        request: Request<'_>,
+        work: impl Work,
+    ) -> Result<Arc<Completion>> {
+        match pass {
+            Some(pass) => pass.admit(&self.queue, request, |request| {
+                self.enqueue_on_terms(request, work)
+            }),
+            None => self.enqueue_on_terms(request, work),
+        }
+    }
+}

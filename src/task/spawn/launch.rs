@@ -1,0 +1,163 @@
+//! Launches of a parent, which are checked now and queued now or later.
+
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+
+use super::parent::{Code, Descendants, Parent};
+use super::waves::Waves;
+use crate::driver::Geometry;
+use crate::error::{Error, Result};
+use crate::kernel::{ArgumentBytes, Function, LaunchShape, Module, Packer, Param, Signature};
+use crate::memory::Use;
+use crate::queue::{Marker, Mode, Request};
+use crate::reactor::{Completion, Op};
+use crate::stream::Stream;
+use crate::task::TaskCode;
+
+/// The first wave.
+pub(super) enum First {
+    Kernel(Arc<Function>, Geometry),
+    /// With its number of threads.
+    Task(Arc<TaskCode>, u32),
+}
+
+impl First {
+    pub(super) fn function(&self) -> &Function {
+        match self {
+            Self::Kernel(function, _) => function,
+            Self::Task(code, _) => code.function(),
+        }
+    }
+}
+
+/// A launch that has passed every check, and borrows nothing.
+pub(crate) struct PreparedParent {
+    /// Absent if there are no blocks.
+    first: Option<First>,
+    /// With room for the spawner.
+    arguments: ArgumentBytes,
+    uses: Vec<Use>,
+    descendants: Descendants,
+    runtime: Option<Handle>,
+    /// So that an unload is refused rather than kept waiting.
+    _module: Module,
+}
+
+impl PreparedParent {
+    pub(crate) fn new<'a, S: Signature>(
+        parent: &'a Parent<S>,
+        shape: impl LaunchShape,
+        arguments: S::Args<'a>,
+    ) -> Result<Self> {
+        let function = parent.code.function();
+        let (shape, first) = match &parent.code {
+            Code::Kernel(function) => {
+                let shape = function.check_shape(shape, parent.block)?;
+                let first = |geometry| First::Kernel(function.clone(), geometry);
+                (shape, shape.geometry().map(first))
+            }
+            Code::Task(code) => {
+                let threads = code.threads_of(shape, parent.block)?;
+                let first = (threads > 0).then(|| First::Task(code.clone(), threads));
+                (code.shape(threads), first)
+            }
+        };
+        parent.checks.run(function, &shape, &arguments)?;
+        let mut packer = Packer::keeping(function);
+        usize::pack(0, &mut packer)?;
+        S::pack(arguments, &mut packer)?;
+        let (arguments, mut uses) = packer.into_kept();
+        if first.is_none() {
+            uses.clear();
+        }
+        // CPU tasks may read these, which no update from outside may run beside.
+        for atomic in uses.iter_mut().filter(|u| u.mode == Mode::Update) {
+            atomic.mode = Mode::Modify;
+        }
+        let runtime = parent.descendants.has_handlers().then(Handle::try_current);
+        Ok(Self {
+            runtime: runtime.transpose().map_err(|_| Error::NoRuntime)?,
+            descendants: parent.descendants.clone(),
+            _module: parent.module.clone(),
+            first,
+            arguments,
+            uses,
+        })
+    }
+
+    /// The memory that it will use.
+    pub(crate) fn uses(&self) -> &[Use] {
+        &self.uses
+    }
+}
+
+impl Stream {
+    /// Queues a kernel or a task that spawns, and resolves when all its descendants have finished.
+    /// Until then the stream stands still, and no other work uses what the parent may change, an
+    /// [`Atomic`](crate::Atomic) slice included. See [`Parent`] for an example.
+    ///
+    /// `shape` and `arguments` are as for [`launch`](Self::launch). A task takes a number of
+    /// threads, or the very shape that this would give it.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`launch`](Self::launch), and:
+    ///
+    /// - [`SpawnQueueFull`](Error::SpawnQueueFull) or [`SpawnTooDeep`](Error::SpawnTooDeep);
+    /// - [`LaunchShape`](Error::LaunchShape) for a child with too many threads;
+    /// - [`OutOfMemory`](Error::OutOfMemory) for the queue;
+    /// - [`NoRuntime`](Error::NoRuntime) if the parent has CPU tasks, and this call is not made
+    ///   within a tokio runtime, or that shuts down before they have run;
+    /// - [`NoImplementation`](Error::NoImplementation) for a CPU task that has no Rust code;
+    /// - a CPU task's [`ClosureFailed`](Error::ClosureFailed) or
+    ///   [`ClosurePanicked`](Error::ClosurePanicked), [`Poisoned`](Error::Poisoned) if its work on
+    ///   the parent's buffers failed, or [`Cycle`](Error::Cycle) if its work waits for the parent.
+    ///
+    /// After any of these no further task starts, and the parent's outputs are poisoned.
+    ///
+    /// # Cancelling
+    ///
+    /// Dropping the future detaches the launch. [`Op::abort`] stops it even when it returns `false`,
+    /// if anything is left to run: the wave and the closures that are running finish, async CPU
+    /// tasks are dropped, and it fails with [`Cancelled`](Error::Cancelled).
+    pub fn launch_parent<'a, S: Signature>(
+        &self,
+        parent: &'a Parent<S>,
+        shape: impl LaunchShape,
+        arguments: S::Args<'a>,
+    ) -> Op<()> {
+        Op::attempt(|| {
+            let launch = PreparedParent::new(parent, shape, arguments)?;
+            Ok(self.launch_prepared_parent(launch))
+        })
+    }
+
+    pub(crate) fn launch_prepared_parent(&self, launch: PreparedParent) -> Op<()> {
+        Op::new(self.enqueue_parent(launch), ())
+    }
+
+    fn enqueue_parent(&self, launch: PreparedParent) -> Result<Arc<Completion>> {
+        let mut request = Request::default();
+        let Some(first) = launch.first else {
+            return self.enqueue(request, Marker);
+        };
+        let device = self.device().clone();
+        (device.engine()).check_owns("kernel", first.function().engine())?;
+        launch.uses.iter().for_each(|u| u.declare(&mut request));
+        let pass = self.family_pass();
+        let has_cpu_tasks = launch.descendants.has_handlers();
+        let waves = Waves {
+            device,
+            first,
+            arguments: launch.arguments,
+            descendants: launch.descendants,
+            runtime: launch.runtime,
+            uses: Vec::from_iter(launch.uses.iter().filter(|_| has_cpu_tasks).cloned()),
+            outer: pass.as_ref().map(|pass| pass.family().clone()),
+        };
+        // SAFETY: the code and the uses are on this device, and the uses are declared.
+        request.on_host(move |turn| unsafe { waves.start(turn) });
+        self.enqueue_with(pass, request, Marker)
+    }
+}

@@ -1,0 +1,162 @@
+//! The queue in device memory that spawners append to (`tasks/spawner.h`), and the pinned memory
+//! that records pass through in both directions.
+
+use std::ptr;
+
+use crate::device::{Device, Owner, Pool};
+use crate::driver::{ALLOCATION_ALIGN, Bound, Direction, Pattern, RawCopy, RawStream};
+use crate::error::{Error, Result};
+use crate::queue::BlockingStream;
+use crate::task::record::Unit;
+use crate::task::{Order, Table};
+
+const UNIT: usize = size_of::<Unit>();
+/// In the queue's first unit, a `u32` after the `u64` that counts the units in use.
+const CAPACITY_AT: usize = 8;
+/// This much of the queue comes back with every wave, which spares small ones a round trip.
+const GLANCE: usize = 16 << 10;
+const LEAST_PINNED: usize = 64 << 10;
+
+/// Between its calls, the device uses none of its memory.
+pub(super) struct Queue<'a> {
+    device: &'a Device,
+    stream: BlockingStream,
+    parent: &'a str,
+    /// In units.
+    capacity: u32,
+    memory: Owner,
+    /// The queue's contents land at its start. A wave's tables lie after the first `GLANCE`.
+    pinned: Owner,
+    pinned_bytes: usize,
+    is_set_up: bool,
+}
+
+impl<'a> Queue<'a> {
+    pub(super) fn new(
+        device: &'a Device,
+        stream: BlockingStream,
+        parent: &'a str,
+        bytes: usize,
+    ) -> Result<Self> {
+        let capacity = u32::try_from(bytes / UNIT).unwrap_or(u32::MAX);
+        let bytes = GLANCE.max(UNIT + capacity as usize * UNIT);
+        Ok(Self {
+            memory: claim(&device.0.spawning.queues, bytes)?,
+            pinned: claim(&device.0.spawning.records, LEAST_PINNED)?,
+            pinned_bytes: LEAST_PINNED,
+            is_set_up: false,
+            device,
+            stream,
+            parent,
+            capacity,
+        })
+    }
+
+    /// What a `Spawner` holds.
+    pub(super) fn address(&self) -> usize {
+        self.memory.claim().address()
+    }
+
+    /// Empties the queue, runs the wave that `launch` starts, and returns what it has spawned.
+    pub(super) fn run(
+        &mut self,
+        may_stall: bool,
+        launch: impl FnOnce(&Bound<'_>, RawStream) -> Result<()>,
+    ) -> Result<&[Unit]> {
+        let (address, glance) = (self.address(), self.download(GLANCE));
+        self.stream.run(may_stall, self.parent, |driver, stream| {
+            // SAFETY: the stream is this driver's, and the memory is kept until `run` has waited.
+            let fill = |offset, value, bytes: usize| unsafe {
+                driver.fill(stream, address + offset, Pattern::U32(value), bytes / 4)
+            };
+            if self.is_set_up {
+                fill(0, 0, CAPACITY_AT)?;
+            } else {
+                // All of the glance, or memory checkers would report its copy.
+                fill(0, 0, GLANCE)?;
+                fill(CAPACITY_AT, self.capacity, 4)?;
+            }
+            launch(driver, stream)?;
+            // SAFETY: as for the fills.
+            unsafe { driver.copy(stream, glance) }
+        })?;
+        self.is_set_up = true;
+
+        let [low, high, ..] = self.landed(1)[0];
+        let used = (high as usize) << 32 | low as usize;
+        if used > self.capacity as usize {
+            return Err(Error::SpawnQueueFull {
+                parent: self.parent.to_owned(),
+                needed: used.saturating_mul(UNIT),
+                limit: self.capacity as usize * UNIT,
+            });
+        }
+        let bytes = UNIT + used * UNIT;
+        if bytes > GLANCE {
+            self.reserve_pinned(bytes)?;
+            // SAFETY: both sides are this queue's, and have that many bytes.
+            unsafe { self.stream.copy(self.download(bytes)) }?;
+        }
+        Ok(&self.landed(1 + used)[1..])
+    }
+
+    /// Runs tables as a wave.
+    ///
+    /// # Safety
+    ///
+    /// Their records are this device's, and are safe to run side by side now.
+    pub(super) unsafe fn run_tables<'t>(
+        &mut self,
+        tables: impl Iterator<Item = &'t Table> + Clone,
+    ) -> Result<&[Unit]> {
+        const ORDER: Order = Order::SideBySide;
+        let room = |table: &Table| table.pinned_bytes(ORDER).next_multiple_of(ALLOCATION_ALIGN);
+        self.reserve_pinned(GLANCE + tables.clone().map(room).sum::<usize>())?;
+        let mut pinned = self.pinned.claim().address() + GLANCE;
+        let may_stall = tables.clone().any(|table| table.code().may_stall());
+        self.run(may_stall, |driver, stream| {
+            for table in tables {
+                // SAFETY: the caller's promise. Each table has pinned memory of its own.
+                unsafe { table.launch(ORDER, pinned, driver, stream) }?;
+                pinned += room(table);
+            }
+            Ok(())
+        })
+    }
+
+    fn download(&self, bytes: usize) -> RawCopy {
+        RawCopy {
+            direction: Direction::DeviceToHost,
+            from: self.address(),
+            to: self.pinned.claim().address(),
+            bytes,
+        }
+    }
+
+    fn landed(&self, units: usize) -> &[Unit] {
+        assert!(units * UNIT <= self.pinned_bytes);
+        let start = ptr::with_exposed_provenance(self.pinned.claim().address());
+        // SAFETY: pinned memory is aligned and initialised, and changes only through `&mut self`.
+        unsafe { std::slice::from_raw_parts(start, units) }
+    }
+
+    /// The contents may be lost. Few sizes occur, so the pool soon has each of them.
+    fn reserve_pinned(&mut self, bytes: usize) -> Result<()> {
+        if bytes > self.pinned_bytes {
+            let bytes = bytes.next_power_of_two();
+            self.pinned = claim(&self.device.0.spawning.records, bytes)?;
+            self.pinned_bytes = bytes;
+        }
+        Ok(())
+    }
+}
+
+/// Blocks until the memory has come.
+fn claim(pool: &Pool, bytes: usize) -> Result<Owner> {
+    let memory = pool.claim(bytes)?;
+    if let Some(arrival) = memory.claim().arrival() {
+        arrival.block_until(None);
+        arrival.result()?;
+    }
+    Ok(memory)
+}
