@@ -233,6 +233,10 @@ impl DeviceBuilder {
             staging: Staging::new(&engine, self.staging_limit, self.trim_after),
             // The streams' windows bound what is in use.
             task_tables: pool(Kind::Pinned, host_memory / 4),
+            spawning: super::spawning::Spawning {
+                queues: pool(Kind::Device, engine.info().total_memory),
+                records: pool(Kind::Pinned, host_memory / 2),
+            },
             closures: os::Workers::on_demand("hip-closure", os::cores()),
             lends_memory: engine.info().id.backend() == Backend::Cpu && !self.imitates_gpu,
             cache: self.cache,

@@ -6,6 +6,7 @@ mod peer;
 mod pool;
 mod registry;
 mod selector;
+mod spawning;
 mod staging;
 
 use std::fmt;
@@ -49,6 +50,7 @@ pub(crate) struct Inner {
     pub pinned_memory: Pool,
     pub staging: Staging,
     pub task_tables: Pool,
+    pub spawning: spawning::Spawning,
     /// Runs routines' closures, which take any time and so share threads with nothing else.
     pub closures: Workers,
     /// Whether closures work on the device's memory itself, rather than on copies.
@@ -70,6 +72,8 @@ pub struct MemoryUsage {
     pub staging: PoolUsage,
     /// The pinned memory that fused tasks read their arguments from.
     pub tasks: PoolUsage,
+    /// The device and pinned memory that a [`Parent`](crate::Parent)'s tasks are spawned into.
+    pub spawning: PoolUsage,
 }
 
 impl Device {
@@ -135,6 +139,7 @@ impl Device {
             pinned: self.0.pinned_memory.usage(),
             staging: self.0.staging.usage(),
             tasks: self.0.task_tables.usage(),
+            spawning: self.0.spawning.usage(),
         }
     }
 

@@ -47,14 +47,15 @@ impl PreparedLaunch {
     ) -> Result<Self> {
         let mut packer = Packer::listing(&kernel.function);
         let geometry = prepare(&mut packer)?.geometry();
-        let listed = packer.listed.into_iter().flatten();
-        let uses = listed.chain(kernel.function.globals());
-        let uses = uses.filter(|_| geometry.is_some());
+        let (arguments, mut uses) = packer.into_kept();
+        if geometry.is_none() {
+            uses.clear();
+        }
         Ok(Self {
             kernel: kernel.clone(),
             geometry,
-            arguments: packer.bytes,
-            uses: uses.map(|(region, mode)| Use::new(region, mode)).collect(),
+            arguments,
+            uses,
         })
     }
 }

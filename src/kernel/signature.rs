@@ -118,6 +118,19 @@ impl<'a> Packer<'a> {
         self.listed.iter_mut().for_each(Listed::clear);
     }
 
+    /// A listing packer's arguments, with the buffers and the module's globals, to be queued later.
+    pub(crate) fn into_kept(self) -> (ArgumentBytes, Vec<Use>) {
+        let uses = self
+            .listed
+            .into_iter()
+            .flatten()
+            .chain(self.function.globals());
+        (
+            self.bytes,
+            uses.map(|(region, mode)| Use::new(region, mode)).collect(),
+        )
+    }
+
     /// Inlined, the copy has a constant size.
     #[inline(always)]
     pub(super) fn value(&mut self, value: &[u8]) {

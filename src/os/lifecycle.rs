@@ -8,6 +8,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
+use crossbeam_utils::CachePadded;
+
 use crate::error::{Error, Result};
 
 /// A call can be stuck behind an endless kernel, and that must not stop the exit.
@@ -15,7 +17,8 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 
 static FORKED: AtomicBool = AtomicBool::new(false);
 static EXITING: AtomicBool = AtomicBool::new(false);
-static CALLS_UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
+/// Padded, as every operation reads the two flags.
+static CALLS_UNDER_WAY: CachePadded<AtomicUsize> = CachePadded::new(AtomicUsize::new(0));
 
 /// Installs the handlers. Exit handlers run newest first, so call this again after loading or
 /// initialising a vendor's library: ours must run before its own.

@@ -63,7 +63,7 @@ impl Device {
         B: FnOnce(Scope<'env>) -> F,
         F: Future<Output = Result<T>>,
     {
-        run(self.clone(), ScopeOptions::new(), body)
+        run(Defaults::on(self), ScopeOptions::new(), body)
     }
 
     /// A [`scope`](Self::scope) with options.
@@ -94,7 +94,7 @@ impl Device {
         B: FnOnce(Scope<'env>) -> F,
         F: Future<Output = Result<T>>,
     {
-        run(self.clone(), options, body)
+        run(Defaults::on(self), options, body)
     }
 
     /// A [`scope`](Self::scope) whose body and CPU children fail with an error type of your own.
@@ -120,7 +120,7 @@ impl Device {
         B: FnOnce(Scope<'env, E>) -> F,
         F: Future<Output = Result<T, E>>,
     {
-        run(self.clone(), ScopeOptions::new(), body)
+        run(Defaults::on(self), ScopeOptions::new(), body)
     }
 
     /// A [`try_scope`](Self::try_scope) with options, as in [`scope_with`](Self::scope_with).
@@ -134,7 +134,7 @@ impl Device {
         B: FnOnce(Scope<'env, E>) -> F,
         F: Future<Output = Result<T, E>>,
     {
-        run(self.clone(), options, body)
+        run(Defaults::on(self), options, body)
     }
 }
 
@@ -208,6 +208,16 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
     }
 }
 
+impl Defaults {
+    fn on(device: &Device) -> Self {
+        Self {
+            device: device.clone(),
+            priority: Priority::Normal,
+            terms: Terms::inherited(),
+        }
+    }
+}
+
 fn new_scope(options: &ScopeOptions) -> (Newcomer, Arc<Signals>) {
     let (mut newcomer, signals) = (Newcomer::new(Kind::Host), Signals::new());
     newcomer.group = Some(Group::new(options, signals.clone()));
@@ -215,7 +225,7 @@ fn new_scope(options: &ScopeOptions) -> (Newcomer, Arc<Signals>) {
 }
 
 async fn run<'env, T, E, F>(
-    device: Device,
+    defaults: Defaults,
     options: ScopeOptions,
     body: impl FnOnce(Scope<'env, E>) -> F,
 ) -> Result<T, E>
@@ -239,11 +249,6 @@ where
         scope: root.clone(),
         signals,
         streams: StreamPool::new(options.streams.unwrap_or(DEFAULT_STREAMS)),
-    };
-    let defaults = Defaults {
-        device,
-        priority: Priority::Normal,
-        terms: Terms::default(),
     };
     let scope = Scope::new(home, inbox, Arc::new(defaults));
     let value = Arc::<Slot<T>>::default();

@@ -13,7 +13,7 @@ use crate::queue::Mode;
 use crate::reactor::Op;
 use crate::routine::{PreparedCall, Routine};
 use crate::stream::{Stream, TransferError};
-use crate::task::{Order, PreparedGroup, PreparedTask, Task};
+use crate::task::{Order, Parent, PreparedGroup, PreparedParent, PreparedTask, Task};
 
 /// Each of these adds the [`Stream`] operation of the same name as a child, with the same errors.
 /// Buffers are borrowed for the call only, and order children as they order any operations.
@@ -62,6 +62,17 @@ impl<E> Scope<'_, E> {
         all: impl IntoIterator<Item = (usize, S::Args<'a>)>,
     ) -> Child<()> {
         self.add_operation(PreparedGroup::new(task, all, Order::SideBySide))
+    }
+
+    /// See [`Stream::launch_parent`]. Cancelling the scope, or another child's error, stops it as
+    /// [`Op::abort`] does.
+    pub fn launch_parent<'a, S: Signature>(
+        &self,
+        parent: &'a Parent<S>,
+        shape: impl LaunchShape,
+        arguments: S::Args<'a>,
+    ) -> Child<()> {
+        self.add_operation(PreparedParent::new(parent, shape, arguments))
     }
 
     /// See [`Stream::call`]. The choice follows this handle's device.
@@ -179,6 +190,22 @@ impl Operation for PreparedCall {
         } else {
             Nature::Plain
         }
+    }
+}
+
+impl Operation for PreparedParent {
+    type Output = ();
+
+    fn uses(&self) -> &[Use] {
+        self.uses()
+    }
+
+    fn queue(self, stream: &Stream) -> Op<()> {
+        stream.launch_prepared_parent(self)
+    }
+
+    fn nature(&self) -> Nature {
+        Nature::Hosted
     }
 }
 

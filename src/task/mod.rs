@@ -7,6 +7,7 @@ mod handle;
 mod launcher;
 mod queue;
 mod record;
+mod spawn;
 mod submit;
 mod table;
 
@@ -14,5 +15,7 @@ pub(crate) use code::TaskCode;
 pub(crate) use group::PreparedGroup;
 pub use handle::Task;
 pub use queue::TaskQueue;
+pub(crate) use spawn::PreparedParent;
+pub use spawn::{Parent, Values};
 pub(crate) use submit::PreparedTask;
 pub(crate) use table::{Order, Table};

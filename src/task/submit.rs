@@ -181,14 +181,18 @@ impl PreparedTask {
         let function = task.code.function();
         let mut packer = Packer::listing(function);
         let threads = task.prepare(threads, arguments, &mut packer)?;
-        let listed = packer.listed.filter(|_| threads > 0).unwrap_or_default();
-        let buffers = listed.len();
-        let uses = (listed.into_iter()).chain(function.globals().filter(|_| threads > 0));
+        let buffers = packer.listed.as_ref().map_or(0, Listed::len);
+        let (arguments, uses) = packer.into_kept();
+        let (uses, buffers) = if threads > 0 {
+            (uses, buffers)
+        } else {
+            (Vec::new(), 0)
+        };
         Ok(Self {
             code: task.code.clone(),
             threads,
-            arguments: packer.bytes,
-            uses: uses.map(|(region, mode)| Use::new(region, mode)).collect(),
+            arguments,
+            uses,
             buffers,
         })
     }
