@@ -41,6 +41,7 @@ pub(super) struct Record<'a> {
     pub arguments: &'a [u8],
     pub buffers: &'a [(&'a Region, Mode)],
     pub permits: Option<&'a Hold>,
+    pub order: Order,
 }
 
 impl Record<'_> {
@@ -93,7 +94,8 @@ impl Joiner for Record<'_> {
             before.members.len()
         });
         Bundle {
-            launcher: Launcher::new(self.stream.device(), Order::SideBySide),
+            // Nothing may join a task that is in its stream's order, except to follow it.
+            launcher: Launcher::new(self.stream.device(), self.order),
             members: Members::with_capacity(likely),
             kinds: SmallVec::with_capacity(likely),
             last_block: None,

@@ -61,12 +61,20 @@ struct Uses {
     all: Vec<Use>,
     /// For each of a task's buffers, the range that the task before it went into.
     latest: Vec<usize>,
+    /// The bytes of each write, added up. The ranges have fewer if they absorbed an overlap.
+    written: usize,
 }
+
+/// The last class of use, after reads and updates.
+const WRITES: usize = 2;
 
 impl Uses {
     #[inline]
     fn add(&mut self, buffers: &[(&Region, Mode)]) {
         for (position, &(region, mode)) in buffers.iter().enumerate() {
+            if !matches!(mode, Mode::Read | Mode::Update) {
+                self.written += region.bytes();
+            }
             if let Some(&index) = self.latest.get(position)
                 && self.all[index].mode == mode
                 && self.all[index].region.absorb(region)
@@ -79,24 +87,29 @@ impl Uses {
         }
     }
 
-    /// All were borrowed at once, so the only conflict is of a read with an atomic update.
+    /// Borrowing does not rule out that two tasks write the same bytes: a global can have several
+    /// handles.
     fn conflict(&self) -> bool {
-        let is_shared = |used: &&Use| matches!(used.mode, Mode::Read | Mode::Update);
         let span = |used: &Use| {
-            (
-                used.region.address(),
-                used.region.bytes(),
-                used.mode == Mode::Read,
-            )
+            let class = match used.mode {
+                Mode::Read => 0,
+                Mode::Update => 1,
+                _ => WRITES,
+            };
+            (used.region.address(), used.region.bytes(), class)
         };
-        let mut spans = Vec::from_iter(self.all.iter().filter(is_shared).map(span));
+        let mut spans = Vec::from_iter(self.all.iter().map(span));
         spans.sort_unstable();
-        let mut ends = [0; 2];
-        spans.into_iter().any(|(start, bytes, is_read)| {
-            let own = &mut ends[usize::from(is_read)];
-            *own = (start + bytes).max(*own);
-            start < ends[usize::from(!is_read)]
-        })
+        let (mut ends, mut written) = ([0; WRITES + 1], 0);
+        for (start, bytes, class) in spans {
+            let clashes = |other: usize| start < ends[other] && (other != class || class == WRITES);
+            if (0..ends.len()).any(clashes) {
+                return true;
+            }
+            ends[class] = ends[class].max(start + bytes);
+            written += if class == WRITES { bytes } else { 0 };
+        }
+        written != self.written
     }
 }
 

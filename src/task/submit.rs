@@ -139,6 +139,7 @@ impl Stream {
             arguments,
             buffers,
             permits,
+            order,
         };
         let is_ordered = order == Order::InOrder;
         Op::new(
