@@ -95,6 +95,11 @@ impl SimulatedDevice {
         self.simulation.allocations()
     }
 
+    /// How many kernels the driver has launched, outside graphs. Tasks that were fused count once.
+    pub fn kernel_launches(&self) -> usize {
+        self.simulation.kernel_launches()
+    }
+
     /// How many graphs the driver has been asked to launch.
     pub fn graph_launches(&self) -> usize {
         self.simulation.graph_launches()

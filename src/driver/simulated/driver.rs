@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
@@ -199,6 +200,7 @@ impl Driver for Arc<Simulation> {
         arguments: &[u8],
     ) -> Result<()> {
         self.injected(Call::Launch)?;
+        self.kernel_launches.fetch_add(1, Relaxed);
         // SAFETY: the caller's promise.
         unsafe {
             self.queue("a launch", stream, true, || {

@@ -57,6 +57,7 @@ pub(crate) struct Simulation {
     failures: Mutex<HashMap<Call, usize>>,
     is_out_of_memory: Mutex<bool>,
     allocations: AtomicUsize,
+    kernel_launches: AtomicUsize,
 }
 
 impl Simulation {
@@ -68,6 +69,7 @@ impl Simulation {
             failures: Mutex::default(),
             is_out_of_memory: Mutex::new(false),
             allocations: AtomicUsize::new(0),
+            kernel_launches: AtomicUsize::new(0),
         })
     }
 
@@ -81,6 +83,10 @@ impl Simulation {
 
     pub(crate) fn allocations(&self) -> usize {
         self.allocations.load(Relaxed)
+    }
+
+    pub(crate) fn kernel_launches(&self) -> usize {
+        self.kernel_launches.load(Relaxed)
     }
 
     pub(crate) fn graph_launches(&self) -> usize {

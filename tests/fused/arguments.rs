@@ -1,0 +1,116 @@
+//! Arguments of every size arrive whole.
+
+use async_hip::{Out, Task};
+use bytemuck::{Pod, Zeroable};
+
+use crate::rig::{Rig, finish, run, stirred};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+struct Words<const N: usize>([u32; N]);
+
+#[test]
+fn a_task_may_have_no_arguments() {
+    run(async |gpu| {
+        let nothing: Task<()> = gpu.task("nothing").await;
+        let (stream, queue) = gpu.stream_and_queue();
+        let dam = gpu.dam(&stream).await;
+        let mut work = Vec::from_iter((0..100).map(|i| queue.submit(&nothing, i % 3 + 1, ())));
+        work.extend((0..100).map(|_| stream.submit(&nothing, 1, ())));
+        work.push(queue.submit_all(&nothing, [(1, ()); 100]));
+        assert!(!work.iter().any(|task| task.is_finished()));
+        dam.open().await;
+        finish(work).await;
+    });
+}
+
+#[test]
+fn scalars_keep_their_places_between_padding() {
+    run(async |gpu| {
+        let scalars: Task<(u8, f64, i16, Out<[i64]>, f32, i8)> = gpu.task("scalars").await;
+        let (stream, queue) = gpu.stream_and_queue();
+        let mut out = stream.zeros::<i64>(5 * 20).await.unwrap();
+        let (dam, mut work) = (gpu.dam(&stream).await, Vec::new());
+        for (mut row, i) in out.chunks_mut(5).unwrap().zip(0_u8..) {
+            let (b, c) = (f64::from(i) * 1e12, -300 - i16::from(i));
+            let arguments = (200 + i, b, c, &mut *row, f32::from(i), -7);
+            work.push(queue.submit(&scalars, 1, arguments));
+        }
+        dam.open().await;
+        finish(work).await;
+        let expected = (0..20).flat_map(|i| [200 + i, i * 1_000_000_000_000, -300 - i, i, -7]);
+        let found = stream.download(&out).await.unwrap();
+        assert_eq!(found, Vec::from_iter(expected));
+    });
+}
+
+async fn check_struct<const N: usize>(gpu: &Rig) {
+    let fold: Task<(Out<[u32]>, Words<N>)> = gpu.task(&format!("fold_{N}")).await;
+    let (stream, queue) = gpu.stream_and_queue();
+    let (mut out, mut model) = (gpu.zeros(10).await, [0; 10]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut words_for = |index: usize| {
+        let words = [(); N].map(|()| rng.u32(..));
+        model[index] = words.into_iter().fold(model[index], stirred);
+        Words(words)
+    };
+    for alone in [stream.clone(), stream.timed()] {
+        let task = alone.submit(&fold, 1, (&mut out, words_for(0)));
+        task.await.unwrap();
+    }
+    let (dam, mut work) = (gpu.dam(&stream).await, Vec::new());
+    for index in (0..10).chain([3; 10]) {
+        let mut word = out.slice_mut(index..).unwrap();
+        let mut word = word.slice_mut(..1).unwrap();
+        work.push(queue.submit(&fold, 2, (&mut word, words_for(index))));
+    }
+    let mut words = Vec::from_iter(out.chunks_mut(1).unwrap());
+    let all = words.iter_mut().enumerate();
+    work.push(queue.submit_all(&fold, all.map(|(i, w)| (1 + i, (&mut **w, words_for(i))))));
+    dam.open().await;
+    finish(work).await;
+    assert_eq!(gpu.read(&out).await.unwrap(), model);
+}
+
+#[test]
+fn large_structs_arrive_alone_side_by_side_and_in_order() {
+    run(async |gpu| {
+        check_struct::<54>(gpu).await;
+        check_struct::<55>(gpu).await;
+        check_struct::<600>(gpu).await;
+    });
+}
+
+#[test]
+fn empty_slices_are_passed_as_such() {
+    run(async |gpu| {
+        let (queue, mut empty, mut word) =
+            (gpu.task_queue(), gpu.zeros(0).await, gpu.zeros(1).await);
+        queue.submit(&gpu.stir, 8, (&mut empty, 1)).await.unwrap();
+        let all = [(8, (&*empty, &mut *word))];
+        queue.submit_all(&gpu.blend, all).await.unwrap();
+        let mut end = word.slice_mut(1..).unwrap();
+        queue.submit(&gpu.stir, 8, (&mut end, 1)).await.unwrap();
+        assert_eq!(gpu.read(&word).await.unwrap(), [0]);
+    });
+}
+
+#[test]
+fn chunks_cover_a_slice_once() {
+    run(async |gpu| {
+        let mut data = gpu.zeros(10).await;
+        assert_fails!(data.chunks_mut(0).map(drop), InvalidSetting, "chunk");
+        assert_eq!(data.chunks_mut(usize::MAX).unwrap().len(), 1);
+        assert_eq!(
+            data.slice_mut(4..4).unwrap().chunks_mut(1).unwrap().len(),
+            0
+        );
+
+        let mut inner = data.slice_mut(1..9).unwrap();
+        let mut chunks = Vec::from_iter(inner.chunks_mut(3).unwrap());
+        let all = chunks.iter_mut().zip(1..).map(|(c, i)| (8, (&mut **c, i)));
+        gpu.task_queue().submit_all(&gpu.stir, all).await.unwrap();
+        let found = gpu.read(&data).await.unwrap();
+        assert_eq!(found, [0, 1, 1, 1, 2, 2, 2, 3, 3, 0]);
+    });
+}
