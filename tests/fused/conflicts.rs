@@ -1,9 +1,10 @@
 //! Tasks that conflict keep their order, with each other and with all other work.
 
-use async_hip::{Atomic, In, Task};
+use async_hip::{Atomic, Device, In, Task};
 
 use crate::fusing::launches_of;
 use crate::rig::{GLOBALS, bind, blended, finish, run, run_simulated, run_threaded, stirred, tick};
+use crate::support;
 
 #[test]
 fn only_overlap_with_a_change_parts_two_tasks() {
@@ -168,5 +169,24 @@ fn threads_that_cross_two_queues_over_shared_buffers_never_deadlock() {
         });
         finish(work.into_iter().flatten()).await;
         assert_eq!(gpu.read(&sums).await.unwrap(), [600]);
+    });
+}
+
+#[test]
+fn copies_to_and_from_another_device_keep_their_place_among_tasks() {
+    run(async |gpu| {
+        let elsewhere = support::simulated(Device::builder()).await.stream();
+        let ((stream, queue), mut words) = (gpu.stream_and_queue(), gpu.zeros(20).await);
+        let mut copy = elsewhere.zeros(20).await.unwrap();
+        let dam = gpu.dam(&stream).await;
+        let mut work = gpu.stir_each(&queue, &mut words);
+        work.push(elsewhere.copy(&mut copy, &words));
+        work.extend(gpu.stir_each(&queue, &mut words));
+        work.push(elsewhere.copy(&mut words, &copy));
+        work.extend(gpu.stir_each(&queue, &mut words));
+        dam.open().await;
+        finish(work).await;
+        let expected = Vec::from_iter((0..20).map(|i| stirred(i, i)));
+        assert_eq!(gpu.read(&words).await.unwrap(), expected);
     });
 }

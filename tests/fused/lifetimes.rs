@@ -1,11 +1,13 @@
 //! What a task uses lives until it has run, and no longer.
 
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
-use async_hip::{Error, Task};
+use async_hip::{Device, Task};
 
 use crate::rig::{Add, SOURCE, bind, finish, run, run_simulated, tick};
-use crate::support::eventually;
+use crate::support::{self, eventually};
 
 #[test]
 fn a_buffer_is_not_reused_under_a_task_whose_future_is_gone() {
@@ -104,7 +106,7 @@ fn a_shutdown_that_times_out_withdraws_waiting_tasks() {
         assert_fails!(gpu.shutdown(Duration::ZERO).await, ShutdownTimedOut);
         dam.open().await;
         for task in work {
-            assert!(matches!(task.await, Err(Error::ShutDown)));
+            assert_fails!(task.await, ShutDown);
         }
     });
 }
@@ -124,5 +126,51 @@ fn a_steady_load_asks_the_driver_for_no_memory() {
             counts.push(gpu.controls().driver_allocations());
         }
         assert_eq!(counts[5], counts[11], "{counts:?}");
+    });
+}
+
+#[tokio::test]
+async fn tasks_finish_after_every_handle_of_their_device_is_gone() {
+    let gpu = support::simulated(Device::builder()).await;
+    let add: Task<Add> = bind(&gpu, &gpu.module(SOURCE).await, "add").await;
+    let stream = gpu.stream();
+    let sum = stream.zeros(1).await.unwrap();
+    let gate = gpu.controls().gate(&stream).unwrap();
+    let mut work = Vec::from_iter((0..3000).map(|_| stream.submit(&add, 1, (&sum, 1))));
+    work.push(stream.submit_all(&add, [(1, (&*sum, 1)); 100]));
+    let read = stream.download(&sum);
+    drop((add, stream, sum, gpu));
+    gate.open();
+    finish(work).await;
+    assert_eq!(read.await.unwrap(), [3100]);
+}
+
+#[test]
+fn a_waker_may_submit_to_the_queue_that_wakes_it() {
+    struct Submit(Box<dyn Fn() + Send + Sync>);
+    impl Wake for Submit {
+        fn wake(self: Arc<Self>) {
+            (self.0)();
+        }
+    }
+    run(async |gpu| {
+        let ((stream, queue), sum) = (gpu.stream_and_queue(), Arc::new(gpu.zeros(1).await));
+        let dam = gpu.dam(&stream).await;
+        let work = Vec::from_iter((0..50).map(|_| queue.submit(&gpu.add, 1, (&sum, 1))));
+        let (sender, mut more) = tokio::sync::mpsc::unbounded_channel();
+        let (add, shared) = (gpu.add.clone(), sum.clone());
+        let submit = move || sender.send(queue.submit(&add, 1, (&shared, 100))).unwrap();
+        let waker = Waker::from(Arc::new(Submit(Box::new(submit))));
+        let mut events = Vec::from_iter(work.iter().map(|task| Box::pin(task.event())));
+        for event in &mut events {
+            let poll = event.as_mut().poll(&mut Context::from_waker(&waker));
+            assert!(poll.is_pending());
+        }
+        dam.open().await;
+        finish(work).await;
+        for _ in 0..50 {
+            more.recv().await.unwrap().await.unwrap();
+        }
+        assert_eq!(gpu.read(&sum).await.unwrap(), [5050]);
     });
 }

@@ -3,7 +3,7 @@
 use async_hip::Device;
 
 use crate::fusing::launches_of;
-use crate::rig::{finish, run, run_simulated, run_with, tick};
+use crate::rig::{finish, run, run_simulated, run_with, stirred, tick};
 
 #[test]
 fn each_tasks_permit_is_held_until_it_has_run() {
@@ -98,5 +98,31 @@ fn a_group_may_need_more_launches_than_a_stream_has_room_for() {
         gate.open().await;
         group.await.unwrap();
         assert_eq!(gpu.read(&counter).await.unwrap(), [2000]);
+    });
+}
+
+#[test]
+fn a_flood_behind_a_gate_blocks_nothing_and_keeps_its_order() {
+    const TASKS: u32 = 30_000;
+    run(async |gpu| {
+        let (stream, other) = (gpu.stream().batched(), gpu.stream());
+        let (mut word, mut model) = (gpu.zeros(1).await, 0);
+        let (gate, mut work, mut reads) = (gpu.gate(&stream).await, Vec::new(), Vec::new());
+        for salt in 0..TASKS {
+            work.push(match salt % 5000 {
+                ..40 => stream.launch(&gpu.stir_kernel, 1, (&mut word, salt)),
+                _ => stream.submit(&gpu.stir, 1, (&mut word, salt)),
+            });
+            model = stirred(model, salt);
+            if salt % 3001 == 0 {
+                reads.push((other.download(&word), model));
+            }
+        }
+        gate.open().await;
+        finish(work).await;
+        for (read, expected) in reads {
+            assert_eq!(read.await.unwrap(), [expected]);
+        }
+        assert_eq!(gpu.read(&word).await.unwrap(), [model]);
     });
 }
