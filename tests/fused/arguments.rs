@@ -5,6 +5,8 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::rig::{Rig, finish, run, stirred};
 
+type Scalars = (u8, f64, i16, Out<[i64]>, f32, i8);
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
 struct Words<const N: usize>([u32; N]);
@@ -27,7 +29,7 @@ fn a_task_may_have_no_arguments() {
 #[test]
 fn scalars_keep_their_places_between_padding() {
     run(async |gpu| {
-        let scalars: Task<(u8, f64, i16, Out<[i64]>, f32, i8)> = gpu.task("scalars").await;
+        let scalars: Task<Scalars> = gpu.task("scalars").await;
         let (stream, queue) = gpu.stream_and_queue();
         let mut out = stream.zeros::<i64>(5 * 20).await.unwrap();
         let (dam, mut work) = (gpu.dam(&stream).await, Vec::new());

@@ -1,16 +1,17 @@
 //! Tasks that conflict keep their order, with each other and with all other work.
 
-use async_hip::{Atomic, Device, In, Task};
+use async_hip::{Device, Task};
 
 use crate::fusing::launches_of;
-use crate::rig::{GLOBALS, bind, blended, finish, run, run_simulated, run_threaded, stirred, tick};
+use crate::rig::{GLOBALS, Gather, bind, blended, finish, run, run_simulated, run_threaded};
+use crate::rig::{stirred, tick};
 use crate::support;
 
 #[test]
 fn only_overlap_with_a_change_parts_two_tasks() {
     run_simulated(async |gpu| {
         let (stream, queue) = gpu.stream_and_queue();
-        let gather: Task<(In<[u32]>, Atomic<[u32]>)> = gpu.task("gather").await;
+        let gather: Task<Gather> = gpu.task("gather").await;
         let (mut data, sum) = (gpu.zeros(4).await, gpu.zeros(1).await);
         let modes = ["read", "write", "atomic"];
         let pairs = modes.into_iter().flat_map(|a| modes.map(|b| (a, b)));
@@ -40,7 +41,7 @@ fn only_overlap_with_a_change_parts_two_tasks() {
 #[test]
 fn a_group_that_reads_what_it_updates_runs_in_order() {
     run(async |gpu| {
-        let gather: Task<(In<[u32]>, Atomic<[u32]>)> = gpu.task("gather").await;
+        let gather: Task<Gather> = gpu.task("gather").await;
         let mut data = gpu.zeros(200).await;
         gpu.stream().fill(&mut data, 1).await.unwrap();
         let words = Vec::from_iter((0..200).map(|i| data.slice(i..=i).unwrap()));
@@ -151,7 +152,7 @@ fn a_late_input_does_not_hold_up_the_tasks_before_it() {
 #[test]
 fn threads_that_cross_two_queues_over_shared_buffers_never_deadlock() {
     run_threaded(async |gpu| {
-        let gather: Task<(In<[u32]>, Atomic<[u32]>)> = gpu.task("gather").await;
+        let gather: Task<Gather> = gpu.task("gather").await;
         let queues = [gpu.task_queue(), gpu.task_queue()];
         let (zero, sums) = (gpu.zeros(1).await, gpu.zeros(1).await);
         let submit = |seed| {

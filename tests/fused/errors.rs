@@ -1,14 +1,14 @@
 //! A task that is refused, aborted or poisoned leaves its neighbours alone.
 
-use async_hip::{Atomic, Device, In, Task};
+use async_hip::{Device, Task};
 
-use crate::rig::{Add, Stir, finish, run, stirred};
+use crate::rig::{Add, Gather, Stir, finish, run, stirred};
 use crate::support;
 
 #[test]
 fn a_refused_task_leaves_its_neighbours_alone() {
     run(async |gpu| {
-        let gather: Task<(In<[u32]>, Atomic<[u32]>)> = gpu.task("gather").await;
+        let gather: Task<Gather> = gpu.task("gather").await;
         let checked = gpu.add.clone().with_check(|_, (_, amount)| match amount {
             13 => Err("unlucky".into()),
             _ => Ok(()),

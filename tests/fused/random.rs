@@ -112,8 +112,9 @@ async fn check(gpu: &Rig, seed: u64) {
             (_, 1) => submit!(&gpu.blend, (&source, &mut target)),
             _ => submit!(&gpu.add, (&target, salt)),
         };
-        // Whether an update sees the failure of another depends on their streams.
-        let may_fail = seed % 2 == 0;
+        let may_fail = seed.is_multiple_of(2);
+        // Whether an update sees the failure of another depends on their streams, so no update is
+        // aborted, and one that fails has its words replaced.
         let is_update = choice > 4 && kind == 2;
         let may_abort = may_fail && !is_update && rng.u32(..80) == 0;
         let may_run = !(may_abort && operation.abort());

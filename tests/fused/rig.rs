@@ -15,10 +15,12 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 pub type Stir = (Out<[u32]>, u32);
 pub type Add = (Atomic<[u32]>, u32);
+pub type Blend = (In<[u32]>, Out<[u32]>);
+pub type Gather = (In<[u32]>, Atomic<[u32]>);
 
 pub struct Rig {
     pub stir: Task<Stir>,
-    pub blend: Task<(In<[u32]>, Out<[u32]>)>,
+    pub blend: Task<Blend>,
     pub add: Task<Add>,
     pub count: Task<Add>,
     pub stir_kernel: Kernel<Stir>,
