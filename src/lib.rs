@@ -86,4 +86,5 @@ pub use task::{Task, TaskQueue};
 #[doc = include_str!("../docs/scopes.md")]
 #[doc = include_str!("../docs/services.md")]
 #[doc = include_str!("../docs/graphs.md")]
+#[doc = include_str!("../docs/tasks.md")]
 struct Manual;
