@@ -42,6 +42,7 @@ pub(super) struct Record<'a> {
     pub arguments: &'a [u8],
     pub buffers: &'a [(&'a Region, Mode)],
     pub permits: Option<&'a Hold>,
+    pub order: Order,
 }
 
 impl Record<'_> {
@@ -96,7 +97,8 @@ impl Joiner for Record<'_> {
             before.is_urgent = true;
         }
         Bundle {
-            launcher: Launcher::new(self.stream.device(), Order::SideBySide),
+            // Nothing may join a task that is in its stream's order, except to follow it.
+            launcher: Launcher::new(self.stream.device(), self.order),
             members: Members::new(),
             kinds: SmallVec::new(),
             last_block: None,

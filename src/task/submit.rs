@@ -139,6 +139,11 @@ impl Stream {
             arguments,
             buffers,
             permits,
+            order: if manner == Manner::InOrder {
+                Order::InOrder
+            } else {
+                Order::SideBySide
+            },
         };
         let ties = Ties {
             accesses: &accesses,
