@@ -21,6 +21,7 @@
 //! # Ok::<(), async_hip::Error>(()) }).unwrap();
 //! ```
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -158,7 +159,7 @@ impl Work for GateWork {
         unsafe { self.0.hold(stream, self.1.clone()) }
     }
 
-    fn kernel_name(&self) -> Option<&str> {
-        Some("gate")
+    fn name_kernels(&self, names: &mut BTreeSet<String>) {
+        names.insert("gate".to_owned());
     }
 }

@@ -157,7 +157,6 @@ impl Draft {
         self.launches.retain(|_, nodes| !nodes.is_empty());
         let launches = self.launches.values().filter_map(BTreeSet::first);
         let kernels = Vec::from_iter(launches.filter_map(|&node| self.nodes[node].kernel.clone()));
-        let names = Vec::from_iter(BTreeSet::from_iter(kernels.iter().map(UntypedKernel::name)));
         let host_copies = || {
             self.host_copies
                 .iter()
@@ -171,7 +170,6 @@ impl Draft {
         Resources {
             summary: Arc::new(Summary {
                 functions: kernels.iter().map(|k| k.function.clone()).collect(),
-                kernel_names: names.join(", "),
                 downloads: Arc::new(Layout::new(downloads)),
             }),
             sources: Arc::new(Vec::from_iter(sources().map(|s| s.buffer.clone()))),

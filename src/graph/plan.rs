@@ -21,8 +21,6 @@ pub(super) struct Plan {
 pub(super) struct Summary {
     /// Each only once.
     pub functions: Vec<Arc<Function>>,
-    /// For a fault's report.
-    pub kernel_names: String,
     pub downloads: Arc<Layout>,
 }
 

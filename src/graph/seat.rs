@@ -6,6 +6,7 @@
 //! even if replays in between were skipped.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -234,8 +235,9 @@ impl Work for Replay {
         self.quick_updates().is_none() || functions.iter().any(|f| !f.has_run.load(Relaxed))
     }
 
-    fn kernel_name(&self) -> Option<&str> {
-        Some(&*self.contents.plan.summary.kernel_names).filter(|names| !names.is_empty())
+    fn name_kernels(&self, names: &mut BTreeSet<String>) {
+        let functions = &self.contents.plan.summary.functions;
+        names.extend(functions.iter().map(|function| function.name.clone()));
     }
 }
 

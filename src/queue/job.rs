@@ -1,6 +1,7 @@
 //! The record of one operation, which owns its resources from the call until the device is done.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -33,9 +34,8 @@ pub(crate) trait Work: Any + Send {
         false
     }
 
-    fn kernel_name(&self) -> Option<&str> {
-        None
-    }
+    /// Adds the kernels that it runs, for a report.
+    fn name_kernels(&self, _names: &mut BTreeSet<String>) {}
 
     /// Present if it is a launch that may complete together with others. A batch then takes the
     /// place of `submit`.
@@ -131,8 +131,8 @@ impl<W: Work> Retire for Record<W> {
         self.header.queued_at.unwrap_or_else(Instant::now)
     }
 
-    fn kernel_name(&self) -> Option<&str> {
-        self.work.kernel_name()
+    fn name_kernels(&self, names: &mut BTreeSet<String>) {
+        self.work.name_kernels(names);
     }
 
     fn retire(self: Box<Self>, retired: &mut Retired) {

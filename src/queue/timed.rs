@@ -1,5 +1,6 @@
 //! Work between two readings of the clock.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -51,8 +52,8 @@ impl<W: Work> Work for Timed<W> {
         self.work.may_stall() || self.engine.clock.may_stall()
     }
 
-    fn kernel_name(&self) -> Option<&str> {
-        self.work.kernel_name()
+    fn name_kernels(&self, names: &mut BTreeSet<String>) {
+        self.work.name_kernels(names);
     }
 
     fn await_memory(&mut self) -> Option<Arc<Completion>> {

@@ -22,7 +22,7 @@ const USUAL_LAG: usize = 6;
 pub(crate) trait Retire: Send {
     fn completion(&self) -> &Arc<Completion>;
     fn queued_at(&self) -> Instant;
-    fn kernel_name(&self) -> Option<&str>;
+    fn name_kernels(&self, names: &mut BTreeSet<String>);
     /// Hands over the completions, and then releases everything else. Must be quick.
     fn retire(self: Box<Self>, retired: &mut Retired);
 }
@@ -256,8 +256,7 @@ impl Lane {
 
     pub(super) fn collect_kernel_names(&self, names: &mut BTreeSet<String>) {
         let entries = &self.fifo.lock().entries;
-        let kernels = entries.iter().filter_map(|e| e.resources.kernel_name());
-        names.extend(kernels.map(str::to_owned));
+        entries.iter().for_each(|e| e.resources.name_kernels(names));
     }
 
     /// Retires operations that have finished, unless another thread is at it. Never waits.

@@ -1,5 +1,6 @@
 //! Kernel launches.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -162,7 +163,7 @@ impl Work for Launch {
         })
     }
 
-    fn kernel_name(&self) -> Option<&str> {
-        Some(&self.function.name)
+    fn name_kernels(&self, names: &mut BTreeSet<String>) {
+        names.insert(self.function.name.clone());
     }
 }

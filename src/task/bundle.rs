@@ -1,5 +1,6 @@
 //! Tasks that were submitted one by one, and share a job.
 
+use std::collections::BTreeSet;
 use std::iter::repeat_n;
 use std::sync::Arc;
 
@@ -162,8 +163,8 @@ impl Work for Bundle {
         self.launcher.may_stall()
     }
 
-    fn kernel_name(&self) -> Option<&str> {
-        self.launcher.first_name()
+    fn name_kernels(&self, names: &mut BTreeSet<String>) {
+        self.launcher.name_kernels(names);
     }
 
     fn await_memory(&mut self) -> Option<Arc<Completion>> {

@@ -1,5 +1,6 @@
 //! Tasks that are submitted together, as one operation.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::launcher::Launcher;
@@ -151,8 +152,8 @@ impl Work for Together {
         self.0.may_stall()
     }
 
-    fn kernel_name(&self) -> Option<&str> {
-        self.0.first_name()
+    fn name_kernels(&self, names: &mut BTreeSet<String>) {
+        self.0.name_kernels(names);
     }
 
     fn await_memory(&mut self) -> Option<Arc<Completion>> {

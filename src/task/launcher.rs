@@ -1,5 +1,6 @@
 //! Sends tables of tasks to the device, with the pinned memory that they are read from.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -67,8 +68,12 @@ impl Launcher {
         self.tables.iter().any(|table| table.code().may_stall())
     }
 
-    pub(super) fn first_name(&self) -> Option<&str> {
-        Some(&self.tables.first()?.code().function().name)
+    pub(super) fn name_kernels(&self, names: &mut BTreeSet<String>) {
+        names.extend(
+            self.tables
+                .iter()
+                .map(|table| table.code().function().name.clone()),
+        );
     }
 
     /// # Safety
