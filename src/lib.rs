@@ -86,4 +86,5 @@ pub use task::{Parent, Task, Values};
 #[doc = include_str!("../docs/scopes.md")]
 #[doc = include_str!("../docs/services.md")]
 #[doc = include_str!("../docs/graphs.md")]
+#[doc = include_str!("../docs/spawning.md")]
 struct Manual;

@@ -1,0 +1,20 @@
+//! Kernels and tasks that spawn GPU and CPU tasks, on whichever backend is named.
+//!
+//! The tests under `planted_faults` fault the device on purpose: skip them under a sanitizer.
+
+#[macro_use]
+#[path = "../api/assertions.rs"]
+#[allow(dead_code, reason = "this suite uses a part")]
+mod assertions;
+#[path = "../hazards/child.rs"]
+mod child;
+mod rig;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod binding;
+mod cpu_tasks;
+mod ends;
+mod families;
+mod planted_faults;
+mod shapes;
