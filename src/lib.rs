@@ -87,4 +87,5 @@ pub use task::{Parent, Task, TaskQueue, Values};
 #[doc = include_str!("../docs/services.md")]
 #[doc = include_str!("../docs/graphs.md")]
 #[doc = include_str!("../docs/tasks.md")]
+#[doc = include_str!("../docs/spawning.md")]
 struct Manual;
