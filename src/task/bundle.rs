@@ -156,7 +156,7 @@ impl Work for Bundle {
 
     fn weight(&self) -> usize {
         let least = if self.is_urgent { 1 } else { WEIGHT_WHILE_OPEN };
-        self.launcher.launches().max(least)
+        self.launcher.weight().max(least)
     }
 
     fn may_stall(&self) -> bool {

@@ -145,7 +145,7 @@ impl Work for Together {
 
     fn weight(&self) -> usize {
         let is_large = self.0.tables.iter().any(|t| t.len() > MOST_FOR_A_CALLER);
-        self.0.launches().max(if is_large { HEAVY } else { 1 })
+        self.0.weight().max(if is_large { HEAVY } else { 1 })
     }
 
     fn may_stall(&self) -> bool {

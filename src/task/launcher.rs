@@ -57,11 +57,10 @@ impl Launcher {
         arrival.filter(|a| !a.has_reached(Stage::Done)).cloned()
     }
 
-    pub(super) fn launches(&self) -> usize {
-        self.tables
-            .iter()
-            .map(|table| table.launches(self.order))
-            .sum()
+    /// Each launch has enough arguments to take two entries of the driver's queue.
+    pub(super) fn weight(&self) -> usize {
+        let launches = self.tables.iter().map(|table| table.launches(self.order));
+        2 * launches.sum::<usize>()
     }
 
     pub(super) fn may_stall(&self) -> bool {
