@@ -30,7 +30,9 @@
 //! | [`Stream`] | Launches, copies and fills |
 //! | [`Routine`] | Kernels and Rust closures behind one handle |
 //! | [`Op`] | Awaiting, detaching and cancelling them |
+//! | [`Scope`] | GPU and CPU subtasks in one group |
 //! | [`Graph`] | Recording work once and replaying it |
+//! | [`Task`], [`Parent`] | Many small tasks to a launch, and kernels that spawn tasks |
 //! | [`Buffer`], [`PinnedBuffer`] | Memory |
 //!
 //! # Features
