@@ -69,7 +69,7 @@ pub async fn pinned(rig: &Rig) -> Result<Vec<Row>> {
 
     // The direction in which we do worse against the driver.
     let [up, down] = [up, down].map(|samples| samples.medians("pinned_copy", "GB/s"));
-    let is_up_worse = up.ours / up.baseline < down.ours / down.baseline;
+    let is_up_worse = up.ratio() < down.ratio();
     Ok(vec![if is_up_worse { up } else { down }])
 }
 

@@ -10,6 +10,7 @@ mod long_waits;
 mod raw;
 mod report;
 mod rig;
+mod spawning;
 mod stalls;
 mod stencil;
 
@@ -41,6 +42,10 @@ const MEASUREMENTS: &[(&str, Measure)] = &[
     ("pageable_upload", |rig| Box::pin(copies::upload(rig))),
     ("pageable_download", |rig| Box::pin(copies::download(rig))),
     ("worker_stall", |rig| Box::pin(stalls::measure(rig))),
+    // Last, since their baseline changes a limit of the context that all cases share.
+    ("spawn_flat", |rig| Box::pin(spawning::flat(rig))),
+    ("spawn_loop", |rig| Box::pin(spawning::looping(rig))),
+    ("spawn_recursive", |rig| Box::pin(spawning::recursive(rig))),
 ];
 
 #[derive(Parser)]

@@ -6,7 +6,8 @@ pub struct Row {
     pub case: &'static str,
     pub unit: &'static str,
     pub ours: f64,
-    pub baseline: f64,
+    /// Absent where this machine cannot run one.
+    pub baseline: Option<f64>,
 }
 
 /// One figure for each round, of each contender.
@@ -26,7 +27,7 @@ impl Samples {
             case,
             unit,
             ours: percentile(&self.ours, percent),
-            baseline: percentile(&self.baseline, percent),
+            baseline: (!self.baseline.is_empty()).then(|| percentile(&self.baseline, percent)),
         }
     }
 
@@ -36,7 +37,7 @@ impl Samples {
             case,
             unit,
             ours: self.ours.iter().sum(),
-            baseline: self.baseline.iter().sum(),
+            baseline: Some(self.baseline.iter().sum()),
         }
     }
 
@@ -61,6 +62,10 @@ pub fn print_heading(device: &DeviceInfo) {
 }
 
 impl Row {
+    pub fn ratio(&self) -> Option<f64> {
+        self.baseline.map(|baseline| self.ours / baseline)
+    }
+
     pub fn print(&self) {
         let Self {
             case,
@@ -68,7 +73,9 @@ impl Row {
             ours,
             baseline,
         } = self;
-        let ratio = ours / baseline;
+        let Some((baseline, ratio)) = baseline.zip(self.ratio()) else {
+            return println!("{case:<26}{ours:>12.2}{:>12}  {unit}", "none");
+        };
         println!("{case:<26}{ours:>12.2}{baseline:>12.2}  {unit:<6}{ratio:>8.4}");
     }
 

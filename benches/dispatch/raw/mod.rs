@@ -1,6 +1,10 @@
 //! The baseline: the vendor's driver, called directly. A failed call ends the benchmark.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+mod functions;
+mod kernels;
+mod nested;
+
+use std::ffi::{c_int, c_uint};
 use std::ops::Range;
 use std::ptr::{self, null_mut};
 
@@ -8,59 +12,8 @@ use async_hip::{Backend, DeviceId};
 use libloading::Library;
 
 use crate::Result;
-use crate::rig::BLOCK;
-
-type Handle = usize;
-
-macro_rules! functions {
-    ($($name:ident = $cuda:literal | $hip:literal ($($parameter:ty),*);)*) => {
-        struct Functions {
-            $($name: unsafe extern "C" fn($($parameter),*) -> c_int,)*
-        }
-
-        impl Functions {
-            fn resolve(library: &'static Library, is_cuda: bool) -> Result<Self> {
-                // SAFETY: these are the vendors' own signatures, and the library is never closed.
-                Ok(unsafe { Self { $($name: *library.get(if is_cuda { $cuda } else { $hip })?,)* } })
-            }
-        }
-    };
-}
-
-functions! {
-    retain = "cuDevicePrimaryCtxRetain" | "hipDevicePrimaryCtxRetain" (*mut Handle, c_int);
-    push = "cuCtxPushCurrent_v2" | "hipCtxPushCurrent" (Handle);
-    pop = "cuCtxPopCurrent_v2" | "hipCtxPopCurrent" (*mut Handle);
-    create_stream = "cuStreamCreate" | "hipStreamCreateWithFlags" (*mut Handle, c_uint);
-    synchronize = "cuStreamSynchronize" | "hipStreamSynchronize" (Handle);
-    load = "cuModuleLoadData" | "hipModuleLoadData" (*mut Handle, *const u64);
-    function = "cuModuleGetFunction" | "hipModuleGetFunction" (*mut Handle, Handle, *const c_char);
-    allocate = "cuMemAlloc_v2" | "hipMalloc" (*mut Handle, usize);
-    allocate_pinned = "cuMemHostAlloc" | "hipHostMalloc" (*mut *mut u8, usize, c_uint);
-    upload = "cuMemcpyHtoDAsync_v2" | "hipMemcpyHtoDAsync" (Handle, *const u8, usize, Handle);
-    download = "cuMemcpyDtoHAsync_v2" | "hipMemcpyDtoHAsync" (*mut u8, Handle, usize, Handle);
-    create_event = "cuEventCreate" | "hipEventCreateWithFlags" (*mut Handle, c_uint);
-    record = "cuEventRecord" | "hipEventRecord" (Handle, Handle);
-    wait = "cuStreamWaitEvent" | "hipStreamWaitEvent" (Handle, Handle, c_uint);
-    begin_capture = "cuStreamBeginCapture_v2" | "hipStreamBeginCapture" (Handle, c_int);
-    end_capture = "cuStreamEndCapture" | "hipStreamEndCapture" (Handle, *mut Handle);
-    instantiate = "cuGraphInstantiateWithFlags" | "hipGraphInstantiateWithFlags" (*mut Handle, Handle, u64);
-    launch_graph = "cuGraphLaunch" | "hipGraphLaunch" (Handle, Handle);
-    launch = "cuLaunchKernel" | "hipModuleLaunchKernel" (
-        Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle,
-        *mut *mut c_void, *mut *mut c_void
-    );
-}
-
-#[track_caller]
-fn check(status: c_int) {
-    assert_eq!(status, 0, "a raw driver call failed");
-}
-
-/// The driver only reads through it.
-fn pointer<T>(argument: &T) -> *mut c_void {
-    ptr::from_ref(argument).cast_mut().cast()
-}
+use functions::{Functions, Handle, check};
+pub use nested::NestingKernel;
 
 #[derive(Clone, Copy, Default)]
 pub struct RawKernel(Handle);
@@ -89,6 +42,7 @@ impl RawMemory {
 }
 
 pub struct Raw {
+    library: &'static Library,
     api: Functions,
     context: Handle,
     stream: RawStream,
@@ -109,10 +63,11 @@ impl Raw {
         let library = names
             .iter()
             .find_map(|name| unsafe { Library::new(*name) }.ok());
-        let library = Box::leak(Box::new(
+        let library = &*Box::leak(Box::new(
             library.ok_or("the driver's library was not found")?,
         ));
         let mut raw = Self {
+            library,
             api: Functions::resolve(library, is_cuda)?,
             context: 0,
             stream: RawStream::default(),
@@ -196,20 +151,6 @@ impl Entered<'_> {
         check(unsafe { (self.0.api.launch_graph)(graph.0, self.0.stream.0) });
     }
 
-    fn load<const N: usize>(&self, image: &[u8], names: [&CStr; N]) -> [RawKernel; N] {
-        let aligned = vec![0_u64; image.len() / 8 + 1].leak();
-        bytemuck::cast_slice_mut(aligned)[..image.len()].copy_from_slice(image);
-        let mut module = 0;
-        // SAFETY: the image is our own source, compiled, and is never freed.
-        check(unsafe { (self.0.api.load)(&mut module, aligned.as_ptr()) });
-        names.map(|name| {
-            let mut function = 0;
-            // SAFETY: the pointers are to a local and a C string.
-            check(unsafe { (self.0.api.function)(&mut function, module, name.as_ptr()) });
-            RawKernel(function)
-        })
-    }
-
     pub fn allocate(&self, bytes: usize) -> RawMemory {
         let mut address = 0;
         // SAFETY: the pointer is to a local.
@@ -225,50 +166,6 @@ impl Entered<'_> {
             memory.write_bytes(0, bytes);
             std::slice::from_raw_parts_mut(memory, bytes)
         }
-    }
-
-    /// Launches `count` or `busy`.
-    #[inline]
-    pub fn launch(&self, kernel: RawKernel, amount: u32) {
-        let (total, len) = (self.0.total.address, 1_usize);
-        let arguments = [pointer(&total), pointer(&len), pointer(&amount)];
-        // SAFETY: both kernels take these three parameters.
-        unsafe { self.launch_with(self.0.stream, kernel, arguments) };
-    }
-
-    #[inline]
-    pub fn launch_cell(
-        &self,
-        stream: RawStream,
-        (from, inputs): (RawMemory, Range<usize>),
-        (into, output): (RawMemory, usize),
-        microseconds: u32,
-    ) {
-        let (inputs, output) = (from.words(inputs), into.words(output..output + 1));
-        let arguments = [
-            pointer(&inputs.0),
-            pointer(&inputs.1),
-            pointer(&output.0),
-            pointer(&output.1),
-            pointer(&microseconds),
-        ];
-        // SAFETY: those are its parameters, and both slices lie within their memory.
-        unsafe { self.launch_with(stream, self.0.cell, arguments) };
-    }
-
-    /// # Safety
-    ///
-    /// `arguments` point to values for the kernel's parameters.
-    #[inline]
-    unsafe fn launch_with<const N: usize>(
-        &self,
-        RawStream(stream): RawStream,
-        RawKernel(kernel): RawKernel,
-        mut arguments: [*mut c_void; N],
-    ) {
-        let (launch, list) = (self.0.api.launch, arguments.as_mut_ptr());
-        // SAFETY: the caller's promise.
-        check(unsafe { launch(kernel, 1, 1, 1, BLOCK, 1, 1, 0, stream, list, null_mut()) });
     }
 
     #[inline]
