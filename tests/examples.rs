@@ -3,8 +3,12 @@
 //! Plain `cargo test` builds them. `cargo test --test examples` does not, so it needs a
 //! `cargo build --examples` first.
 
+#[path = "examples/adaptive_quadrature.rs"]
+mod adaptive_quadrature;
 #[path = "examples/image_pipeline.rs"]
 mod image_pipeline;
+#[path = "examples/kernels_per_second.rs"]
+mod kernels_per_second;
 #[path = "examples/module_launch.rs"]
 mod module_launch;
 #[path = "examples/multi_gpu_vector_add.rs"]
@@ -16,12 +20,14 @@ mod program;
 
 use program::{Example, best_device};
 
-const EXAMPLES: [&str; 5] = [
+const EXAMPLES: [&str; 7] = [
     "vector_add",
     "multi_gpu_vector_add",
     "global_symbol",
     "module_launch",
     "image_pipeline",
+    "kernels_per_second",
+    "adaptive_quadrature",
 ];
 
 #[test]
