@@ -11,6 +11,8 @@ pub const BLOCK: u32 = 64;
 
 pub type Counting = Kernel<(Atomic<[u64]>, u32)>;
 
+type Cell = Kernel<(In<[u32]>, Out<[u32]>, u32)>;
+
 pub struct Rig {
     pub gpu: Device,
     pub stream: Stream,
@@ -18,7 +20,7 @@ pub struct Rig {
     pub count: Counting,
     pub busy: Counting,
     pub count_task: Task<(Atomic<[u64]>, u32)>,
-    pub cell: Kernel<(In<[u32]>, Out<[u32]>, u32)>,
+    pub cell: Cell,
     pub total: Arc<Buffer<u64>>,
     pub raw: Raw,
 }

@@ -1,5 +1,6 @@
 //! What one node does, and what it owns.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -82,6 +83,19 @@ impl Action {
                 from.bytes(),
             ),
         }
+    }
+
+    /// Whether some driver may refuse to put `new` in this one's place: CUDA a fill of another
+    /// size, and HIP a kernel whose shape the old one does not allow.
+    pub(super) fn may_refuse(&self, new: &Self) -> bool {
+        let outline = |step: Step<'_>| match step {
+            Step::Launch { function, .. } => (Some(function), None),
+            Step::Fill { pattern, count, .. } => (None, Some((discriminant(&pattern), count))),
+            Step::Copy(_) => (None, None),
+        };
+        let outlines =
+            |action: &Self| SmallVec::<[_; 1]>::from_iter(action.steps(0).into_iter().map(outline));
+        outlines(self) != outlines(new)
     }
 
     pub(super) fn form(&self) -> Form {

@@ -1,13 +1,14 @@
 //! A driver's graph, and the plan that it holds.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use super::edges::Edges;
 use super::plan::Plan;
 use crate::device::Claim;
 use crate::driver::{Bound, GraphNode, RawStream, Step};
 use crate::error::Result;
+use crate::kernel::Function;
 use crate::queue::{Engine, Executable};
 
 /// All that the steps of one replay refer to.
@@ -43,6 +44,8 @@ pub(super) struct Instance {
     /// The index of each node's first step.
     starts: Vec<usize>,
     has_run: bool,
+    /// Those it was made with. The driver keeps naming them, also when their modules are gone.
+    first_functions: Vec<Weak<Function>>,
 }
 
 /// Lets go on the loader's thread, and so after any graph that was dropped earlier is destroyed.
@@ -92,6 +95,9 @@ impl Instance {
             edges,
             starts,
             has_run: false,
+            first_functions: (contents.plan.summary.functions.iter())
+                .map(Arc::downgrade)
+                .collect(),
         })
     }
 
@@ -101,9 +107,16 @@ impl Instance {
         if !self.has_run || !Arc::ptr_eq(&held.plan.wiring, wiring) {
             return None;
         }
-        let changes = held.changes(wanted).into_iter();
-        let updates = changes.map(|node| wiring.forms[node].steps).sum();
-        (updates == 0 || !self.executable.is_worn()).then_some(updates)
+        let changes = held.changes(wanted);
+        let (old, new) = (&held.plan.actions, &wanted.plan.actions);
+        let is_doubtful = |&node: &usize| old.get(node).may_refuse(new.get(node));
+        let updates = changes.iter().map(|&node| wiring.forms[node].steps).sum();
+        (updates == 0 || self.can_be_updated() && !changes.iter().any(is_doubtful))
+            .then_some(updates)
+    }
+
+    fn can_be_updated(&self) -> bool {
+        !self.executable.is_worn() && self.first_functions.iter().all(|f| f.strong_count() > 0)
     }
 
     pub(super) fn has_resources_of(&self, other: &Contents) -> bool {
@@ -111,7 +124,8 @@ impl Instance {
         held.landing.is_none() && Arc::ptr_eq(&held.plan.summary, &other.plan.summary)
     }
 
-    /// Updates `old` to `wanted`, or replaces it. Stalling, unless `quick_updates` says otherwise.
+    /// Updates `old` to `wanted`, or replaces it. Stalling, unless `is_quick`, which `quick_updates`
+    /// has to have said.
     ///
     /// # Safety
     ///
@@ -122,6 +136,7 @@ impl Instance {
         engine: &Arc<Engine>,
         driver: &Bound<'_>,
         wanted: &Contents,
+        is_quick: bool,
     ) -> Result<Self> {
         let wiring = &wanted.plan.wiring;
         let is_wired = |old: &Self| Arc::ptr_eq(&old.held.contents.plan.wiring, wiring);
@@ -131,14 +146,20 @@ impl Instance {
             None => wiring.edges().clone(),
             Some(old) => {
                 let changes = old.held.contents.changes(wanted);
-                if (changes.is_empty() || !old.executable.is_worn())
-                    && (is_wired(&old) || old.edges.implies(wiring.edges()))
-                {
-                    // SAFETY: the caller's promise, and the forms are the same.
+                if is_quick {
+                    // SAFETY: the caller's promise, and the wiring is the same.
                     return unsafe { old.update(driver, wanted, &changes) };
                 }
                 // With the old edges too, arguments that alternate need no more new graphs.
-                old.edges.union(wiring.edges())
+                let edges = old.edges.union(wiring.edges());
+                if (changes.is_empty() || old.can_be_updated())
+                    && (is_wired(&old) || old.edges.implies(wiring.edges()))
+                    // SAFETY: the caller's promise, and the forms are the same.
+                    && let Ok(updated) = unsafe { old.update(driver, wanted, &changes) }
+                {
+                    return Ok(updated);
+                }
+                edges
             }
         };
         // SAFETY: the caller's promise.

@@ -209,6 +209,7 @@ impl Replay {
 impl Work for Replay {
     unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
         self.is_skipped = false;
+        let is_quick = self.quick_updates().is_some();
         let old = {
             let mut shared = self.shared.lock();
             shared.turn = self.turn;
@@ -216,7 +217,8 @@ impl Work for Replay {
         };
         // SAFETY: the device was checked, and the landing awaited. The module's docs say why the
         // instance is idle if it must be.
-        let mut instance = unsafe { Instance::adapt(old, &self.engine, driver, &self.contents) }?;
+        let mut instance =
+            unsafe { Instance::adapt(old, &self.engine, driver, &self.contents, is_quick) }?;
         // SAFETY: the job keeps the instance, and follows the seat's previous replay.
         let result = unsafe { instance.launch(driver, stream) };
         self.shared.lock().instance = Some(instance);

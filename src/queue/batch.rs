@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::batch_cache::{BatchCache, Batchable, Lease};
+use super::dependency::Dependency;
 use super::job::Job;
 use super::submit::Outcome;
 use super::{Executable, StreamQueue};
@@ -21,14 +22,19 @@ const LEAST_WEIGHT: usize = 32;
 type Jobs = VecDeque<Box<dyn Job>>;
 
 impl StreamQueue {
-    /// Whether `job` may go in a batch: one has no room for waits.
+    /// Whether `job` may go in a batch: one has no room for waits or no-ops.
     pub(super) fn may_batch(&self, job: &dyn Job) -> bool {
         job.work().batchable().is_some()
             && !job.work().may_stall()
-            && job.header().dependencies.iter().all(|dependency| {
-                dependency.on.lane_id() == job.completion().lane_id()
-                    || dependency.on.has_reached(Stage::Done)
-            })
+            && !job.completion().is_stop_requested()
+            && job
+                .header()
+                .dependencies
+                .iter()
+                .all(|Dependency { on, need }| {
+                    (on.lane_id() == job.completion().lane_id() || on.has_reached(Stage::Done))
+                        && need.verdict(on).is_ok()
+                })
     }
 
     /// For the submitter. Returns nothing if the oldest jobs must go one by one after all.
@@ -85,7 +91,7 @@ impl StreamQueue {
         let lease = lease
             .inspect_err(|error| tracing::debug!(%error, "launches could not be batched"))
             .ok()?;
-        // A job that must not run needs its own place as a no-op.
+        // An abort may have come since.
         jobs.iter()
             .try_for_each(|job| self.verdict(job.header()))
             .ok()?;

@@ -37,6 +37,11 @@ pub(crate) trait Work: Any + Send {
     /// Adds the kernels that it runs, for a report.
     fn name_kernels(&self, _names: &mut BTreeSet<String>) {}
 
+    /// Whether it is let into a full backlog, since it stands for work that was let in before.
+    fn ignores_limit(&self) -> bool {
+        false
+    }
+
     /// Present if it is a launch that may complete together with others. A batch then takes the
     /// place of `submit`.
     fn batchable(&self) -> Option<Batchable<'_>> {

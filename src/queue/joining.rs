@@ -138,11 +138,12 @@ impl StreamQueue {
         let limit = self.group.settings.backlog_limit;
         let (queued, turn) = self.backlog.join_or_extend(|newest, books, ahead| {
             let is_crowded = books.crowd.in_the_way(limit).is_some();
-            self.check_accepts(if is_crowded {
+            let waiting = if is_crowded {
                 limit
             } else {
                 ahead.unwrap_or(0)
-            })?;
+            };
+            self.check_accepts(waiting, || false)?;
             let (queued, job) = match newest.and_then(parts_of::<J::Work>) {
                 Some((header, work))
                     if ties.may_be_twin

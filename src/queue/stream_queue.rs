@@ -106,7 +106,7 @@ impl StreamQueue {
         // Freeing this can wait until the device is busy with the job.
         let mut former_tail = None;
         let turn = self.backlog.join(job, |job, books, ahead| {
-            self.check_accepts(ahead.unwrap_or(0))?;
+            self.check_accepts(ahead.unwrap_or(0), || job.work().ignores_limit())?;
             let header = job.parts().0;
             header.queued_at = pace.began_at();
             if ahead.is_some() {
@@ -139,10 +139,14 @@ impl StreamQueue {
     }
 
     /// Runs under the backlog's lock, so a shutdown that has seen the tail has seen everything.
-    pub(super) fn check_accepts(&self, waiting: usize) -> Result<()> {
+    pub(super) fn check_accepts(
+        &self,
+        waiting: usize,
+        is_exempt: impl FnOnce() -> bool,
+    ) -> Result<()> {
         self.group.check_open()?;
         let limit = self.group.settings.backlog_limit;
-        if waiting >= limit {
+        if waiting >= limit && !is_exempt() {
             return Err(Error::Overloaded {
                 what: "operations in a stream's backlog (`backlog_limit`)",
                 limit,

@@ -301,10 +301,11 @@ impl Lane {
             let retire = || entry.resources.retire(&mut retired);
             drop(catch_unwind(AssertUnwindSafe(retire)));
             self.attention.note_retired();
+            // First, since any member stands for the others of its place.
+            if let Some(error) = &failure {
+                retired.members.iter().for_each(|m| m.fail(error.clone()));
+            }
             for member in prefetching(&retired.members) {
-                if let Some(error) = &failure {
-                    member.fail(error.clone());
-                }
                 member.advance(Stage::Done, &mut wakeups);
             }
             MEMBER_LISTS.give(retired.members);

@@ -159,8 +159,10 @@ mod tests {
     use crate::kernel::{Atomic, In};
     use crate::queue::Mode;
 
-    fn sum() -> Routine<(In<[u32]>, Atomic<[u32]>)> {
-        Routine::<(In<[u32]>, Atomic<[u32]>)>::new("sum").with_closure("rust", |(from, total)| {
+    type Sum = Routine<(In<[u32]>, Atomic<[u32]>)>;
+
+    fn sum() -> Sum {
+        Sum::new("sum").with_closure("rust", |(from, total)| {
             total[0] += from.iter().sum::<u32>();
             Ok(())
         })

@@ -8,7 +8,7 @@ use super::home::refused;
 use super::plan::{Kind, Newcomer, Queued, Start};
 use super::pool::{Nature, Placement, StreamPool};
 use super::{Child, Defaults, Scope};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::Use;
 use crate::queue::Family;
 use crate::reactor::{Completion, Op, Pace, Slot, Timing, Value};
@@ -84,28 +84,12 @@ impl<E> Scope<'_, E> {
 }
 
 impl Defaults {
-    fn stream_for(
-        &self,
-        streams: &StreamPool,
-        operation: &impl Operation,
-        after: &After,
-    ) -> Stream {
-        // The streams of a scope from outside a CPU task may be waiting for that task's parent.
-        let is_own = |family: &Arc<Family>| {
-            self.terms
-                .family
-                .as_ref()
-                .is_some_and(|own| Arc::ptr_eq(own, family))
-        };
-        if Family::current().is_some_and(|family| !is_own(&family)) {
-            return self.device.stream_with_priority(self.priority);
-        }
-        let placement = Placement {
+    fn placement(&self, operation: &impl Operation) -> Placement<'_> {
+        Placement {
             device: &self.device,
             priority: self.priority,
             nature: operation.nature(),
-        };
-        streams.choose(&placement, operation.uses(), after)
+        }
     }
 
     fn queue<O: Operation>(
@@ -114,7 +98,7 @@ impl Defaults {
         operation: O,
         after: After,
     ) -> Op<O::Output> {
-        let stream = self.stream_for(streams, &operation, &after);
+        let stream = streams.choose(&self.placement(&operation), operation.uses(), &after);
         let stream = stream.with_terms(Terms {
             after,
             ..self.terms.clone()
@@ -139,17 +123,28 @@ impl<T: Send + 'static> Deferred<T> {
         verdict: Result<After>,
     ) -> Result<Queued> {
         let (streams, defaults) = (&self.streams, &self.defaults);
+        let outputs = Vec::from_iter(operation.uses().iter().filter(|u| u.may_change()).cloned());
+        let placement = defaults.placement(&operation);
+        let fail = |error: Error, value: Option<T>| {
+            if !outputs.is_empty() {
+                let stream = streams.choose(&placement, &outputs, &[]);
+                let terms = Terms {
+                    family: defaults.terms.family.clone(),
+                    ..Terms::default()
+                };
+                stream.with_terms(terms).poison(&outputs, error.clone());
+            }
+            *self.value.lock() = value;
+            Err(error)
+        };
         let mut queued = match verdict {
             Ok(after) => defaults.queue(streams, operation, after),
-            Err(error) => {
-                if operation.uses().iter().any(Use::may_change) {
-                    let stream = defaults.stream_for(streams, &operation, &After::new());
-                    stream.poison(operation.uses(), error.clone());
-                }
-                *self.value.lock() = operation.salvage();
-                return Err(error);
-            }
+            Err(error) => return fail(error, operation.salvage()),
         };
+        // Its caller was told that it had been accepted, so a refusal now is a failure.
+        if let (None, Err(error)) = (&queued.completion().place, queued.completion().result()) {
+            return fail(error, queued.take_value());
+        }
         let Self {
             completion,
             value,

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 use std::task::{Wake, Waker};
 
 use parking_lot::Mutex;
@@ -13,8 +13,10 @@ use super::executor::Inbox;
 use super::plan::{Agenda, Due, Effects, Failure, Id, Plan, Queued, Start};
 use super::running::Running;
 use crate::error::{Error, Result};
-use crate::os;
-use crate::reactor::Stage;
+use crate::os::{self, Workers};
+use crate::reactor::{Completion, Stage};
+
+static DISPOSERS: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-dispose", 8));
 
 thread_local! {
     /// A tree's address, and the member of it that is running.
@@ -114,11 +116,21 @@ impl Session<'_> {
     }
 
     fn serve(&mut self, Due { id, start, verdict }: Due) {
-        // This drops a closure of the user's, whose panic the hook reports.
-        let queued = catch_unwind(AssertUnwindSafe(|| match start {
-            Start::Device(queue) => queue(verdict),
-            Start::Host(_unstarted) => verdict.and(Err(Error::Cancelled)),
-        }));
+        let queue = match start {
+            Start::Device(queue) => queue,
+            // A destructor of the user's may block, and this may be a device's reactor.
+            Start::Host(unstarted) if os::may_block() => {
+                let running = Running::new(self.tree.clone(), id, Arc::new(Completion::begun()));
+                self.agenda.effects.unstarted.push((unstarted, running));
+                return self.change(|_, _| ());
+            }
+            Start::Host(unstarted) => Box::new(|verdict: Result<_>| {
+                drop(unstarted);
+                verdict.and(Err(Error::Cancelled))
+            }),
+        };
+        // This may drop a value of the user's, whose panic the hook reports.
+        let queued = catch_unwind(AssertUnwindSafe(|| queue(verdict)));
         self.change(|plan, agenda| match queued {
             Ok(Ok(queued)) => plan.queued(id, queued, agenda),
             Ok(Err(error)) => plan.finish(id, Err(error), agenda),
@@ -153,12 +165,21 @@ impl Drop for Session<'_> {
         let Effects {
             starts,
             stops,
+            unstarted,
             changed,
             room_for_helpers,
             ..
         } = &mut self.agenda.effects;
         // A waker or a runtime that panics must not cost the others their turn.
         let shielded = |effect: &mut dyn FnMut()| drop(catch_unwind(AssertUnwindSafe(effect)));
+        if !unstarted.is_empty() {
+            let unstarted = std::mem::take(unstarted);
+            DISPOSERS.run(move || {
+                for child in unstarted {
+                    drop(catch_unwind(AssertUnwindSafe(|| drop(child))));
+                }
+            });
+        }
         for stop in stops.drain(..) {
             shielded(&mut || stop.abort());
         }

@@ -13,14 +13,18 @@ impl Work for Poison {
     unsafe fn submit(&mut self, _: &Bound<'_>, _: RawStream) -> Result<()> {
         Err(self.0.clone())
     }
+
+    fn ignores_limit(&self) -> bool {
+        true
+    }
 }
 
 impl Stream {
-    pub(crate) fn poison(&self, uses: &[Use], cause: Error) {
+    pub(crate) fn poison(&self, outputs: &[Use], cause: Error) {
         let mut request = Request::default();
-        for output in uses.iter().filter(|u| u.may_change()) {
-            output.declare(&mut request);
-        }
+        outputs
+            .iter()
+            .for_each(|output| output.declare(&mut request));
         if let Err(error) = self.enqueue(request, Poison(cause)) {
             tracing::debug!(%error, "the output of withdrawn work could not be poisoned");
         }

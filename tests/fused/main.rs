@@ -18,3 +18,4 @@ mod limits;
 mod random;
 mod scopes;
 mod threads;
+mod twins;

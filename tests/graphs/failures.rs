@@ -107,3 +107,25 @@ async fn a_fault_resolves_every_replay_and_names_the_graphs_kernels() -> Result<
     assert_fails!(rig.stream.replay(&graph).await, DeviceFault);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_change_that_a_driver_may_refuse_builds_the_graph_anew() -> Result<()> {
+    let rig = Rig::simulated().await?;
+    let mut data = rig.zeros(4).await?;
+    let mut recording = rig.gpu.record();
+    let fill = recording.fill(&mut data.slice_mut(..2)?, 0)?;
+    let launch = recording.launch(&rig.append, 4, (&mut data, 1))?;
+    let mut graph = recording.build().await?;
+    rig.stream.replay(&graph).await?;
+
+    rig.gpu.controls().fail_next(Call::UpdateGraph);
+    graph.set_fill(&fill, &mut data, 7)?;
+    rig.stream.replay(&graph).await?;
+    assert_eq!(rig.read(&data).await, [71; 4]);
+
+    rig.gpu.controls().fail_next(Call::UpdateGraph);
+    graph.set_launch(&launch, &rig.count, 1, (&data, 2))?;
+    rig.stream.replay(&graph).await?;
+    assert_eq!(rig.read(&data).await[0], 9);
+    Ok(())
+}

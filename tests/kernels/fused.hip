@@ -74,3 +74,5 @@ FOLD(fold_600, 600)
 __global__ void stir_kernel(unsigned* data, size_t len, unsigned salt) {
     if (INDEX < len) data[INDEX] = data[INDEX] * 31 + salt;
 }
+
+extern "C" __global__ void peek(const unsigned* from, unsigned* into) { *into = *from; }

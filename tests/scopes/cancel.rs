@@ -189,3 +189,75 @@ fn a_canary_survives_the_gated_writer_of_a_scope_that_is_abandoned() {
         }
     });
 }
+
+#[test]
+fn a_waiting_child_poisons_its_output_even_if_the_backlog_is_full() {
+    let settings = async_hip::Device::builder().backlog_limit(4);
+    crate::rig::run_with(settings, async |gpu| {
+        for is_released in [false, true] {
+            let (stream, mut filler) = (gpu.stream(), gpu.word(0).await);
+            let (mut output, dam) = (gpu.word(1).await, gpu.dam(&stream).await);
+            let dammed = stream.record().unwrap();
+            let options = async_hip::ScopeOptions::new().streams(1);
+            let scope = gpu.scope_with(options, async |s| {
+                let latch = s.latch();
+                let child = s.after(&latch).fill(&mut output, 2);
+                for _ in 0..4 {
+                    s.after(&dammed).fill(&mut filler, 3);
+                    tick().await;
+                }
+                if is_released {
+                    latch.release();
+                } else {
+                    drop(latch);
+                }
+                let refusal = child.await.unwrap_err();
+                dam.open().await;
+                Err::<(), _>(refusal)
+            });
+            match scope.await {
+                result if is_released => assert_fails!(result, Overloaded),
+                result => assert_fails!(result, Unreleased),
+            }
+            assert_fails!(gpu.read(&output).await, Poisoned);
+        }
+    });
+}
+
+#[test]
+fn the_destructor_of_a_child_that_never_started_holds_up_no_device_work() {
+    struct Stubborn(std::sync::mpsc::Receiver<()>, Option<oneshot::Sender<()>>);
+
+    impl Drop for Stubborn {
+        fn drop(&mut self) {
+            self.1.take().unwrap().send(()).unwrap();
+            self.0.recv_timeout(Duration::from_secs(60)).unwrap();
+        }
+    }
+
+    run(async |gpu| {
+        let (stream, mut word) = (gpu.stream(), gpu.word(0).await);
+        let dam = gpu.dam(&stream).await;
+        let doomed = stream.fill(&mut word, 1);
+        assert!(doomed.abort());
+        let ((let_go, held), (is_dropping, dropping)) =
+            (std::sync::mpsc::channel(), oneshot::channel());
+        let stubborn = Stubborn(held, Some(is_dropping));
+        let scope = gpu.scope(async |s| {
+            s.after(&doomed).spawn_blocking(move || Ok(stubborn));
+            // Blocking here leaves it to the reactor to notice the failure.
+            drop(dam);
+            while !doomed.is_finished() {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            dropping.await.unwrap();
+            let gate = gpu.gate(&stream).await;
+            let behind = stream.record()?;
+            gate.open().await;
+            behind.await?;
+            let_go.send(()).unwrap();
+            Ok(())
+        });
+        assert_fails!(scope.await, Cancelled);
+    });
+}

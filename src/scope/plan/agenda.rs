@@ -7,9 +7,11 @@ use std::sync::Arc;
 use futures_util::future::AbortHandle;
 use smallvec::SmallVec;
 
+use super::vertex::HostStart;
 use super::{Id, Queued, Signals, Start};
 use crate::reactor::{Completion, Wakeups};
 use crate::scope::crossing::Crossing;
+use crate::scope::running::Running;
 
 #[derive(Default)]
 pub(in crate::scope) struct Agenda {
@@ -26,6 +28,8 @@ pub(in crate::scope) struct Agenda {
 pub(in crate::scope) struct Effects {
     pub queued: SmallVec<[(Id, Queued); 1]>,
     pub starts: Vec<(Id, Arc<Completion>, Start)>,
+    /// The code of children that will never start, each before the duty to report that.
+    pub unstarted: Vec<(HostStart, Running)>,
     pub stops: Vec<AbortHandle>,
     /// Dropping one can drop a waker.
     pub unused_stops: Vec<AbortHandle>,

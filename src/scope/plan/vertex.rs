@@ -60,8 +60,10 @@ pub(super) enum Phase {
 pub(in crate::scope) enum Start {
     /// Given an error, it only poisons its outputs.
     Device(Box<dyn FnOnce(Result<After>) -> Result<Queued> + Send>),
-    Host(Box<dyn FnOnce(Running) + Send>),
+    Host(HostStart),
 }
+
+pub(in crate::scope) type HostStart = Box<dyn FnOnce(Running) + Send>;
 
 /// A device child that has taken its place on a stream.
 pub(in crate::scope) struct Queued {

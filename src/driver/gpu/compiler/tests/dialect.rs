@@ -32,6 +32,7 @@ fn files_in(folder: &Path) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs the repository"]
 fn every_file_is_embedded() {
     let embedded = [headers(Vendor::Amd), headers(Vendor::Nvidia)].concat();
     for file in files_in("kernels/include/gpu".as_ref()) {
