@@ -116,3 +116,17 @@ fn chunks_cover_a_slice_once() {
         assert_eq!(found, [0, 1, 1, 1, 2, 2, 2, 3, 3, 0]);
     });
 }
+
+/// A memory checker sees it if the launches that warm a task up read a record that is not there.
+#[test]
+fn a_tasks_first_launch_may_have_more_arguments_than_a_launch_holds() {
+    run(async |gpu| {
+        // SAFETY: it checks its slice's length, and has no barrier.
+        let fold = unsafe { gpu.module.task::<(Out<[u32]>, Words<600>)>("fold_600") }.unwrap();
+        let (mut out, words) = (gpu.zeros(1).await, [3; 600]);
+        let task = gpu.stream().submit(&fold, 1, (&mut out, Words(words)));
+        task.await.unwrap();
+        let expected = words.into_iter().fold(0, stirred);
+        assert_eq!(gpu.read(&out).await.unwrap(), [expected]);
+    });
+}

@@ -53,6 +53,8 @@ __device__ __forceinline__ void run(const Unit* units, unsigned block, unsigned 
 template <auto _Body, class _Fields, unsigned _Block, unsigned _Bytes>
 __device__ __forceinline__ void spread(const Table<_Block, _Bytes>& table) {
     constexpr unsigned size = Record<_Bytes>::size;
+    // A first launch has no record, and `held` may be too small for one.
+    if (table.count == 0) return;
     const size_t first = size_t(blockIdx.x / table.count) * size;
 #ifdef __ASYNC_HIP_CPU__
     // Here memory is near, and a barrier costs a fiber for each thread.
