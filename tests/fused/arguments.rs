@@ -3,7 +3,7 @@
 use async_hip::{Out, Task};
 use bytemuck::{Pod, Zeroable};
 
-use crate::rig::{Rig, finish, run, stirred};
+use crate::rig::{Blend, Rig, blended, finish, run, stirred};
 
 type Scalars = (u8, f64, i16, Out<[i64]>, f32, i8);
 
@@ -114,6 +114,24 @@ fn chunks_cover_a_slice_once() {
         gpu.task_queue().submit_all(&gpu.stir, all).await.unwrap();
         let found = gpu.read(&data).await.unwrap();
         assert_eq!(found, [0, 1, 1, 1, 2, 2, 2, 3, 3, 0]);
+    });
+}
+
+#[test]
+fn restricted_pointers_see_what_earlier_tasks_of_a_chain_wrote() {
+    run(async |gpu| {
+        let blend: Task<Blend> = gpu.task("blend_restricted").await;
+        let (stream, mut model) = (gpu.stream(), (0, 0));
+        let (mut from, mut into) = (gpu.zeros(64).await, gpu.zeros(64).await);
+        let (dam, mut work) = (gpu.dam(&stream).await, Vec::new());
+        for _ in 0..500 {
+            work.push(stream.submit(&blend, 64, (&from, &mut into)));
+            (from, into) = (into, from);
+            model = (blended(model.0, model.1), model.0);
+        }
+        dam.open().await;
+        finish(work).await;
+        assert_eq!(gpu.read(&from).await.unwrap(), [model.0; 64]);
     });
 }
 

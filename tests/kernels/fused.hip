@@ -44,6 +44,12 @@ ASYNC_HIP_TASK(gather, 8, const unsigned* from, size_t from_len, unsigned* sums,
     if (INDEX < from_len && len > 0) atomicAdd(sums, from[INDEX]);
 }
 
+// `blend` with pointers that invite a compiler to read through a cache that misses writes.
+ASYNC_HIP_TASK(blend_restricted, 64, const unsigned* __restrict__ from, size_t from_len,
+               unsigned* __restrict__ into, size_t len) {
+    if (INDEX < from_len && INDEX < len) into[INDEX] = into[INDEX] * 7 + from[INDEX] + 1;
+}
+
 ASYNC_HIP_TASK(nothing, 1) {}
 
 ASYNC_HIP_TASK(scalars, 1, unsigned char a, double b, short c, long long* out, size_t len, float d,

@@ -86,6 +86,9 @@ __device__ __forceinline__ void chain(const Table<_Block, _Bytes>& table) {
         for (unsigned i = 0; i < count; ++i) {
             run<_Body, _Fields>(records + i * size, 0, blockDim.x, 1);
             __syncthreads();
+            // A task's `const __restrict__` input may be an earlier one's output. Without this,
+            // NVIDIA's compiler takes it for constant, and reads it as `__ldg` would.
+            asm volatile("" ::: "memory");
         }
     }
 }
