@@ -220,6 +220,7 @@ impl DeviceBuilder {
     }
 
     fn assemble(self, engine: Arc<Engine>) -> Device {
+        engine.join_census();
         let pool =
             |kind: Kind, limit: usize| Pool::new(engine.clone(), kind, limit, self.trim_after);
         let host_memory = os::host_memory();

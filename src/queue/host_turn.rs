@@ -64,8 +64,7 @@ impl HostTurn {
         uses: &Request<'_>,
         outer: Option<Arc<Family>>,
     ) -> Arc<Family> {
-        let (parent, engine) = (self.completion().clone(), self.queue.engine().clone());
-        Family::new(parent, engine, uses, outer)
+        Family::new(self.completion().clone(), uses, outer)
     }
 
     fn completion(&self) -> &Arc<Completion> {

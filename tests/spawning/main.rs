@@ -14,6 +14,7 @@ mod support;
 
 mod binding;
 mod cpu_tasks;
+mod cycles;
 mod ends;
 mod families;
 mod planted_faults;

@@ -5,7 +5,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Family;
+use super::{Family, census};
+use crate::queue::StreamQueue;
 use crate::reactor::{Completion, Stage};
 
 /// For each lane that a parent holds up, the number of the first operation that cannot finish.
@@ -21,42 +22,60 @@ impl HeldUp {
         is_behind && !operation.has_reached(Stage::Submitted)
     }
 
-    fn add(&mut self, operation: &Completion) {
-        if let Some(place) = &operation.place {
-            self.0.insert(place.lane_id(), place.number());
-        }
+    /// Returns whether that is news.
+    fn add(&mut self, operation: &Completion) -> bool {
+        operation.place.as_ref().is_some_and(|place| {
+            let first = self.0.entry(place.lane_id()).or_insert(u64::MAX);
+            let is_earlier = place.number() < *first;
+            *first = place.number().min(*first);
+            is_earlier
+        })
+    }
+
+    /// The first job of `queue` that is not known to be held up, and needs one that is.
+    fn next_in(&self, queue: &StreamQueue) -> Option<Arc<Completion>> {
+        queue.backlog.inspect(|jobs, _| {
+            let headers = jobs.iter().map(|job| job.header());
+            let mut free = headers.take_while(|job| !self.has(&job.completion));
+            let first = free.find(|job| job.dependencies.iter().any(|d| self.has(&d.on)));
+            first.map(|job| job.completion.clone())
+        })
     }
 }
 
 impl Family {
     /// Slow. It misses jobs that a submitter has in hand, so a cycle may show only the next time.
     pub(crate) fn has_cycle(self: &Arc<Self>) -> bool {
-        let (mut members, engines) = {
-            let roll = self.roll.lock();
-            (roll.members.clone(), roll.engines.clone())
-        };
-        members.retain(|member| !member.has_reached(Stage::Submitted));
+        let members = self.unsubmitted_members();
         if members.is_empty() {
             return false;
         }
         let mut held_up = HeldUp::default();
-        self.lineage().for_each(|each| held_up.add(&each.parent));
-        let queues = Vec::from_iter(engines.iter().flat_map(|engine| engine.queues()));
+        for family in self.lineage() {
+            held_up.add(&family.parent);
+        }
+        let queues = Vec::from_iter(census::engines().iter().flat_map(|engine| engine.queues()));
+        // A nested parent finds its own cycles, and the task that launched it may handle the error.
+        let mut others = census::families();
+        others.retain(|other| !other.lineage().any(|each| Arc::ptr_eq(each, self)));
+        let others = Vec::from_iter(others.iter().map(|f| (&f.parent, f.unsubmitted_members())));
         loop {
             let mut has_grown = false;
             for queue in &queues {
-                let first = queue.backlog.inspect(|jobs, _| {
-                    let headers = jobs.iter().map(|job| job.header());
-                    let mut free = headers.take_while(|job| !held_up.has(&job.completion));
-                    let first =
-                        free.find(|job| job.dependencies.iter().any(|d| held_up.has(&d.on)));
-                    first.map(|job| job.completion.clone())
-                });
-                has_grown |= first.inspect(|first| held_up.add(first)).is_some();
+                has_grown |= held_up.next_in(queue).is_some_and(|job| held_up.add(&job));
+            }
+            for (parent, members) in &others {
+                has_grown |= members.iter().any(|m| held_up.has(m)) && held_up.add(parent);
             }
             if !has_grown {
                 return members.iter().any(|member| held_up.has(member));
             }
         }
+    }
+
+    fn unsubmitted_members(&self) -> Vec<Arc<Completion>> {
+        let mut members = self.roll.lock().members.clone();
+        members.retain(|member| !member.has_reached(Stage::Submitted));
+        members
     }
 }

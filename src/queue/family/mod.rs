@@ -5,6 +5,7 @@
 //! keeps everybody else off those bytes, does not use them while the family is open, and goes on
 //! only when each member has finished or can no longer begin.
 
+mod census;
 mod cycle;
 mod shadows;
 
@@ -41,28 +42,24 @@ struct Roll {
     passes: usize,
     /// Finished ones are forgotten now and then.
     members: Vec<Arc<Completion>>,
-    /// The devices that the parent and the members are on.
-    engines: Vec<Arc<Engine>>,
 }
 
 impl Family {
-    /// `uses` declares what `parent`, which has its turn on `engine`, was queued with.
+    /// `uses` declares what `parent`, which has its turn, was queued with.
     pub(super) fn new(
         parent: Arc<Completion>,
-        engine: Arc<Engine>,
         uses: &Request<'_>,
         outer: Option<Arc<Self>>,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        let family = Arc::new(Self {
             parent,
             outer,
             shadows: Shadows::of(uses),
-            roll: Mutex::new(Roll {
-                engines: vec![engine],
-                ..Roll::default()
-            }),
+            roll: Mutex::default(),
             pass_returned: Condvar::new(),
-        })
+        });
+        census::add(&family);
+        family
     }
 
     /// Whether this thread is running a CPU task.
@@ -127,14 +124,10 @@ impl Family {
     }
 
     /// Once the members have finished, the poison that they have left on the parent's memory.
-    /// It also lets go of the devices, as streams may keep the family for any time.
+    /// It also lets go of the members, as streams may keep the family for any time.
     pub(crate) fn conclude(&self) -> Result<()> {
-        let mut roll = self.roll.lock();
-        let _freed = (
-            std::mem::take(&mut roll.members),
-            std::mem::take(&mut roll.engines),
-        );
-        drop(roll);
+        census::remove(self);
+        let _freed = std::mem::take(&mut self.roll.lock().members);
         self.shadows.check_unpoisoned()
     }
 }
@@ -176,9 +169,6 @@ impl Pass {
             roll.members.reserve(roll.members.len());
         }
         roll.members.push(member.clone());
-        if !roll.engines.iter().any(|e| Arc::ptr_eq(e, queue.engine())) {
-            roll.engines.push(queue.engine().clone());
-        }
         Ok(member)
     }
 }

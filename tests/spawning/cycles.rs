@@ -1,0 +1,58 @@
+//! A parent that waits for itself by a long way round is told so.
+
+use std::sync::Arc;
+
+use async_hip::{Device, Error, Result};
+use tokio::sync::{Barrier, Notify};
+
+use crate::rig::{Rig, Shared, soon};
+use crate::support;
+
+#[tokio::test]
+async fn two_parents_whose_tasks_use_each_others_buffers_are_a_cycle() {
+    let rig = Rig::new().await;
+    let (one, other) = (rig.shared(1).await, rig.shared(1).await);
+    let both_run = Arc::new(Barrier::new(2));
+    let start = |own: &Shared, foreign: &Shared| {
+        let (gpu, foreign, both_run) = (rig.gpu.clone(), foreign.clone(), both_run.clone());
+        let parent = rig.alternate(move |_| {
+            let (stream, foreign, both_run) = (gpu.stream(), foreign.clone(), both_run.clone());
+            async move {
+                both_run.wait().await;
+                let fill = stream.fill(&mut foreign.lock(), 5);
+                Ok(fill.await?)
+            }
+        });
+        (rig.gpu.stream()).launch_parent(&parent, 1, (&mut own.lock(), 1))
+    };
+    let (first, second) = (start(&one, &other), start(&other, &one));
+    let results = [soon(first).await, soon(second).await];
+    let is_cycle = |result: &Result<()>| matches!(result, Err(Error::Cycle));
+    assert!(results.iter().any(is_cycle), "{results:?}");
+}
+
+#[tokio::test]
+async fn a_cycle_may_lead_through_another_device() -> Result<()> {
+    let rig = Rig::new().await;
+    let far = support::simulated(Device::builder()).await;
+    let (data, near, go_on) = (
+        rig.shared(1).await,
+        rig.gpu.stream(),
+        Arc::new(Notify::new()),
+    );
+    let (behind, permission) = (near.clone(), go_on.clone());
+    let parent = rig.alternate(move |_| {
+        let (behind, permission) = (behind.clone(), permission.clone());
+        async move {
+            permission.notified().await;
+            Ok(behind.synchronize().await?)
+        }
+    });
+    let launch = rig.start(&parent, &data, 1);
+    let there = far.stream().wait_for(&launch.event());
+    let back = near.wait_for(&there.event());
+    go_on.notify_one();
+    assert_fails!(soon(launch).await, Cycle);
+    assert_fails!(soon(back).await, Cycle);
+    Ok(())
+}
