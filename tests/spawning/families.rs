@@ -269,3 +269,30 @@ async fn poison_left_on_the_parents_buffer_is_its_error() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_write_that_a_nested_parent_withdraws_is_poison_to_the_outer_one() -> Result<()> {
+    let rig = Rig::new().await;
+    let (data, inner_data) = (rig.shared(1).await, rig.shared(1).await);
+    let (side, (stuck, reached)) = (rig.gpu.stream(), rig.stuck());
+    let dam = side.launch_parent(&stuck, 1, (&mut rig.zeros(1).await, 1));
+    soon(reached.notified()).await;
+
+    let append = appender(&rig, &data);
+    let inner = rig.alternate(move |_| {
+        append(&side).detach().unwrap();
+        async { Err("on purpose".into()) }
+    });
+    let gpu = rig.gpu.clone();
+    let outer = rig.alternate(move |_| {
+        let launch = (gpu.stream()).launch_parent(&inner, 1, (&mut inner_data.lock(), 1));
+        async {
+            assert_fails!(launch.await, ClosureFailed);
+            Ok(())
+        }
+    });
+    assert_fails!(soon(rig.start(&outer, &data, 1)).await, Poisoned);
+    dam.abort();
+    assert_fails!(soon(dam).await, Cancelled);
+    Ok(())
+}

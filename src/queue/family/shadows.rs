@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 
 use crate::error::{Error, Result};
 use crate::queue::{Access, Mode, Request, Tracker};
+use crate::reactor::Stage;
 
 pub(super) struct Shadows {
     shadows: Vec<Shadow>,
@@ -93,7 +94,13 @@ impl Shadows {
             };
             everything.for_each_predecessor(|writer| {
                 if result.is_ok() {
-                    result = writer.result().map_err(Error::into_poison);
+                    // Nobody waits for one that was withdrawn, which fails only when its turn comes.
+                    let outcome = if writer.has_reached(Stage::Done) {
+                        writer.result()
+                    } else {
+                        Err(Error::Cancelled)
+                    };
+                    result = outcome.map_err(Error::into_poison);
                 }
             });
         }
