@@ -100,16 +100,24 @@ impl Shared {
 
     /// Starts a thread that is already counted.
     fn grow(self: Arc<Self>) {
-        if self.start_thread().is_ok() {
-            return;
+        if self.start_thread().is_err() {
+            self.do_without_thread();
         }
+    }
+
+    /// Drops the tasks that might never run for want of a thread that was counted.
+    fn do_without_thread(&self) {
         let mut state = self.state.lock();
         state.threads -= 1;
-        if state.threads == 0 {
-            let lost = std::mem::take(&mut state.tasks);
-            drop(state);
-            drop(lost);
-        }
+        let kept = match state.threads {
+            0 => 0,
+            // A pool has no bound because its running tasks may wait for the queued ones.
+            _ if self.max_threads == usize::MAX => state.tasks.len().saturating_sub(1),
+            _ => return,
+        };
+        let lost = state.tasks.split_off(kept);
+        drop(state);
+        drop(lost);
     }
 
     fn work(&self) {
@@ -144,6 +152,24 @@ impl Drop for Workers {
         if !super::is_forked() {
             self.0.state.lock().is_closed = true;
             self.0.has_work.notify_all();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Workers;
+
+    #[test]
+    fn a_thread_that_cannot_start_costs_the_tasks_that_could_wait_for_ever() {
+        for (max_threads, busy, left) in [(usize::MAX, 1, 2), (usize::MAX, 0, 0), (2, 1, 3)] {
+            let workers = Workers::on_demand("unstarted", max_threads);
+            let mut state = workers.0.state.lock();
+            state.threads = busy + 1;
+            state.tasks.resize_with(3, || Box::new(|| ()));
+            drop(state);
+            workers.0.do_without_thread();
+            assert_eq!(workers.0.state.lock().tasks.len(), left);
         }
     }
 }
