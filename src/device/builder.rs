@@ -223,14 +223,15 @@ impl DeviceBuilder {
         engine.join_census();
         let pool =
             |kind: Kind, limit: usize| Pool::new(engine.clone(), kind, limit, self.trim_after);
+        let buffers = |kind, limit| Pool::for_buffers(engine.clone(), kind, limit, self.trim_after);
         let host_memory = os::host_memory();
         let pinned_limit = self.pinned_limit.unwrap_or(host_memory / 2);
         Device(Arc::new(Inner {
-            device_memory: pool(
+            device_memory: buffers(
                 Kind::Device,
                 self.memory_limit.min(engine.info().total_memory),
             ),
-            pinned_memory: pool(Kind::Pinned, pinned_limit.min(host_memory)),
+            pinned_memory: buffers(Kind::Pinned, pinned_limit.min(host_memory)),
             staging: Staging::new(&engine, self.staging_limit, self.trim_after),
             // The streams' windows bound what is in use.
             task_tables: pool(Kind::Pinned, host_memory / 4),

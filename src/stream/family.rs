@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
+
 use super::Stream;
 use crate::error::Result;
+use crate::memory::Buffer;
 use crate::queue::{Family, Pass, Request, Work};
 use crate::reactor::Completion;
 
@@ -19,6 +22,19 @@ impl Stream {
         crate::os::check_not_forked().ok()?;
         let current = Family::current().and_then(|family| family.pass());
         current.or_else(|| self.terms.as_ref()?.family.as_ref()?.pass())
+    }
+
+    /// See [`Buffer::unwritten`]. The pool must know of a family that only this handle carries.
+    pub(super) fn unwritten<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let allocate = || Buffer::unwritten(&self.device, len);
+        match self
+            .may_be_in_family()
+            .then(|| self.family_pass())
+            .flatten()
+        {
+            Some(pass) => Family::within(Some(pass.family()), allocate),
+            None => allocate(),
+        }
     }
 
     #[cold]

@@ -23,7 +23,7 @@ impl Stream {
     /// and [those of every operation](Self#errors).
     pub fn zeros<T: Pod>(&self, len: usize) -> Op<Buffer<T>> {
         Op::attempt(|| {
-            let buffer = Buffer::unwritten(&self.device, len)?;
+            let buffer = self.unwritten(len)?;
             let region = buffer.region();
             let queued = self.enqueue(self.request_for_new(region)?, Fill::new(region, &[0]))?;
             Ok(Op::new(Ok(queued), buffer))

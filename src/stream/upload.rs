@@ -20,7 +20,7 @@ impl Stream {
     /// As for [`zeros`](Self::zeros).
     pub fn upload<T: Pod, H: HostBuffer<T>>(&self, host: H) -> Op<Buffer<T>> {
         Op::attempt(|| {
-            let buffer = Buffer::unwritten(&self.device, host.elements().len())?;
+            let buffer = self.unwritten(host.elements().len())?;
             let region = buffer.region();
             let upload = self.enqueue_upload(self.request_for_new(region)?, region, host);
             Ok(upload.with_value(buffer))

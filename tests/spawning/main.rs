@@ -17,5 +17,6 @@ mod cpu_tasks;
 mod cycles;
 mod ends;
 mod families;
+mod memory;
 mod planted_faults;
 mod shapes;

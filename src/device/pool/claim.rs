@@ -21,6 +21,8 @@ pub(crate) struct Claim {
     arrival: Option<Arc<Completion>>,
     /// By the ledger's clock.
     pub(super) requested_at: u64,
+    /// It fails rather than wait for dropped memory.
+    pub(super) is_impatient: bool,
     /// By the ledger's clock, and zero while it has an owner. Changes under the ledger's lock.
     disowned_at: AtomicU64,
     owners: AtomicUsize,
@@ -34,6 +36,7 @@ impl Claim {
             address: AtomicUsize::new(address),
             arrival: None,
             requested_at: 0,
+            is_impatient: false,
             disowned_at: AtomicU64::new(0),
             owners: AtomicUsize::new(1),
         }

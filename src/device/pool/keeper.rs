@@ -88,7 +88,7 @@ impl Shared {
             |ledger: &Ledger| ledger.draining.first().is_some_and(|&at| at < requested_at);
         if size > self.limit - ledger.lent {
             debug_assert!(can_expect_memory(ledger), "the claim was let in for that");
-            return self.keeper_bell.wait(ledger);
+            return self.await_dropped_memory(ledger);
         }
         if !ledger.has_room(size, self.limit) {
             self.evict(ledger, false);
@@ -104,10 +104,23 @@ impl Shared {
                 while self.evict(ledger, false) {}
             }
             Err(Error::OutOfMemory { .. }) if can_expect_memory(ledger) => {
-                self.keeper_bell.wait(ledger);
+                self.await_dropped_memory(ledger);
             }
             answer => answer_first(ledger, answer),
         }
+    }
+
+    /// Waits for news, unless there is an impatient claim to refuse first.
+    fn await_dropped_memory(&self, ledger: &mut Locked<'_>) {
+        let Some(index) = ledger.waiting.iter().position(|claim| claim.is_impatient) else {
+            return self.keeper_bell.wait(ledger);
+        };
+        let refusal = Error::OutOfMemory {
+            memory: self.supply.kind.name(),
+            requested: ledger.waiting[index].size,
+            reason: "a CPU task cannot wait for dropped buffers that are still in use".into(),
+        };
+        answer_at(ledger, index, Err(refusal));
     }
 
     fn stock(&self, ledger: &mut Locked<'_>, size: usize) {
@@ -152,7 +165,11 @@ impl Shared {
 }
 
 fn answer_first(ledger: &mut Locked<'_>, answer: Result<usize>) {
-    let Some(claim) = ledger.pop_waiting() else {
+    answer_at(ledger, 0, answer);
+}
+
+fn answer_at(ledger: &mut Locked<'_>, index: usize, answer: Result<usize>) {
+    let Some(claim) = ledger.take_waiting(index) else {
         return;
     };
     claim.settle(ledger, &answer);

@@ -49,8 +49,8 @@ impl Ledger {
         self.waiting.push_back(claim);
     }
 
-    pub(super) fn pop_waiting(&mut self) -> Option<Arc<Claim>> {
-        let claim = self.waiting.pop_front()?;
+    pub(super) fn take_waiting(&mut self, index: usize) -> Option<Arc<Claim>> {
+        let claim = self.waiting.remove(index)?;
         self.waiting_bytes = self.waiting_bytes.saturating_sub(claim.size);
         Some(claim)
     }

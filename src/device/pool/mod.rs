@@ -4,6 +4,10 @@
 //! for it. Otherwise all that can be in its way is memory that was dropped earlier and that the
 //! device is still using, so it waits for that and nothing else. The work on such memory was
 //! queued before the claim, which is why the wait cannot be part of a deadlock.
+//!
+//! The exception is a CPU task, whose parent may be ahead of that work. Its claims on buffers'
+//! memory are *impatient*: they fail where they would wait for dropped memory, or behind a claim
+//! that does.
 
 mod claim;
 mod keeper;
@@ -23,7 +27,7 @@ use supply::Supply;
 
 use crate::error::{Error, Result};
 use crate::os::{self, Workers};
-use crate::queue::Engine;
+use crate::queue::{Engine, Family};
 
 /// How much of one kind of memory an open device holds, in bytes.
 ///
@@ -45,6 +49,8 @@ pub(crate) struct Pool(Arc<Shared>);
 struct Shared {
     supply: Supply,
     limit: usize,
+    /// Whether work in a backlog, and so behind a parent, can hold memory that claims wait for.
+    is_for_buffers: bool,
     trim_after: Duration,
     ledger: Mutex<Ledger>,
     keeper: Workers,
@@ -52,10 +58,25 @@ struct Shared {
 }
 
 impl Pool {
+    /// For memory that is claimed only when nothing else holds its work up.
     pub(crate) fn new(engine: Arc<Engine>, kind: Kind, limit: usize, trim_after: Duration) -> Self {
+        Self::with(Supply::new(engine, kind), limit, trim_after, false)
+    }
+
+    pub(crate) fn for_buffers(
+        engine: Arc<Engine>,
+        kind: Kind,
+        limit: usize,
+        trim_after: Duration,
+    ) -> Self {
+        Self::with(Supply::new(engine, kind), limit, trim_after, true)
+    }
+
+    fn with(supply: Supply, limit: usize, trim_after: Duration, is_for_buffers: bool) -> Self {
         Self(Arc::new(Shared {
-            supply: Supply::new(engine, kind),
+            supply,
             limit,
+            is_for_buffers,
             trim_after,
             ledger: Mutex::default(),
             keeper: Workers::on_demand("hip-memory", 1),
@@ -80,7 +101,9 @@ impl Pool {
         if let Some(owner) = pool.claim_cached(&mut ledger, size) {
             return Ok(owner);
         }
-        let owner = Owner::new(Claim::pending(pool.clone(), size, ledger.commit(size)));
+        let mut claim = Claim::pending(pool.clone(), size, ledger.commit(size));
+        claim.is_impatient = pool.is_for_buffers && Family::has_current();
+        let owner = Owner::new(claim);
         ledger.push_waiting(owner.claim().clone());
         pool.call_keeper(ledger);
         Ok(owner)
