@@ -233,9 +233,7 @@ impl DeviceBuilder {
             ),
             pinned_memory: buffers(Kind::Pinned, pinned_limit.min(host_memory)),
             staging: Staging::new(&engine, self.staging_limit, self.trim_after),
-            // The streams' windows bound what is in use.
-            task_tables: pool(Kind::Pinned, host_memory / 4),
-            spawning: super::spawning::Spawning {
+            tasks: super::task_memory::TaskMemory {
                 queues: pool(Kind::Device, engine.info().total_memory),
                 records: pool(Kind::Pinned, host_memory / 2),
             },

@@ -6,8 +6,8 @@ mod peer;
 mod pool;
 mod registry;
 mod selector;
-mod spawning;
 mod staging;
+mod task_memory;
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
@@ -49,8 +49,7 @@ pub(crate) struct Inner {
     pub device_memory: Pool,
     pub pinned_memory: Pool,
     pub staging: Staging,
-    pub task_tables: Pool,
-    pub spawning: spawning::Spawning,
+    pub tasks: task_memory::TaskMemory,
     /// Runs routines' closures, which take any time and so share threads with nothing else.
     pub closures: Workers,
     /// Whether closures work on the device's memory itself, rather than on copies.
@@ -70,10 +69,9 @@ pub struct MemoryUsage {
     pub pinned: PoolUsage,
     /// The pinned memory that copies of ordinary memory pass through.
     pub staging: PoolUsage,
-    /// The pinned memory that fused tasks read their arguments from.
+    /// The pinned memory that tasks read their arguments from, and the device memory that a
+    /// [`Parent`](crate::Parent)'s tasks are spawned into.
     pub tasks: PoolUsage,
-    /// The device and pinned memory that a [`Parent`](crate::Parent)'s tasks are spawned into.
-    pub spawning: PoolUsage,
 }
 
 impl Device {
@@ -138,8 +136,7 @@ impl Device {
             device: self.0.device_memory.usage(),
             pinned: self.0.pinned_memory.usage(),
             staging: self.0.staging.usage(),
-            tasks: self.0.task_tables.usage(),
-            spawning: self.0.spawning.usage(),
+            tasks: self.0.tasks.usage(),
         }
     }
 

@@ -46,7 +46,7 @@ impl Launcher {
         }
         // Few sizes, so that the pool soon has them all.
         let size = bytes.next_power_of_two().max(SMALL_BLOCK);
-        let pool = &self.device.0.task_tables;
+        let pool = &self.device.0.tasks.records;
         let claim = || pool.claim(size).map(|owner| owner.claim().clone());
         let arrival = self
             .memory

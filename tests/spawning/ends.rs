@@ -15,7 +15,7 @@ fn endless(rig: &Rig) -> async_hip::Parent<Tally> {
 }
 
 async fn has_begun(rig: &Rig) {
-    let has_queue = || rig.gpu.memory_usage().spawning.in_use > 0;
+    let has_queue = || rig.gpu.memory_usage().tasks.in_use > 0;
     eventually("the parent has begun", has_queue).await;
 }
 
@@ -37,7 +37,7 @@ async fn nothing_blocks_behind_a_gate_and_forgotten_launches_finish() -> Result<
     last.await?;
     assert_eq!(rig.stream.download(&tally).await?, [100]);
     assert_eq!(rig.stream.download(&canary.await?).await?, [7]);
-    assert_eq!(rig.gpu.memory_usage().spawning.in_use, 0);
+    assert_eq!(rig.gpu.memory_usage().tasks.in_use, 0);
     Ok(())
 }
 
@@ -120,7 +120,7 @@ async fn cancelling_a_scope_stops_its_parent_and_one_that_a_cpu_task_launched() 
     });
     assert_fails!(soon(scope).await, Cancelled);
     soon(rig.gpu.synchronize()).await.unwrap();
-    assert_eq!(rig.gpu.memory_usage().spawning.in_use, 0);
+    assert_eq!(rig.gpu.memory_usage().tasks.in_use, 0);
 }
 
 #[tokio::test]

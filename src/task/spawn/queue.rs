@@ -41,8 +41,8 @@ impl<'a> Queue<'a> {
         let capacity = u32::try_from(bytes / UNIT).unwrap_or(u32::MAX);
         let bytes = GLANCE.max(UNIT + capacity as usize * UNIT);
         Ok(Self {
-            memory: claim(&device.0.spawning.queues, bytes)?,
-            pinned: claim(&device.0.spawning.records, LEAST_PINNED)?,
+            memory: claim(&device.0.tasks.queues, bytes)?,
+            pinned: claim(&device.0.tasks.records, LEAST_PINNED)?,
             pinned_bytes: LEAST_PINNED,
             is_set_up: false,
             device,
@@ -144,7 +144,7 @@ impl<'a> Queue<'a> {
     fn reserve_pinned(&mut self, bytes: usize) -> Result<()> {
         if bytes > self.pinned_bytes {
             let bytes = bytes.next_power_of_two();
-            self.pinned = claim(&self.device.0.spawning.records, bytes)?;
+            self.pinned = claim(&self.device.0.tasks.records, bytes)?;
             self.pinned_bytes = bytes;
         }
         Ok(())

@@ -1,18 +1,19 @@
-//! The memory of parents that are running.
+//! The memory of fused tasks and of parents that are running.
 //!
-//! A parent claims it while later work waits for its turn to end. In the buffers' pools it could
-//! have to wait for memory that this very work holds, so it has pools of its own.
+//! It is claimed while later work waits on the stream. In the buffers' pools a claim could have to
+//! wait for memory that this very work holds. Here it waits only for tables that nothing else holds
+//! up, so never for a parent.
 
 use super::{Pool, PoolUsage};
 
-pub(crate) struct Spawning {
+pub(crate) struct TaskMemory {
     /// Device memory that tasks are spawned into.
     pub queues: Pool,
-    /// Pinned memory that their records pass through.
+    /// Pinned memory that the records of all tasks pass through.
     pub records: Pool,
 }
 
-impl Spawning {
+impl TaskMemory {
     pub(super) fn usage(&self) -> PoolUsage {
         let (queues, records) = (self.queues.usage(), self.records.usage());
         PoolUsage {
