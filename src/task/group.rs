@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::launcher::Launcher;
+use super::long_group::LongGroup;
+use super::table::PORTION;
 use super::{Order, Table, Task};
 use crate::driver::{Bound, RawStream};
 use crate::error::Result;
 use crate::kernel::{Packer, Signature};
 use crate::memory::{Region, Use};
-use crate::queue::{Mode, Request, Work};
+use crate::queue::{Marker, Mode, Request, Work};
 use crate::reactor::{Completion, Op};
 use crate::stream::Stream;
 
@@ -122,6 +124,17 @@ impl Stream {
             let mut request = Request::default();
             uses.iter()
                 .for_each(|used: &Use| used.declare(&mut request));
+            if table.launches(order) > PORTION {
+                let device = self.device().clone();
+                let group = LongGroup {
+                    device,
+                    table,
+                    order,
+                };
+                // SAFETY: the task and so its buffers are on this device, and they are declared.
+                request.on_host(move |turn| unsafe { group.start(turn) });
+                return self.enqueue(request, Marker);
+            }
             let mut launcher = Launcher::new(self.device(), order);
             launcher.tables.push(table);
             self.enqueue(request, Together(launcher))

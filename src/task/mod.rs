@@ -5,6 +5,7 @@ mod code;
 mod group;
 mod handle;
 mod launcher;
+mod long_group;
 mod queue;
 mod record;
 mod spawn;

@@ -15,6 +15,7 @@ mod failures;
 mod fusing;
 mod lifetimes;
 mod limits;
+mod portions;
 mod random;
 mod scopes;
 mod threads;

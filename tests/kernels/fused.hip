@@ -50,6 +50,11 @@ ASYNC_HIP_TASK(blend_restricted, 64, const unsigned* __restrict__ from, size_t f
     if (INDEX < from_len && INDEX < len) into[INDEX] = into[INDEX] * 7 + from[INDEX] + 1;
 }
 
+// Waits until the host sets the word at `address`, which only a simulated device can read.
+ASYNC_HIP_TASK(await_host, 8, unsigned long long address) {
+    while (*(volatile unsigned*)address == 0) {}
+}
+
 ASYNC_HIP_TASK(nothing, 1) {}
 
 ASYNC_HIP_TASK(scalars, 1, unsigned char a, double b, short c, long long* out, size_t len, float d,

@@ -91,3 +91,14 @@ async fn a_scope_waits_for_the_descendants_of_all_its_parents() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_wave_may_need_more_launches_than_are_made_at_once() -> Result<()> {
+    let rig = Rig::new().await;
+    let source = include_str!("../kernels/spawning_wide.hip");
+    // SAFETY: they only update the first element, atomically, and `tally` gives them one.
+    let wide = unsafe { rig.gpu.module(source).await.parent("wide") }?;
+    let tally = rig.tally(&wide, Shape::new(1, 1), 40).await?;
+    assert_eq!(tally, 7 * 40 * 1001);
+    Ok(())
+}

@@ -109,6 +109,16 @@ impl Pool {
         Ok(owner)
     }
 
+    /// Like [`claim`](Self::claim), but blocks until the memory has come.
+    pub(crate) fn claim_blocking(&self, bytes: usize) -> Result<Owner> {
+        let memory = self.claim(bytes)?;
+        if let Some(arrival) = memory.claim().arrival() {
+            arrival.block_until(None);
+            arrival.result()?;
+        }
+        Ok(memory)
+    }
+
     /// Claims `bytes` if the cache has them. If not, it is stocked for next time.
     pub(crate) fn claim_if_cached(&self, bytes: usize) -> Option<Owner> {
         let pool = &self.0;

@@ -3,11 +3,12 @@
 
 use std::ptr;
 
-use crate::device::{Device, Owner, Pool};
+use crate::device::{Device, Owner};
 use crate::driver::{ALLOCATION_ALIGN, Bound, Direction, Pattern, RawCopy, RawStream};
 use crate::error::{Error, Result};
 use crate::queue::BlockingStream;
 use crate::task::record::Unit;
+use crate::task::table::PORTION;
 use crate::task::{Order, Table};
 
 const UNIT: usize = size_of::<Unit>();
@@ -41,8 +42,8 @@ impl<'a> Queue<'a> {
         let capacity = u32::try_from(bytes / UNIT).unwrap_or(u32::MAX);
         let bytes = GLANCE.max(UNIT + capacity as usize * UNIT);
         Ok(Self {
-            memory: claim(&device.0.tasks.queues, bytes)?,
-            pinned: claim(&device.0.tasks.records, LEAST_PINNED)?,
+            memory: device.0.tasks.queues.claim_blocking(bytes)?,
+            pinned: device.0.tasks.records.claim_blocking(LEAST_PINNED)?,
             pinned_bytes: LEAST_PINNED,
             is_set_up: false,
             device,
@@ -63,25 +64,42 @@ impl<'a> Queue<'a> {
         may_stall: bool,
         launch: impl FnOnce(&Bound<'_>, RawStream) -> Result<()>,
     ) -> Result<&[Unit]> {
-        let (address, glance) = (self.address(), self.download(GLANCE));
         self.stream.run(may_stall, self.parent, |driver, stream| {
-            // SAFETY: the stream is this driver's, and the memory is kept until `run` has waited.
-            let fill = |offset, value, bytes: usize| unsafe {
-                driver.fill(stream, address + offset, Pattern::U32(value), bytes / 4)
-            };
-            if self.is_set_up {
-                fill(0, 0, CAPACITY_AT)?;
-            } else {
-                // All of the glance, or memory checkers would report its copy.
-                fill(0, 0, GLANCE)?;
-                fill(CAPACITY_AT, self.capacity, 4)?;
-            }
+            self.reset(driver, stream)?;
             launch(driver, stream)?;
-            // SAFETY: as for the fills.
-            unsafe { driver.copy(stream, glance) }
+            self.glance(driver, stream)
         })?;
-        self.is_set_up = true;
+        self.spawned()
+    }
 
+    /// Only within `self.stream.run`.
+    fn reset(&self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
+        // SAFETY: the stream is this driver's, and the memory is kept until `run` has waited.
+        let fill = |offset, value, bytes: usize| unsafe {
+            driver.fill(
+                stream,
+                self.address() + offset,
+                Pattern::U32(value),
+                bytes / 4,
+            )
+        };
+        if self.is_set_up {
+            return fill(0, 0, CAPACITY_AT);
+        }
+        // All of the glance, or memory checkers would report its copy.
+        fill(0, 0, GLANCE)?;
+        fill(CAPACITY_AT, self.capacity, 4)
+    }
+
+    /// Only within `self.stream.run`.
+    fn glance(&self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
+        // SAFETY: the stream is this driver's, and the memory is kept until `run` has waited.
+        unsafe { driver.copy(stream, self.download(GLANCE)) }
+    }
+
+    /// The records of a wave that has ended with a glance.
+    fn spawned(&mut self) -> Result<&[Unit]> {
+        self.is_set_up = true;
         let [low, high, ..] = self.landed(1)[0];
         let used = (high as usize) << 32 | low as usize;
         if used > self.capacity as usize {
@@ -113,6 +131,16 @@ impl<'a> Queue<'a> {
         let room = |table: &Table| table.pinned_bytes(ORDER).next_multiple_of(ALLOCATION_ALIGN);
         self.reserve_pinned(GLANCE + tables.clone().map(room).sum::<usize>())?;
         let mut pinned = self.pinned.claim().address() + GLANCE;
+        if tables.clone().map(|t| t.launches(ORDER)).sum::<usize>() > PORTION {
+            let (stream, parent) = (&self.stream, self.parent);
+            stream.run(false, parent, |driver, raw| self.reset(driver, raw))?;
+            for table in tables {
+                // SAFETY: the caller's promise. Each table is done with the memory before the next.
+                unsafe { table.run_in_portions(ORDER, pinned, stream, parent) }?;
+            }
+            stream.run(false, parent, |driver, raw| self.glance(driver, raw))?;
+            return self.spawned();
+        }
         let may_stall = tables.clone().any(|table| table.code().may_stall());
         self.run(may_stall, |driver, stream| {
             for table in tables {
@@ -144,19 +172,9 @@ impl<'a> Queue<'a> {
     fn reserve_pinned(&mut self, bytes: usize) -> Result<()> {
         if bytes > self.pinned_bytes {
             let bytes = bytes.next_power_of_two();
-            self.pinned = claim(&self.device.0.tasks.records, bytes)?;
+            self.pinned = self.device.0.tasks.records.claim_blocking(bytes)?;
             self.pinned_bytes = bytes;
         }
         Ok(())
     }
-}
-
-/// Blocks until the memory has come.
-fn claim(pool: &Pool, bytes: usize) -> Result<Owner> {
-    let memory = pool.claim(bytes)?;
-    if let Some(arrival) = memory.claim().arrival() {
-        arrival.block_until(None);
-        arrival.result()?;
-    }
-    Ok(memory)
 }

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::task::record::{THREADS, Unit};
 
 impl Table {
-    pub(super) fn launch_in_order(&self, launcher: &mut Launcher<'_>) -> Result<()> {
+    pub(super) fn launch_in_order(&self, launcher: &mut Launcher<'_, '_>) -> Result<()> {
         self.runs().try_for_each(|run| {
             let threads = run[0][THREADS];
             if run.len() == self.code.units {

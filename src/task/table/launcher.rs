@@ -13,27 +13,64 @@ use crate::task::record::Unit;
 /// Records of up to this size in all travel as the kernel's arguments, not in pinned memory.
 pub(super) const HELD_UNITS: usize = 15;
 
-/// Made only by [`Table::launch`](super::Table::launch), whose caller answers for the fields and
-/// for the table's records.
-pub(super) struct Launcher<'a> {
-    pub code: &'a TaskCode,
-    pub driver: &'a Bound<'a>,
-    pub stream: RawStream,
-    /// What is still unused.
-    pub pinned: Range<usize>,
+/// One call of an entry, whose records are in place.
+pub(super) struct Launch<'a> {
+    entry: &'a Function,
+    geometry: Geometry,
+    /// The address of pinned records and the count, then held ones.
+    parameter: [Unit; 1 + HELD_UNITS],
 }
 
-impl Launcher<'_> {
-    /// Gives both entries their first launch, which may stall, with nothing to do.
-    pub(super) fn warm_up(&mut self) -> Result<()> {
-        if self.code.may_stall() {
-            self.launch(&self.code.spread, 1, 1, 1, &[])?;
-            self.launch(&self.code.chain, 1, 1, 0, &[])?;
-            self.code.function().has_run.store(true, Relaxed);
+impl<'a> Launch<'a> {
+    /// With a count of 0, for which an entry reads no record.
+    fn empty(entry: &'a Function, blocks: u32, threads: u32) -> Self {
+        Self {
+            entry,
+            geometry: Geometry {
+                grid: [blocks, 1, 1],
+                block: [threads, 1, 1],
+                shared_bytes: 0,
+            },
+            parameter: [[0; 4]; 1 + HELD_UNITS],
         }
-        Ok(())
     }
 
+    /// # Safety
+    ///
+    /// As for [`Table::launch`](super::Table::launch), of the table that it came from.
+    pub(super) unsafe fn make(&self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
+        let arguments = bytemuck::cast_slice(&self.parameter);
+        // SAFETY: the caller's promise. The geometry is within the code's limits, and the entry
+        // reads only the records that it was given.
+        unsafe { driver.launch(stream, self.entry.raw(), &self.geometry, arguments) }
+    }
+}
+
+/// Gives both entries their first launch, which may stall, with nothing to do.
+///
+/// # Safety
+///
+/// `driver` is the code's device, and `stream` is one of its streams.
+pub(super) unsafe fn warm_up(code: &TaskCode, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
+    if code.may_stall() {
+        for entry in [&code.spread, &code.chain] {
+            // SAFETY: the caller's promise, and there are no records.
+            unsafe { Launch::empty(entry, 1, 1).make(driver, stream) }?;
+        }
+        code.function().has_run.store(true, Relaxed);
+    }
+    Ok(())
+}
+
+/// Turns records into launches. Only `Table::plan` makes one, whose caller answers for `pinned`.
+pub(super) struct Launcher<'a, 's> {
+    pub code: &'a TaskCode,
+    /// What is still unused.
+    pub pinned: Range<usize>,
+    pub send: &'s mut dyn FnMut(Launch<'a>) -> Result<()>,
+}
+
+impl<'a> Launcher<'a, '_> {
     /// Gives each record `span` blocks, with room for tasks of `threads`.
     pub(super) fn spread(&mut self, records: &[Unit], span: u32, threads: u32) -> Result<()> {
         let code = self.code;
@@ -52,29 +89,20 @@ impl Launcher<'_> {
 
     fn launch(
         &mut self,
-        entry: &Function,
+        entry: &'a Function,
         blocks: u32,
         threads: u32,
         count: u32,
         records: &[Unit],
     ) -> Result<()> {
-        // The entry's one parameter: the address of pinned records and the count, then held ones.
-        let mut parameter = [[0; 4]; 1 + HELD_UNITS];
+        let mut launch = Launch::empty(entry, blocks, threads);
         let mut pinned = 0;
-        match parameter.get_mut(1..1 + records.len()) {
+        match launch.parameter.get_mut(1..1 + records.len()) {
             Some(held) => held.copy_from_slice(records),
             None => pinned = self.pin(records),
         }
-        parameter[0] = [pinned as u32, (pinned >> 32) as u32, count, 0];
-        let geometry = Geometry {
-            grid: [blocks, 1, 1],
-            block: [threads, 1, 1],
-            shared_bytes: 0,
-        };
-        let arguments = bytemuck::cast_slice(&parameter);
-        // SAFETY: the promise made to `Table::launch`. The geometry is within the code's limits,
-        // and the entry reads only these records, or a zeroed one that has no threads.
-        unsafe { (self.driver).launch(self.stream, entry.raw(), &geometry, arguments) }
+        launch.parameter[0] = [pinned as u32, (pinned >> 32) as u32, count, 0];
+        (self.send)(launch)
     }
 
     fn pin(&mut self, records: &[Unit]) -> usize {
@@ -82,7 +110,7 @@ impl Launcher<'_> {
         self.pinned.start += size_of_val(records);
         assert!(self.pinned.start <= self.pinned.end);
         let place = ptr::with_exposed_provenance_mut::<Unit>(address);
-        // SAFETY: it is an unused part of the memory that `Table::launch` was given.
+        // SAFETY: it is an unused part of the memory that `Table::plan` was given.
         unsafe { place.copy_from_nonoverlapping(records.as_ptr(), records.len()) };
         address
     }

@@ -2,13 +2,15 @@
 
 mod chain;
 mod launcher;
+mod portions;
 mod spread;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-use self::launcher::{HELD_UNITS, Launcher};
+use self::launcher::{HELD_UNITS, Launch, Launcher, warm_up};
+pub(super) use self::portions::PORTION;
 use super::TaskCode;
 use super::record::{HEADER_BYTES, THREADS, Unit};
 use crate::driver::{Bound, RawStream};
@@ -159,13 +161,29 @@ impl Table {
         driver: &Bound<'_>,
         stream: RawStream,
     ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            warm_up(&self.code, driver, stream)?;
+            self.plan(order, pinned, &mut |launch| launch.make(driver, stream))
+        }
+    }
+
+    /// Copies the records to where the device reads them, and hands each launch to `send`.
+    ///
+    /// # Safety
+    ///
+    /// `pinned` is as for [`launch`](Self::launch).
+    unsafe fn plan<'a>(
+        &'a self,
+        order: Order,
+        pinned: usize,
+        send: &mut dyn FnMut(Launch<'a>) -> Result<()>,
+    ) -> Result<()> {
         let mut launcher = Launcher {
             code: &self.code,
-            driver,
-            stream,
             pinned: pinned..pinned + self.pinned_bytes(order),
+            send,
         };
-        launcher.warm_up()?;
         match order {
             Order::SideBySide => self.launch_side_by_side(&mut launcher),
             Order::InOrder => self.launch_in_order(&mut launcher),

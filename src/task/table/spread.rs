@@ -16,7 +16,7 @@ const HUGE_BLOCKS: u32 = 1024;
 const MOST_HUGE: usize = 32;
 
 impl Table {
-    pub(super) fn launch_side_by_side(&self, launcher: &mut Launcher<'_>) -> Result<()> {
+    pub(super) fn launch_side_by_side(&self, launcher: &mut Launcher<'_, '_>) -> Result<()> {
         let (code, threads) = (&self.code, self.totals.most_threads);
         if threads == 0 {
             return Ok(());
