@@ -14,7 +14,9 @@ mod support;
 
 mod binding;
 mod cpu_tasks;
+mod cycles;
 mod ends;
 mod families;
+mod memory;
 mod planted_faults;
 mod shapes;

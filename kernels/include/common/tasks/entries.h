@@ -53,6 +53,8 @@ __device__ __forceinline__ void run(const Unit* units, unsigned block, unsigned 
 template <auto _Body, class _Fields, unsigned _Block, unsigned _Bytes>
 __device__ __forceinline__ void spread(const Table<_Block, _Bytes>& table) {
     constexpr unsigned size = Record<_Bytes>::size;
+    // A first launch has no record, and `held` may be too small for one.
+    if (table.count == 0) return;
     const size_t first = size_t(blockIdx.x / table.count) * size;
 #ifdef __ASYNC_HIP_CPU__
     // Here memory is near, and a barrier costs a fiber for each thread.
@@ -84,6 +86,9 @@ __device__ __forceinline__ void chain(const Table<_Block, _Bytes>& table) {
         for (unsigned i = 0; i < count; ++i) {
             run<_Body, _Fields>(records + i * size, 0, blockDim.x, 1);
             __syncthreads();
+            // A task's `const __restrict__` input may be an earlier one's output. Without this,
+            // NVIDIA's compiler takes it for constant, and reads it as `__ldg` would.
+            asm volatile("" ::: "memory");
         }
     }
 }
