@@ -5,7 +5,7 @@ use std::time::Instant;
 use async_hip::Op;
 
 use crate::Result;
-use crate::launches::{LAUNCHES, long_run};
+use crate::launches::{LAUNCHES, long_run, rate, raw_loop};
 use crate::report::{Row, Samples};
 use crate::rig::{BLOCK, Rig};
 
@@ -18,6 +18,33 @@ pub async fn tasks(rig: &Rig) -> Result<Vec<Row>> {
     Ok(vec![
         long_run(rig, "fused_tasks", || await_each(submit)).await?,
     ])
+}
+
+/// Each task has a slice of its own, which the library has to track.
+pub async fn own_slices(rig: &Rig) -> Result<Vec<Row>> {
+    const ROUNDS: u64 = 10;
+    let queue = rig.gpu.task_queue();
+    let mut totals = rig.stream.zeros::<u64>(LAUNCHES as usize).await?;
+    let mut samples = Samples::default();
+    for round in 0..ROUNDS {
+        let start = Instant::now();
+        let slices = totals.chunks_mut(1)?.zip(0..);
+        let tasks = slices
+            .map(|(mut own, amount)| queue.submit(&rig.own_task, THREADS, (&mut own, amount)));
+        for task in Vec::from_iter(tasks) {
+            task.await?;
+        }
+        samples.ours.push(rate(start));
+        samples.baseline.push(raw_loop(rig));
+        if round == 0 {
+            samples.discard();
+        }
+    }
+    let expected = (0..LAUNCHES).map(|amount| ROUNDS * u64::from(amount));
+    if !expected.eq(rig.stream.download(&totals).await?) {
+        return Err("a task did not add to its own total".into());
+    }
+    Ok(vec![samples.medians("fused_own_slices", "k/s")])
 }
 
 pub async fn group(rig: &Rig) -> Result<Vec<Row>> {

@@ -57,25 +57,33 @@ async fn launch_all(rig: &Rig, stream: &Stream) -> async_hip::Result<()> {
     results.into_iter().collect()
 }
 
+/// In thousands a second.
+pub fn rate(start: Instant) -> f64 {
+    f64::from(LAUNCHES) / start.elapsed().as_secs_f64() / 1e3
+}
+
+/// The rate of launches that add up `0..LAUNCHES`, with one synchronize.
+pub fn raw_loop(rig: &Rig) -> f64 {
+    let raw = rig.raw.enter();
+    let start = Instant::now();
+    (0..LAUNCHES).for_each(|i| raw.launch(rig.raw.count, i));
+    raw.synchronize();
+    rate(start)
+}
+
 /// Times `ours`, which adds up `0..LAUNCHES` in the rig's total, against the raw launch loop.
 pub async fn long_run<F>(rig: &Rig, case: &'static str, ours: impl Fn() -> F) -> Result<Row>
 where
     F: Future<Output = async_hip::Result<()>>,
 {
     const ROUNDS: u64 = 10;
-    let rate = |start: Instant| f64::from(LAUNCHES) / start.elapsed().as_secs_f64() / 1e3;
     let before = rig.totals().await?;
     let mut samples = Samples::default();
     for round in 0..ROUNDS {
         let start = Instant::now();
         ours().await?;
         samples.ours.push(rate(start));
-
-        let raw = rig.raw.enter();
-        let start = Instant::now();
-        (0..LAUNCHES).for_each(|i| raw.launch(rig.raw.count, i));
-        raw.synchronize();
-        samples.baseline.push(rate(start));
+        samples.baseline.push(raw_loop(rig));
         if round == 0 {
             samples.discard();
         }

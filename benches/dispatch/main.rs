@@ -33,6 +33,7 @@ const MEASUREMENTS: &[(&str, Measure)] = &[
     ("dependent_launches", |rig| Box::pin(stencil::measure(rig))),
     ("graph_replay", |rig| Box::pin(graphs::replay(rig))),
     ("fused_tasks", |rig| Box::pin(fused::tasks(rig))),
+    ("fused_own_slices", |rig| Box::pin(fused::own_slices(rig))),
     ("fused_group", |rig| Box::pin(fused::group(rig))),
     ("fused_ordered", |rig| Box::pin(fused::ordered(rig))),
     ("fused_from_many", |rig| Box::pin(fused::from_many(rig))),

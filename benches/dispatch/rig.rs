@@ -20,6 +20,8 @@ pub struct Rig {
     pub count: Counting,
     pub busy: Counting,
     pub count_task: Task<(Atomic<[u64]>, u32)>,
+    /// The same task, with its slice to itself.
+    pub own_task: Task<(Out<[u64]>, u32)>,
     pub cell: Cell,
     pub total: Arc<Buffer<u64>>,
     pub raw: Raw,
@@ -33,12 +35,13 @@ impl Rig {
         }
         let image = gpu.precompile(include_str!("kernels.hip")).await?;
         // SAFETY: the image is our own source, and its kernels stay within their slices.
-        let (count, busy, cell, count_task) = unsafe {
+        let (count, busy, cell, count_task, own_task) = unsafe {
             let module = gpu.load(image.clone()).await?;
             (
                 module.kernel("count")?,
                 module.kernel("busy")?,
                 module.kernel("cell")?,
+                module.task("count_task")?,
                 module.task("count_task")?,
             )
         };
@@ -53,6 +56,7 @@ impl Rig {
             busy,
             cell,
             count_task,
+            own_task,
         })
     }
 

@@ -43,7 +43,7 @@ impl UntypedKernel {
     ///
     /// # Errors
     ///
-    /// [`Error::LaunchShape`] if the count is too large for the device.
+    /// [`Error::LaunchShape`](crate::Error::LaunchShape) if the count is too large for the device.
     pub fn shape_for(&self, count: usize) -> Result<Shape> {
         self.function.check_shape(count, None)
     }
@@ -137,7 +137,7 @@ impl<S: Signature> Kernel<S> {
     ///
     /// # Errors
     ///
-    /// [`Error::LaunchShape`] if the count, or a fixed block, is too large for the device.
+    /// [`Error::LaunchShape`](crate::Error::LaunchShape) if the count, or a fixed block, is too large for the device.
     ///
     /// ```
     /// # fn shape(sum: &async_hip::Kernel<()>) -> async_hip::Result<async_hip::Shape> {
@@ -150,7 +150,7 @@ impl<S: Signature> Kernel<S> {
     }
 
     /// Fixes the block. Launches by count use it, and shapes with another are refused with
-    /// [`Error::LaunchShape`].
+    /// [`Error::LaunchShape`](crate::Error::LaunchShape).
     ///
     /// A handle can only be narrowed: given a second, different block, it refuses every launch.
     #[must_use]
@@ -160,7 +160,7 @@ impl<S: Signature> Kernel<S> {
     }
 
     /// Adds a check that runs before each launch. Its error refuses the launch, as
-    /// [`Error::CheckFailed`]. Earlier checks stay.
+    /// [`Error::CheckFailed`](crate::Error::CheckFailed). Earlier checks stay.
     #[must_use]
     pub fn with_check(
         mut self,

@@ -10,51 +10,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::attention::Attention;
-use super::{Completion, Polling, Reactor, Stage, Wakeups};
+use super::{Completion, InFlight, Polling, Reactor, Retired, Signal, Wakeups};
 use crate::driver::{Bound, IdleStream, Priority, RawEvent, RawStream};
 use crate::error::{Error, Result};
-use crate::os::SpareVectors;
 
 /// While the device keeps up with the submitter, all but about this many operations are finished.
 const USUAL_LAG: usize = 6;
-
-/// What an operation holds until the device is done with it.
-pub(crate) trait Retire: Send {
-    fn completion(&self) -> &Arc<Completion>;
-    fn queued_at(&self) -> Instant;
-    fn name_kernels(&self, names: &mut BTreeSet<String>);
-    /// Hands over the completions, and then releases everything else. Must be quick.
-    fn retire(self: Box<Self>, retired: &mut Retired);
-}
-
-/// For [`Retired::members`].
-pub(crate) static MEMBER_LISTS: SpareVectors<Arc<Completion>> = SpareVectors::new();
-
-#[derive(Default)]
-pub(crate) struct Retired {
-    pub completion: Option<Arc<Completion>>,
-    /// Operations that shared its place.
-    pub members: Vec<Arc<Completion>>,
-}
-
-/// How to learn that an operation has finished.
-pub(crate) enum Signal {
-    /// Shared while another stream is told to wait for it, which keeps it from being reused.
-    Event(Arc<RawEvent>),
-    /// The event of a later entry, which came with this one.
-    Later(RawEvent),
-    /// No event could be recorded, so the whole stream must drain.
-    StreamIdle,
-    /// It has finished, and so has everything before it.
-    Finished,
-}
-
-pub(crate) struct InFlight {
-    pub signal: Signal,
-    /// How much of the driver's queue it takes up.
-    pub weight: usize,
-    pub resources: Box<dyn Retire>,
-}
 
 pub(crate) struct Lane {
     reactor: Arc<Reactor>,
@@ -301,17 +262,7 @@ impl Lane {
             let retire = || entry.resources.retire(&mut retired);
             drop(catch_unwind(AssertUnwindSafe(retire)));
             self.attention.note_retired();
-            // First, since any member stands for the others of its place.
-            if let Some(error) = &failure {
-                retired.members.iter().for_each(|m| m.fail(error.clone()));
-            }
-            for member in prefetching(&retired.members) {
-                member.advance(Stage::Done, &mut wakeups);
-            }
-            MEMBER_LISTS.give(retired.members);
-            if let Some(completion) = retired.completion {
-                completion.advance(Stage::Done, &mut wakeups);
-            }
+            retired.announce(failure.as_ref(), &mut wakeups);
         }
     }
 
@@ -376,17 +327,6 @@ impl Lane {
         self.load.store(self.load() - weight, Relaxed);
         self.reactor.load.fetch_sub(weight, SeqCst);
     }
-}
-
-/// Walks completions that another thread has written last, and that this one is about to.
-pub(crate) fn prefetching(all: &[Arc<Completion>]) -> impl Iterator<Item = &Arc<Completion>> {
-    const AHEAD: usize = 8;
-    all.iter().enumerate().map(|(index, completion)| {
-        if let Some(later) = all.get(index + AHEAD) {
-            crate::os::prefetch(Arc::as_ptr(later), size_of::<Completion>());
-        }
-        completion
-    })
 }
 
 impl Drop for Lane {

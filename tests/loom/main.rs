@@ -5,7 +5,7 @@
 #[allow(dead_code, reason = "the models use a part")]
 #[path = "../../src/queue/backlog.rs"]
 mod backlog;
-#[path = "../../src/reactor/completion.rs"]
+#[path = "../../src/reactor/completion/mod.rs"]
 #[allow(dead_code, reason = "the models use a part")]
 mod completion;
 #[path = "../../src/reactor/inbox.rs"]
