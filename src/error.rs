@@ -310,7 +310,9 @@ pub enum Error {
     ChildFailed,
 
     /// The child came after a [`Latch`](crate::Latch) that was dropped, or whose scope ended.
-    #[error("a latch that the task came after was never released")]
+    #[error(
+        "a latch that the task came after was never released: it was dropped, or its scope had nothing else left to wait for"
+    )]
     Unreleased,
 
     /// The child would have come after something that waits for it. Scopes that are not nested in

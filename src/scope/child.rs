@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use super::Token;
 use super::token::{Member, noting_waits};
 use crate::error::Error;
-use crate::reactor::Op;
+use crate::reactor::{Op, Timing};
 use crate::stream::{Transfer, TransferError};
 
 /// A child of a [`Scope`](crate::Scope). Awaiting it gives its value, but nobody has to: its
@@ -62,6 +62,11 @@ impl<T, F> Child<T, F> {
     /// See [`Op::is_finished`].
     pub fn is_finished(&self) -> bool {
         self.operation.is_finished()
+    }
+
+    /// See [`Token::timing`]. To keep the handle for this, await `&mut child`.
+    pub fn timing(&self) -> Option<Timing> {
+        self.operation.event().timing()
     }
 
     /// Cancels this child alone, as [`Scope::cancel`](crate::Scope::cancel) cancels all.

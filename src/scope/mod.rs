@@ -163,7 +163,7 @@ impl<E> Scope<'_, E> {
     /// that awaits this before each child needs bounded memory, and stops when the scope fails.
     ///
     /// A child of the scope waits only while one that it has added is unfinished, or it could be
-    /// waiting for itself.
+    /// waiting for itself. Children that a [`Latch`] holds count too, so release it first.
     ///
     /// # Errors
     ///
@@ -180,7 +180,7 @@ impl<E> Scope<'_, E> {
                 signals.room.notify_one();
                 return is_open;
             }
-            scope.tree.note_waiting();
+            scope.tree.note_waiting(None);
             change.await;
         }
     }

@@ -23,8 +23,8 @@ impl ScopeOptions {
 
     /// Makes each child come [after](crate::Scope::after) the one that was added before it.
     ///
-    /// What a child adds comes after that child too, so it must not await it. For steps within a
-    /// child, use a [nested scope](crate::Scope::scope).
+    /// What a child adds comes after that child too, so awaiting it is an
+    /// [`Error::Cycle`]. For steps within a child, use a [nested scope](crate::Scope::scope).
     pub fn ordered(mut self) -> Self {
         self.is_ordered = true;
         self
@@ -37,7 +37,8 @@ impl ScopeOptions {
     /// others wait their turn. Device children are never held back, as their order is that of the
     /// calls.
     ///
-    /// Two rules keep the limit from deadlocking, and can take a scope over it. Once a child has
+    /// A child keeps its turn while it waits, so one that waits for a sibling, say on a channel, may
+    /// wait for ever. There are two exceptions, which can take a scope over its limit. Once a child has
     /// awaited a sibling or `ready`, the children that it adds share its turn, one at a time. And a
     /// nested scope gives up its turn once a child of it comes after a latch, scope or unstarted
     /// child outside it.

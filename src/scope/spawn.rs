@@ -106,7 +106,7 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
     }
 
     /// A handle whose children also come after `future`. The scope polls it, and drops it if the
-    /// scope fails or is cancelled. For a future that can fail, come [`after`](Self::after) its
+    /// scope fails, is cancelled or has no child left. For a future that can fail, come [`after`](Self::after) its
     /// [`spawn`](Self::spawn).
     ///
     /// ```

@@ -54,7 +54,7 @@ impl Member {
 /// Passes on the poll of `awaited`'s handle.
 pub(super) fn noting_waits<T>(poll: Poll<T>, awaited: &Option<Member>) -> Poll<T> {
     if let (Poll::Pending, Some(awaited)) = (&poll, awaited) {
-        awaited.tree.note_waiting();
+        awaited.tree.note_waiting(Some(awaited.id));
     }
     poll
 }

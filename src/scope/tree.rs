@@ -75,9 +75,14 @@ impl Tree {
     }
 
     /// Notes that the current member, if any, has to wait for something of this tree's.
-    pub(super) fn note_waiting(self: &Arc<Self>) {
+    pub(super) fn note_waiting(self: &Arc<Self>, awaited: Option<Id>) {
         if let Some(member) = self.current() {
-            self.change(|plan, agenda| plan.note_waiting(member, agenda));
+            self.change(|plan, agenda| {
+                plan.note_waiting(member, agenda);
+                if let Some(awaited) = awaited {
+                    plan.check_await(member, awaited, agenda);
+                }
+            });
         }
     }
 

@@ -261,3 +261,16 @@ fn the_destructor_of_a_child_that_never_started_holds_up_no_device_work() {
         assert_fails!(scope.await, Cancelled);
     });
 }
+
+#[test]
+fn a_scope_does_not_wait_for_a_future_that_no_child_comes_after() {
+    run(async |gpu| {
+        let scope = gpu.scope(async |s| {
+            let _unused = s.after_future(std::future::pending());
+            let child = s.after_future(std::future::pending()).zeros::<u8>(1);
+            child.cancel();
+            Ok(child)
+        });
+        assert_fails!(scope.await.unwrap().await, Cancelled);
+    });
+}

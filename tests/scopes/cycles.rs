@@ -108,3 +108,25 @@ fn an_edge_that_was_cancelled_makes_no_cycle() {
         assert_eq!(scope.await.unwrap(), 7);
     });
 }
+
+#[test]
+fn a_child_of_an_ordered_scope_cannot_await_what_it_adds() {
+    run(async |gpu| {
+        for is_nested in [false, true] {
+            let scope = gpu.scope_with(ScopeOptions::new().ordered(), async |s| {
+                // The body may await anything.
+                s.spawn(succeed());
+                s.zeros::<u8>(1).await?;
+                let own = s.clone();
+                let step = async move { own.zeros::<u8>(1).await };
+                if is_nested {
+                    s.scope(async |inner| inner.spawn(step).await);
+                } else {
+                    s.spawn(step);
+                }
+                Ok(())
+            });
+            assert_fails!(scope.await, Cycle);
+        }
+    });
+}

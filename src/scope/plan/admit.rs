@@ -138,8 +138,10 @@ impl Plan {
             let group = self.group(scope);
             vertex.parent = Some((scope, group.members.insert(id)));
             group.children += usize::from(vertex.kind.is_child());
-            if vertex.kind == Kind::Latch {
-                group.latches.insert(id);
+            match vertex.kind {
+                Kind::Latch => _ = group.latches.insert(id),
+                Kind::Condition => _ = group.conditions.insert(id),
+                Kind::Device | Kind::Host => {}
             }
             if let Some(nested) = &mut vertex.group {
                 nested.depth = group.depth + 1;

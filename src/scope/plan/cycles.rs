@@ -4,8 +4,9 @@
 //! that are newer than itself, and one that has a seat keeps others in line.
 
 use std::collections::HashSet;
+use std::iter::successors;
 
-use super::{Agenda, Id, Plan};
+use super::{Agenda, Id, Phase, Plan, Vertex};
 use crate::error::{Error, Result};
 
 impl Plan {
@@ -32,6 +33,28 @@ impl Plan {
             self.unseat(scope, agenda);
         }
         Ok(())
+    }
+
+    /// Fails `awaited` if an ordered scope has it come after `waiter`, which now awaits it.
+    pub(in crate::scope) fn check_await(&mut self, waiter: Id, awaited: Id, agenda: &mut Agenda) {
+        let unstarted = self
+            .get(awaited)
+            .filter(|v| matches!(v.phase, Phase::Waiting));
+        let Some(scope) = unstarted
+            .filter(|v| v.kind.is_child())
+            .and_then(Vertex::scope)
+        else {
+            return;
+        };
+        if !self.group(scope).is_ordered {
+            return;
+        }
+        let parent = |member: &&Vertex| self.get(member.scope()?);
+        let mut around = successors(self.get(waiter), parent).take_while(|v| v.id > scope);
+        let sibling = around.find(|member| member.scope() == Some(scope));
+        if sibling.is_some_and(|sibling| sibling.kind.is_child() && sibling.id < awaited) {
+            self.doom(awaited, Error::Cycle, agenda);
+        }
     }
 
     /// `one` and the scopes around it, without those that are `target` or around that. The list

@@ -288,6 +288,7 @@ impl Plan {
         };
         let group = self.group(scope);
         group.members.remove(key);
+        group.conditions.remove(&id);
         group.children -= usize::from(vertex.kind.is_child());
         if let Some((_, outcome)) = group.newest.as_mut().filter(|(newest, _)| *newest == id) {
             *outcome = vertex.outcome;

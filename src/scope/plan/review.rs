@@ -12,6 +12,7 @@ impl Plan {
 
     fn review(&mut self, id: Id, agenda: &mut Agenda) {
         self.notice_shut_latches(id);
+        self.drop_idle_conditions(id, agenda);
         let Some(vertex) = self.get(id) else { return };
         let is_held = match (&vertex.phase, &vertex.group) {
             (Phase::Waiting, _) => vertex.held_by > 0,
@@ -33,6 +34,18 @@ impl Plan {
             _ => false,
         };
         self.set_held(id, is_held);
+    }
+
+    /// Only children come after conditions, so a scope that has none left waits for none.
+    fn drop_idle_conditions(&mut self, id: Id, agenda: &mut Agenda) {
+        if let Some(scope) = self.get_mut(id)
+            && let (Phase::Draining, Some(group)) = (&scope.phase, &mut scope.group)
+            && group.children == 0
+        {
+            for condition in std::mem::take(&mut group.conditions) {
+                self.cancel(condition, agenda);
+            }
+        }
     }
 
     /// Starts to track what is held, if `id` is the first scope that could be stuck.

@@ -185,6 +185,7 @@ pub(in crate::scope) struct Group {
     /// Host children that lack only a seat.
     pub(super) line: BTreeSet<Id>,
     pub(super) latches: BTreeSet<Id>,
+    pub(super) conditions: BTreeSet<Id>,
     /// The last scope outside that a member had an edge to. From here outwards, the seats that
     /// such an edge could need have been given up.
     pub(super) has_yielded_to: Option<Id>,
@@ -205,6 +206,7 @@ impl Group {
             seated: 0,
             line: BTreeSet::new(),
             latches: BTreeSet::new(),
+            conditions: BTreeSet::new(),
             has_yielded_to: None,
             newest: None,
         })
