@@ -96,23 +96,27 @@ pub enum Error {
     },
 
     /// The module has no kernel of that name, or several.
-    #[error("the module has no single kernel named `{name}` (it has {}){}", list(.known), advice_on_instances(.name))]
+    #[error("the module has no single kernel named `{name}` (it has {}){}", list(.known), advice_on_kernel(.name, *.is_task))]
     #[non_exhaustive]
     UnknownKernel {
         /// The name asked for.
         name: String,
         /// The names that would work.
         known: Vec<String>,
+        /// Whether the module has a task of that name.
+        is_task: bool,
     },
 
     /// The module has no task of that name, or several.
-    #[error("the module has no single task named `{name}` (it has {})", list(.known))]
+    #[error("the module has no single task named `{name}` (it has {}){}", list(.known), advice_on_task(*.is_kernel))]
     #[non_exhaustive]
     UnknownTask {
         /// The name asked for.
         name: String,
         /// The names that would work.
         known: Vec<String>,
+        /// Whether a GPU task was asked for, and the module has a kernel of that name.
+        is_kernel: bool,
     },
 
     /// The module has no global of that name.
@@ -316,7 +320,10 @@ pub enum Error {
     /// The child would have come after something that waits for it. Scopes that are not nested in
     /// each other count as doing so where each would wait for what the other has yet to start.
     /// Or a CPU task's work would have waited for its own [`Parent`](crate::Parent).
-    #[error("the task would come after something that waits for it")]
+    #[error(
+        "the task would come after something that waits for it, as when a CPU task uses its \
+         parent's stream"
+    )]
     Cycle,
 
     /// A handle outlived its scope.
@@ -431,11 +438,22 @@ impl Error {
     }
 }
 
-fn advice_on_instances(kernel: &str) -> String {
+fn advice_on_kernel(kernel: &str, is_task: bool) -> String {
+    if is_task {
+        return "; that is a task, so bind it with `Module::task`".to_owned();
+    }
     if !kernel.contains('<') {
         return String::new();
     }
     format!("; to get this instance, compile with `Source::instantiate({kernel:?})`")
+}
+
+fn advice_on_task(is_kernel: bool) -> &'static str {
+    if is_kernel {
+        "; that is a kernel, so bind it with `Module::kernel`"
+    } else {
+        ""
+    }
 }
 
 fn list(names: &[String]) -> String {

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use smallvec::SmallVec;
 
 use super::block::BlockChoice;
+use super::parts::MARKER_GRID;
 use super::types::{CppType, Primitive};
 use super::{Dim3, LaunchShape, Shape, Signature, mangling, names};
 use crate::driver::{Geometry, KernelSymbol, Limits, Parameter, ParameterKind, RawFunction};
@@ -32,6 +33,8 @@ pub(crate) struct Function {
     /// All the module's globals. This also keeps the module loaded.
     module: Region,
     use_of_globals: Option<Mode>,
+    /// Whether its code takes a launch with [`MARKER_GRID`] for a task's.
+    pub heeds_marker: bool,
 }
 
 /// One parameter as Rust would pass it.
@@ -86,6 +89,7 @@ impl Function {
         symbol: KernelSymbol,
         module: Region,
         use_of_globals: Option<Mode>,
+        heeds_marker: bool,
     ) -> Self {
         let mut limits = module.engine().info().limits;
         limits.max_threads_per_block = limits
@@ -104,6 +108,7 @@ impl Function {
             symbol,
             module,
             use_of_globals,
+            heeds_marker,
         }
     }
 
@@ -296,6 +301,13 @@ impl Function {
                     ));
                 }
             }
+        }
+        if self.heeds_marker && [grid.y, grid.z] == MARKER_GRID {
+            return Err(format!(
+                "a module that includes `async_hip/tasks.h` keeps grids with y = {} and z = {} \
+                 for its tasks; change either, or move the kernel to another module",
+                grid.y, grid.z
+            ));
         }
         let (shared, limit) = (shape.shared_bytes(), self.max_shared_bytes());
         if shared > limit {

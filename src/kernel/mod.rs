@@ -28,7 +28,7 @@ pub use global::Global;
 pub use handle::{Kernel, UntypedKernel};
 pub(crate) use lending::{Gatherer, Lender, Loan};
 pub use module::Module;
-pub(crate) use parts::{Part, Parts};
+pub(crate) use parts::{MARKER_GRID, Part, Parts};
 pub use precompiled::Precompiled;
 pub(crate) use prepared::PreparedLaunch;
 pub use shape::{Dim3, LaunchShape, Shape};

@@ -170,10 +170,21 @@ impl Module {
         };
 
         let (mut kernels, mut parts) = (Vec::new(), Parts::default());
+        let heeds_marker = module
+            .kernels
+            .iter()
+            .any(|kernel| Part::is_marker(&kernel.symbol));
         for symbol in module.kernels {
             let name = Name::of(&symbol.symbol).with_aliases(instances);
-            let function =
-                |name| Arc::new(Function::new(name, symbol, memory.clone(), use_of_globals));
+            let function = |name| {
+                Arc::new(Function::new(
+                    name,
+                    symbol,
+                    memory.clone(),
+                    use_of_globals,
+                    heeds_marker,
+                ))
+            };
             match Part::of(&name.plain) {
                 Some((part, task)) => parts.add(part, function(task)),
                 None => {
@@ -250,6 +261,7 @@ impl Module {
             Ok(function) => Ok(UntypedKernel::new(function.clone(), self.clone())),
             Err(known) => Err(Error::UnknownKernel {
                 name: name.to_owned(),
+                is_task: self.parts().find(Part::Probe, name).is_ok(),
                 known,
             }),
         }

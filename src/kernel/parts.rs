@@ -16,16 +16,26 @@ pub(crate) enum Part {
     Spread,
     /// Runs tasks one after the other.
     Chain,
+    /// Belongs to no task. It shows that the module knows a task's launch by [`MARKER_GRID`].
+    Marker,
 }
 
-const PREFIXES: [(&str, Part); 4] = [
+/// The extents along y and z by which a GPU's code knows that it runs a task (`task_indices.h`).
+pub(crate) const MARKER_GRID: [u32; 2] = [13, 11];
+
+const PREFIXES: [(&str, Part); 5] = [
     ("__async_hip_task_", Part::Probe),
     ("__async_hip_cpu_", Part::CpuProbe),
     ("__async_hip_spread_", Part::Spread),
     ("__async_hip_chain_", Part::Chain),
+    ("__async_hip_marker_", Part::Marker),
 ];
 
 impl Part {
+    pub(crate) fn is_marker(symbol: &str) -> bool {
+        symbol == "_Z23__async_hip_marker_gridv"
+    }
+
     /// What the kernel of this plain name is, and its task's name.
     pub(super) fn of(kernel: &str) -> Option<(Self, String)> {
         let (namespaces, own) = kernel.split_at(kernel.rfind("::").map_or(0, |at| at + 2));

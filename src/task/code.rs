@@ -27,6 +27,7 @@ impl TaskCode {
             found.map_err(|known| Error::UnknownTask {
                 name: name.to_owned(),
                 known,
+                is_kernel: module.untyped_kernel(name).is_ok(),
             })
         };
         let probe = part(Part::Probe, name)?;

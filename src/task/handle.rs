@@ -14,9 +14,10 @@ use crate::kernel::{Checks, Module, Packer, Part, Shape, Signature};
 /// `ASYNC_HIP_TASK(name, block, parameters...)` begins one. Given at most `block` threads, it is
 /// one block of exactly that many. Given more, it is as many whole blocks as hold them.
 ///
-/// `blockIdx`, `blockDim` and `gridDim` are the task's own in its body, but not in the functions
-/// that it calls, nor in cooperative groups: pass them on. It has static shared memory, of which
-/// the library takes 2 KiB, and barriers.
+/// `blockIdx`, `blockDim` and `gridDim` are the task's own, also in the functions that it calls
+/// and in cooperative groups. It has barriers and static shared memory, of which the library takes
+/// about 2 KiB. On a GPU, the module's kernels cannot be launched with a grid of y = 13 and z = 11,
+/// which marks the launches of tasks.
 ///
 /// ```
 /// # futures::executor::block_on(async {

@@ -53,9 +53,17 @@ fn a_wrong_name_or_signature_is_not_bound() {
     run(async |gpu| {
         // SAFETY: nothing is submitted.
         unsafe {
-            assert_fails!(gpu.module.task::<Stir>("stir_kernel"), UnknownTask);
+            assert_fails!(
+                gpu.module.task::<Stir>("stir_kernel"),
+                UnknownTask,
+                "`Module::kernel`"
+            );
             assert_fails!(gpu.module.task::<Add>("blend"), Signature);
-            assert_fails!(gpu.module.kernel::<Stir>("stir"), UnknownKernel);
+            assert_fails!(
+                gpu.module.kernel::<Stir>("stir"),
+                UnknownKernel,
+                "`Module::task`"
+            );
         }
     });
 }

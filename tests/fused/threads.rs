@@ -1,6 +1,6 @@
 //! A task has its own threads, blocks, shared memory and barriers, whatever its company.
 
-use async_hip::{Buffer, Out, Task};
+use async_hip::{Backend, Buffer, Out, Shape, Task};
 
 use crate::assertions::assert_same;
 use crate::rig::{Rig, Stir, finish, reach, run, stirred};
@@ -70,6 +70,27 @@ fn huge_tasks_among_small_ones_see_their_own_indices() {
             blocks(601) - 1,
         ];
         check_every_way(gpu, &counts).await;
+    });
+}
+
+#[test]
+fn a_kernel_that_shares_helpers_with_tasks_sees_its_own_launch() {
+    run(async |gpu| {
+        // SAFETY: it checks its index against its slice's length.
+        let look = unsafe { gpu.module.kernel::<(Out<[u32]>,)>("look_kernel") }.unwrap();
+        for (x, y, z) in [(5, 1, 1), (2, 13, 3), (2, 11, 13), (1, 2, 11), (2, 13, 11)] {
+            let blocks = x * y * z;
+            let mut seen = gpu.zeros(blocks as usize).await;
+            let shape = Shape::new([x, y, z], [4, 3, 2]);
+            let launched = gpu.stream().launch(&look, shape, (&mut seen,)).await;
+            if (y, z) == (13, 11) && gpu.info().id.backend() != Backend::Cpu {
+                assert_fails!(launched, LaunchShape, "for its tasks");
+            } else {
+                launched.unwrap();
+                let expected = vec![1000 * blocks + 24; blocks as usize];
+                assert_same(&gpu.read(&seen).await.unwrap(), &expected);
+            }
+        }
     });
 }
 

@@ -1,16 +1,33 @@
+#include <cooperative_groups.h>
+
+// Above the include, which must make no difference.
+__device__ size_t global_index() { return (size_t)blockIdx.x * blockDim.x + threadIdx.x; }
+
 #include <async_hip/tasks.h>
 
-// A macro, since only a task's own body sees its `blockIdx` and `blockDim`.
-#define INDEX ((size_t)blockIdx.x * blockDim.x + threadIdx.x)
+#define INDEX global_index()
+
+__device__ __noinline__ unsigned block_number() {
+    return hipBlockIdx_x + gridDim.x * (blockIdx.y + hipGridDim_y * blockIdx.z);
+}
+
+template <class T> __device__ T block_count() { return gridDim.x * gridDim.y * gridDim.z; }
 
 // Adds what each thread sees to its four words, so a thread that runs twice shows.
 ASYNC_HIP_TASK(look, 48, unsigned* seen, size_t len) {
     if (4 * INDEX + 3 >= len) return;
     unsigned* own = seen + 4 * INDEX;
     own[0] += 1 + threadIdx.x;
-    own[1] += blockIdx.x;
-    own[2] += blockDim.x;
-    own[3] += gridDim.x;
+    own[1] += block_number();
+    own[2] += [] { return cooperative_groups::this_thread_block().size(); }();
+    own[3] += block_count<unsigned>();
+}
+
+// An ordinary kernel with the same helpers.
+__global__ void look_kernel(unsigned* seen, size_t len) {
+    if (threadIdx.x + threadIdx.y + threadIdx.z > 0 || block_number() >= len) return;
+    const unsigned threads = cooperative_groups::this_thread_block().size();
+    seen[block_number()] += 1000 * block_count<unsigned>() + threads;
 }
 
 // Each block reverses its part through shared memory, and stirs it.

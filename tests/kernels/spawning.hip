@@ -68,12 +68,15 @@ ASYNC_HIP_TASK(trap, 1) { __trap(); }
 __global__ void spawn_trap(SHAPE) { spawner.spawn(trap, 1); }
 
 // Adds to `sum` each thread's index in its task, through shared memory, and the number of threads.
+__device__ unsigned global_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ unsigned grid_threads() { return gridDim.x * blockDim.x; }
+
 ASYNC_HIP_TASK(sum_indices, 128, unsigned* sum) {
     __shared__ unsigned indices[128];
-    indices[threadIdx.x] = blockIdx.x * blockDim.x + threadIdx.x;
+    indices[threadIdx.x] = global_index();
     __syncthreads();
     if (threadIdx.x != 0) return;
-    unsigned total = blockIdx.x == 0 ? gridDim.x * blockDim.x : 0;
+    unsigned total = blockIdx.x == 0 ? grid_threads() : 0;
     for (unsigned i = 0; i < blockDim.x; ++i) total += indices[i];
     atomicAdd(sum, total);
 }

@@ -6,6 +6,8 @@
 
 #ifdef __ASYNC_HIP_CPU__
 #include <async_hip/hide_macros.h>
+#else
+#include <async_hip/task_indices.h>
 #endif
 extern "C++" {
 #include <async_hip/tasks/record.h>
@@ -44,11 +46,8 @@ extern "C++" {
     static_assert(decltype(::__async_hip::fields_of(name))::spawners == 0,             \
                   "a CPU task cannot take a Spawner")
 
-// The first three parameters hide the built-in variables.
-#define __ASYNC_HIP_BODY(name, ...)                                                          \
-    __device__ __forceinline__ void __async_hip_body_##name(                                 \
-        [[maybe_unused]] const uint3 blockIdx, [[maybe_unused]] const dim3 blockDim,         \
-        [[maybe_unused]] const dim3 gridDim, ##__VA_ARGS__)
+#define __ASYNC_HIP_BODY(name, ...) \
+    __device__ __forceinline__ void __async_hip_body_##name(__VA_ARGS__)
 
 #define __ASYNC_HIP_ENTRY(how, kernel, body, block, name)                                       \
     __global__ void __launch_bounds__(block) kernel(                                            \

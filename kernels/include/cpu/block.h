@@ -43,13 +43,26 @@ static inline unsigned rank_in_block() {
     return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
 }
 
+// What a fused task sees differently from its launch.
+struct Row {
+    unsigned block = blockIdx.x, threads = blockDim.x, blocks = gridDim.x;
+
+    void enter() const {
+        blockIdx.x = block;
+        blockDim.x = threads;
+        gridDim.x = blocks;
+    }
+};
+
 // Spans a call to the host during which other lanes run, and restores what they overwrite.
 struct Absence {
     const uint3 index = threadIdx;
+    const Row row;
     const Fiber* const own_fiber = fiber;
 
     ~Absence() {
         threadIdx = index;
+        row.enter();
         fiber = own_fiber;
         has_waited = true;
     }

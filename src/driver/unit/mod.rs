@@ -155,6 +155,13 @@ impl Unit {
         self.has_hidden_includes || tokens.any(|token| token.is(word))
     }
 
+    /// Whether the user's code names `tasks.h`, under any condition.
+    pub(super) fn names_tasks_header(&self) -> bool {
+        const NAME: &[u8] = b"async_hip/tasks.h";
+        let mut parts = self.texts().flat_map(|text| text.windows(NAME.len()));
+        parts.any(|part| part == NAME)
+    }
+
     /// The macros that the user's code defines, under any condition.
     pub(super) fn macro_names(&self) -> impl Iterator<Item = &str> {
         self.texts().flat_map(macros::defined_in)

@@ -116,6 +116,7 @@ impl Module {
                 return Err(Error::UnknownKernel {
                     name: name.to_owned(),
                     known: [self.kernel_names(), self.task_names()].concat(),
+                    is_task: false,
                 });
             }
         };
@@ -281,6 +282,7 @@ impl<S: Signature> Parent<S> {
         let probe = probe.map_err(|known| Error::UnknownTask {
             name: name.to_owned(),
             known,
+            is_kernel: false,
         })?;
         probe.check_signature::<V>()?;
         let mut probes = self.descendants.catalogue.cpu.iter();

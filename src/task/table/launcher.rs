@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::driver::{Bound, Geometry, RawStream};
 use crate::error::Result;
-use crate::kernel::Function;
+use crate::kernel::{Function, MARKER_GRID};
 use crate::task::TaskCode;
 use crate::task::record::Unit;
 
@@ -17,17 +17,22 @@ pub(super) const HELD_UNITS: usize = 15;
 pub(super) struct Launch<'a> {
     entry: &'a Function,
     geometry: Geometry,
-    /// The address of pinned records and the count, then held ones.
+    /// The address of pinned records, the count and the blocks with work, then held ones.
     parameter: [Unit; 1 + HELD_UNITS],
 }
 
 impl<'a> Launch<'a> {
     /// With a count of 0, for which an entry reads no record.
     fn empty(entry: &'a Function, blocks: u32, threads: u32) -> Self {
+        let [y, z] = if entry.heeds_marker {
+            MARKER_GRID
+        } else {
+            [1, 1]
+        };
         Self {
             entry,
             geometry: Geometry {
-                grid: [blocks, 1, 1],
+                grid: [blocks.div_ceil(y * z), y, z],
                 block: [threads, 1, 1],
                 shared_bytes: 0,
             },
@@ -101,7 +106,7 @@ impl<'a> Launcher<'a, '_> {
             Some(held) => held.copy_from_slice(records),
             None => pinned = self.pin(records),
         }
-        launch.parameter[0] = [pinned as u32, (pinned >> 32) as u32, count, 0];
+        launch.parameter[0] = [pinned as u32, (pinned >> 32) as u32, count, blocks];
         (self.send)(launch)
     }
 

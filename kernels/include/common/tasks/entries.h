@@ -3,6 +3,12 @@
 
 namespace __async_hip {
 
+#ifdef __ASYNC_HIP_CPU__
+// These hold outside a task's body. task_indices.h has the GPUs'.
+static inline unsigned launch_block() { return blockIdx.x; }
+static inline unsigned launch_threads() { return blockDim.x; }
+#endif
+
 // An entry's one parameter. The host reads the template's arguments out of the entry's symbol.
 template <unsigned _Block, unsigned _Bytes> struct Table {
     static_assert(_Block >= 1 && _Block <= 1024, "a task's block must have 1 to 1024 threads");
@@ -11,6 +17,8 @@ template <unsigned _Block, unsigned _Bytes> struct Table {
     const Unit* pinned;
     // For `spread`, the hardware blocks that each record has. For `chain`, the records.
     unsigned count;
+    // The blocks that have work. A GPU's grid is rounded up.
+    unsigned blocks;
     Unit held[15];
 };
 
@@ -19,19 +27,20 @@ template <unsigned _Block, unsigned _Bytes> struct Table {
 template <unsigned _Depth, class _Table>
 __device__ __forceinline__ void stage(Unit* staged, const _Table& table, size_t first,
                                       unsigned count) {
+    const unsigned threads = launch_threads();
     if (!table.pinned) {
-        for (unsigned i = threadIdx.x; i < count; i += blockDim.x) staged[i] = table.held[first + i];
+        for (unsigned i = threadIdx.x; i < count; i += threads) staged[i] = table.held[first + i];
     } else {
-        for (unsigned start = threadIdx.x; start < count; start += _Depth * blockDim.x) {
+        for (unsigned start = threadIdx.x; start < count; start += _Depth * threads) {
             Unit loaded[_Depth] = {};
 #pragma unroll
             for (unsigned step = 0; step < _Depth; ++step) {
-                const unsigned i = start + step * blockDim.x;
+                const unsigned i = start + step * threads;
                 if (i < count) loaded[step] = table.pinned[first + i];
             }
 #pragma unroll
             for (unsigned step = 0; step < _Depth; ++step) {
-                const unsigned i = start + step * blockDim.x;
+                const unsigned i = start + step * threads;
                 if (i < count) staged[i] = loaded[step];
             }
         }
@@ -45,8 +54,20 @@ __device__ __forceinline__ void run(const Unit* units, unsigned block, unsigned 
     Record<_Fields::end> record;
 #pragma unroll
     for (unsigned i = 0; i < record.size; ++i) record.units[i] = units[i];
-    _Fields::template call<_Body>(reinterpret_cast<const char*>(&record) + record.header,
-                                  make_uint3(block, 0, 0), dim3(threads), dim3(blocks));
+#ifdef __ASYNC_HIP_CPU__
+    // The block's later lanes need the launch's own.
+    const Row launch;
+    Row{block, threads, blocks}.enter();
+#else
+    // Always true. Asking lets the compiler drop the question from the task's body.
+    if (!is_fused()) return;
+    // Every thread stores the same, so none need wait for another.
+    task_place() = Place{block, threads, blocks};
+#endif
+    _Fields::template call<_Body>(reinterpret_cast<const char*>(&record) + record.header);
+#ifdef __ASYNC_HIP_CPU__
+    launch.enter();
+#endif
 }
 
 // Side by side. A record stands for `table.count` blocks of its task, from the one that it names.
@@ -54,8 +75,9 @@ template <auto _Body, class _Fields, unsigned _Block, unsigned _Bytes>
 __device__ __forceinline__ void spread(const Table<_Block, _Bytes>& table) {
     constexpr unsigned size = Record<_Bytes>::size;
     // A first launch has no record, and `held` may be too small for one.
-    if (table.count == 0) return;
-    const size_t first = size_t(blockIdx.x / table.count) * size;
+    if (table.count == 0 || launch_block() >= table.blocks) return;
+    const unsigned number = unsigned(launch_block());
+    const size_t first = size_t(number / table.count) * size;
 #ifdef __ASYNC_HIP_CPU__
     // Here memory is near, and a barrier costs a fiber for each thread.
     Unit record[size];
@@ -67,7 +89,7 @@ __device__ __forceinline__ void spread(const Table<_Block, _Bytes>& table) {
     stage<1>(record, table, first, size);
 #endif
     const unsigned total = record[0].words[0];
-    const unsigned block = record[0].words[1] + blockIdx.x % table.count;
+    const unsigned block = record[0].words[1] + number % table.count;
     const unsigned threads = total < _Block ? total : _Block;
     const unsigned blocks = total / _Block + (total % _Block != 0);
     if (block < blocks && threadIdx.x < threads) run<_Body, _Fields>(record, block, threads, blocks);
@@ -79,12 +101,13 @@ __device__ __forceinline__ void chain(const Table<_Block, _Bytes>& table) {
     constexpr unsigned size = Record<_Bytes>::size;
     constexpr unsigned at_once = size < 128 ? 128 / size : 1;
     __shared__ Unit records[at_once * size];
+    if (launch_block() >= table.blocks) return;
     for (unsigned done = 0; done < table.count; done += at_once) {
         const unsigned count = table.count - done < at_once ? table.count - done : at_once;
         stage<8>(records, table, size_t(done) * size, count * size);
 #pragma unroll 1
         for (unsigned i = 0; i < count; ++i) {
-            run<_Body, _Fields>(records + i * size, 0, blockDim.x, 1);
+            run<_Body, _Fields>(records + i * size, 0, launch_threads(), 1);
             __syncthreads();
             // A task's `const __restrict__` input may be an earlier one's output. Without this,
             // NVIDIA's compiler takes it for constant, and reads it as `__ldg` would.

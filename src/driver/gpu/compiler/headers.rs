@@ -5,6 +5,9 @@ use super::api::Vendor;
 /// Precedes every source.
 pub(super) const PRELUDE: &str = include_str!("../../../../kernels/include/gpu/prelude.h");
 
+/// Follows the prelude if a source includes `tasks.h`, for the functions above that line.
+pub(super) const TASK_PRELUDE: &str = "#include <async_hip/task_indices.h>\n";
+
 /// Our files include each other as `async_hip/…`, so a user's header cannot take one's place.
 macro_rules! files {
     ($($file:literal,)*) => {
@@ -30,7 +33,7 @@ const COMMON: Headers = files! {
     "half/conversions.h", "half/operators.h", "half/rounding.h", "half/types.h", "hip_bfloat16.h",
     "hip_runtime.h", "runtime.h", "std/array.h", "std/assert.h", "std/floats.h",
     "std/integers.h", "std/library.h", "std/limits.h", "std/math.h", "std/type_traits.h",
-    "std/utility.h", "vector_operators.h",
+    "std/utility.h", "task_indices.h", "vector_operators.h",
 };
 
 const AMD: Headers = files! {

@@ -8,7 +8,7 @@ use super::api::{
     Api, COMPILATION_FAILED, Function, GetBytes, GetSize, INVALID_OPTION, RawProgram, SUCCESS,
     Vendor,
 };
-use super::headers::{PRELUDE, headers};
+use super::headers::{PRELUDE, TASK_PRELUDE, headers};
 use crate::driver::Unit;
 use crate::driver::unit::line_directive;
 use crate::error::{Error, Result};
@@ -29,7 +29,13 @@ impl<'a> Program<'a> {
     pub(super) fn new(api: &'a Api, unit: &'a Unit, instances: &[String]) -> Result<Self> {
         // hiprtc adds code for the instances, whose errors are on no line of the user's.
         let end = line_directive("<instances>", 1);
-        let text = terminated([PRELUDE.as_bytes(), &unit.text, end.as_bytes()].concat());
+        let for_tasks = if unit.names_tasks_header() {
+            TASK_PRELUDE
+        } else {
+            ""
+        };
+        let start = [PRELUDE, for_tasks].concat();
+        let text = terminated([start.as_bytes(), &unit.text, end.as_bytes()].concat());
         let ours = headers(api.vendor).into_iter();
         let ours = ours.map(|(name, text)| (terminated(name), terminated(text)));
         let users = unit.headers.iter();

@@ -83,3 +83,18 @@ fn kernels_agree_across_nvrtc_targets() {
 fn kernels_agree_between_hiprtc_and_nvrtc() {
     assert_targets_agree(&[AMD[0], SM_90]);
 }
+
+#[test]
+#[ignore = "needs hiprtc and NVRTC"]
+fn a_module_with_tasks_has_the_marker_and_no_global() {
+    for target in [AMD[0], SM_90] {
+        let contents = target.contents(include_str!("../../../../../tests/kernels/fused.hip"));
+        assert!(
+            contents
+                .kernels
+                .keys()
+                .any(|symbol| crate::kernel::Part::is_marker(symbol))
+        );
+        assert!(contents.globals.is_empty(), "{target:?}");
+    }
+}
