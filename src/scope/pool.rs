@@ -7,11 +7,14 @@ use parking_lot::Mutex;
 use crate::device::Device;
 use crate::driver::Priority;
 use crate::memory::Use;
+use crate::queue::Family;
 use crate::reactor::{Completion, Stage};
 use crate::stream::Stream;
 
 pub(super) struct StreamPool {
     width: usize,
+    /// That of the CPU task that opened the scope.
+    family: Option<Arc<Family>>,
     shelves: Mutex<Vec<Shelf>>,
 }
 
@@ -45,7 +48,11 @@ struct Shelf {
 impl StreamPool {
     pub(super) fn new(width: usize) -> Arc<Self> {
         let shelves = Mutex::default();
-        Arc::new(Self { width, shelves })
+        Arc::new(Self {
+            width,
+            family: Family::current(),
+            shelves,
+        })
     }
 
     pub(super) fn choose(
@@ -57,6 +64,15 @@ impl StreamPool {
         let Placement {
             device, priority, ..
         } = *placement;
+        // Any of these streams may be waiting for the parent of a CPU task that calls from outside.
+        let is_ours = |caller: &Arc<Family>| {
+            self.family
+                .as_ref()
+                .is_some_and(|own| Arc::ptr_eq(own, caller))
+        };
+        if Family::current().is_some_and(|caller| !is_ours(&caller)) {
+            return device.stream_with_priority(priority);
+        }
         let shelves = &mut *self.shelves.lock();
         let is_right = |s: &Shelf| Arc::ptr_eq(&s.device.0, &device.0) && s.priority == priority;
         let shelf = shelves.iter().position(is_right).unwrap_or_else(|| {
