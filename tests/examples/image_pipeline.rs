@@ -1,12 +1,12 @@
 //! `image_pipeline`, on folders that each test fills.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::io::Cursor;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
@@ -38,20 +38,7 @@ impl Pipeline {
     /// It must report just these files, each with its reason, and then fail.
     #[track_caller]
     fn reports(&self, flags: &[&str], failures: &[(&str, &str)]) {
-        let this = env::current_exe().unwrap();
-        let output = Command::new(
-            this.ancestors()
-                .nth(2)
-                .unwrap()
-                .join("examples/image_pipeline"),
-        )
-        .args([&FOLDERS, flags].concat())
-        .current_dir(self.0.path(""))
-        .env("XDG_CACHE_HOME", self.0.path(""))
-        .output()
-        .unwrap();
-        let stderr = String::from_utf8(output.stderr).unwrap();
-        assert_eq!(output.status.code(), Some(1), "{stderr}");
+        let (_, stderr) = self.0.run(&[&FOLDERS, flags].concat(), 1);
         for (name, reason) in failures {
             let start = format!("in/{name}: ");
             let says_so = |line: &str| line.starts_with(&start) && line.contains(reason);

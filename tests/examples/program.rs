@@ -77,8 +77,9 @@ impl Example {
         command
     }
 
+    /// Returns its standard output and its standard error.
     #[track_caller]
-    fn run(&self, arguments: &[&str], exit_code: i32) -> (String, String) {
+    pub fn run(&self, arguments: &[&str], exit_code: i32) -> (String, String) {
         let output = self.command(arguments).output().unwrap();
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
