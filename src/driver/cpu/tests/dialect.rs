@@ -217,18 +217,14 @@ fn the_clock_counts_the_nanoseconds_slept() {
 
 #[test]
 fn printf_has_written_when_the_launch_ends() {
-    const IS_CHILD: &str = "ASYNC_HIP_TEST_PRINTF";
-    if std::env::var_os(IS_CHILD).is_some() {
+    let greet = || {
         let rig = Rig::new(&DIALECT);
         rig.launch(rig.stream, "greet", shape(1, 2), &[]);
         rig.finish(rig.stream).unwrap();
-        return println!("finished");
+        println!("finished");
+    };
+    if let Some(text) = crate::driver::child_test::output_of([], greet) {
+        let expected = "lane 0 says 1.50 hello\nlane 1 says 1.50 hello\nfinished\n";
+        assert!(text.contains(expected), "{text}");
     }
-    let child = std::process::Command::new(std::env::current_exe().unwrap())
-        .args(["printf_has_written_when_the_launch_ends", "--nocapture"])
-        .env(IS_CHILD, "1")
-        .output();
-    let text = String::from_utf8(child.unwrap().stdout).unwrap();
-    let expected = "lane 0 says 1.50 hello\nlane 1 says 1.50 hello\nfinished\n";
-    assert!(text.contains(expected), "{text}");
 }

@@ -10,9 +10,8 @@ mod ordering;
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-const CHILD_VARIABLE: &str = "ASYNC_HIP_TEST_CHILD";
+use crate::driver::child_test;
 
 /// One of the folders that `.ci/check-vendors` provides.
 pub(super) fn vendor_folder(variable: &str) -> PathBuf {
@@ -25,28 +24,11 @@ pub(super) fn vendor_folder(variable: &str) -> PathBuf {
 /// Runs the calling test again in a process of its own, which alone runs `body`, since a process
 /// loads each runtime only once.
 fn in_child(libraries: &[&Path], variables: &[(&str, &str)], body: impl FnOnce()) {
-    if env::var_os(CHILD_VARIABLE).is_some() {
-        return body();
-    }
-    let thread = std::thread::current();
-    let test = thread.name().expect("a test's thread has the test's name");
-    let output = Command::new(env::current_exe().unwrap())
-        .args([test, "--exact", "--include-ignored", "--nocapture"])
-        .env(CHILD_VARIABLE, "1")
-        .env(
-            "ASYNC_HIP_LIBRARY_PATH",
-            env::join_paths(libraries).unwrap(),
-        )
-        .envs(variables.iter().copied())
-        .output()
-        .unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(
-        output.status.success() && report.contains(" 1 passed"),
-        "{}\n{report}{}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr)
-    );
+    let path = env::join_paths(libraries).unwrap();
+    let variables = variables
+        .iter()
+        .map(|&(name, value)| (name, value.as_ref()));
+    child_test::output_of(variables.chain([("ASYNC_HIP_LIBRARY_PATH", &*path)]), body);
 }
 
 #[track_caller]

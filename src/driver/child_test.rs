@@ -1,0 +1,34 @@
+//! Runs a unit test again in a process of its own.
+
+use std::env;
+use std::ffi::OsStr;
+use std::process::Command;
+
+const CHILD_VARIABLE: &str = "ASYNC_HIP_TEST_CHILD";
+
+/// Runs `body` only in a child with these variables. The parent gets what that printed.
+pub(super) fn output_of<'a>(
+    variables: impl IntoIterator<Item = (&'a str, &'a OsStr)>,
+    body: impl FnOnce(),
+) -> Option<String> {
+    if env::var_os(CHILD_VARIABLE).is_some() {
+        body();
+        return None;
+    }
+    let thread = std::thread::current();
+    let test = thread.name().expect("a test's thread has the test's name");
+    let output = Command::new(env::current_exe().unwrap())
+        .args([test, "--exact", "--include-ignored", "--nocapture"])
+        .env(CHILD_VARIABLE, "1")
+        .envs(variables)
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(
+        output.status.success() && report.contains(" 1 passed"),
+        "{}\n{report}{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Some(report)
+}
