@@ -26,6 +26,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("fused_tasks", AtLeast(10.0)),
     ("fused_group", AtLeast(40.0)),
     ("fused_ordered", AtLeast(5.0)),
+    ("fused_round_trip", AtMost(1.5)),
     ("spawn_flat", AtLeast(3.0)),
     ("spawn_loop", AtLeast(3.0)),
     ("spawn_recursive", AtLeast(3.0)),

@@ -102,6 +102,7 @@ impl Row {
             "ours": self.ours,
             "baseline": self.baseline,
             "device": device,
+            "cores": std::thread::available_parallelism().map_or(1, usize::from),
         });
         if let Some(target) = Target::of(self.case) {
             line["target"] = target.to_string().into();
