@@ -53,7 +53,7 @@ pub(super) struct Dependency {
 
 /// A job's dependencies, without those that held already when it was queued.
 #[derive(Default)]
-pub(super) struct Dependencies(SmallVec<[Dependency; 2]>);
+pub(super) struct Dependencies(SmallVec<[Dependency; 3]>);
 
 impl Deref for Dependencies {
     type Target = [Dependency];

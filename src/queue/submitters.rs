@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::StreamQueue;
@@ -39,8 +40,8 @@ pub(super) struct Submitters(Arc<Crew>);
 struct Crew {
     state: Mutex<State>,
     has_work: Condvar,
-    /// The length of the line, for those who linger.
-    waiting: AtomicUsize,
+    /// The length of the line, for those who linger. Their spinning must not slow the lock down.
+    waiting: CachePadded<AtomicUsize>,
 }
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::{Completion, Stage};
+use super::Completion;
 
 /// Asks to be polled again: on tokio, after other tasks, timers and sockets have had their turn.
 pub(super) fn ask_for_next_poll(cx: &mut Context<'_>) {
@@ -21,7 +21,7 @@ pub(super) fn ask_for_next_poll(cx: &mut Context<'_>) {
 pub(super) async fn yield_during(operation: Arc<Completion>) {
     once(|cx| {
         ask_for_next_poll(cx);
-        if !operation.watch(Stage::Done, &mut None, cx.waker()) {
+        if !operation.follow(cx.waker().clone()) {
             cx.waker().wake_by_ref();
         }
         Poll::Pending

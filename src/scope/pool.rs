@@ -125,12 +125,11 @@ impl StreamPool {
             let lightest = (0..streams.len()).min_by_key(load);
             lightest.filter(|index| load(index) == 0 || streams.len() == width)
         });
-        let stream = match index {
-            Some(index) => streams.remove(index),
-            None => device.stream_with_priority(priority),
-        };
-        streams.push(stream.clone());
-        stream
+        match index {
+            Some(index) => streams[index..].rotate_left(1),
+            None => streams.push(device.stream_with_priority(priority)),
+        }
+        streams[streams.len() - 1].clone()
     }
 }
 

@@ -14,7 +14,7 @@ use super::plan::{Agenda, Due, Effects, Failure, Id, Plan, Queued, Start};
 use super::running::Running;
 use crate::error::{Error, Result};
 use crate::os::{self, Workers};
-use crate::reactor::{Completion, Stage};
+use crate::reactor::Completion;
 
 static DISPOSERS: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-dispose", 8));
 
@@ -150,7 +150,7 @@ impl Session<'_> {
             id,
             queued: Mutex::new(Some(queued)),
         });
-        if !operation.watch(Stage::Done, &mut None, &Waker::from(end.clone())) {
+        if !operation.follow(Waker::from(end.clone())) {
             end.report(self);
         }
     }

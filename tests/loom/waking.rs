@@ -135,6 +135,22 @@ fn a_waiter_that_leaves_takes_no_other_with_it() {
 }
 
 #[test]
+fn every_follower_is_woken_once_and_only_by_the_end() {
+    loom::model(|| {
+        let operation = pending();
+        let first = Task::new();
+        assert!(operation.follow(first.waker()));
+        submit(&operation);
+        assert_eq!(first.0.load(Relaxed), 0);
+        let device = beside(&operation, |operation| operation.finish(Ok(())));
+        let second = Task::new();
+        let waits = operation.follow(second.waker());
+        device.join().unwrap();
+        assert_eq!([first.wakes(), second.wakes()], [1, usize::from(waits)]);
+    });
+}
+
+#[test]
 fn whoever_sees_the_end_sees_the_result_and_what_was_written() {
     for result in [Ok(()), Err(Error::Fault)] {
         loom::model(move || {

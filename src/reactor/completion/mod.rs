@@ -56,7 +56,15 @@ pub(crate) struct Completion {
 struct Waiters {
     /// The waker of the operation's own future, which is all that most operations have.
     owner: Option<Waker>,
+    /// The first that stays until the end. Every child of a scope has one.
+    follower: Option<Waker>,
     rare: Option<Box<Rare>>,
+}
+
+impl Waiters {
+    fn others(&mut self, stage: Stage) -> &mut Slab<Waker> {
+        &mut self.rare.get_or_insert_default().by_stage[stage as usize]
+    }
 }
 
 /// Small enough for glibc to free it without a lock.
@@ -196,6 +204,7 @@ impl Completion {
         let mut waiters = self.waiters.lock();
         if stage == Stage::Done {
             wakeups.0.extend(waiters.owner.take());
+            wakeups.0.extend(waiters.follower.take());
         }
         if let Some(rare) = &mut waiters.rare {
             for wakers in &mut rare.by_stage[..=stage as usize] {
@@ -214,16 +223,28 @@ impl Completion {
 
     /// Sets the waker of the operation's own future. Returns false, instead, if it is done.
     pub(crate) fn watch_as_owner(&self, waker: &Waker) -> bool {
-        self.watch_with(Stage::Done, waker, |waiters, waker| {
+        self.watch_with(Stage::Done, waker.clone(), |waiters, waker| {
             waiters.owner.replace(waker)
+        })
+    }
+
+    /// Adds a waker that fires at the end, and cannot be taken back. Returns false, instead, if the
+    /// operation is done.
+    pub(crate) fn follow(&self, waker: Waker) -> bool {
+        self.watch_with(Stage::Done, waker, |waiters, waker| {
+            match waiters.follower {
+                None => waiters.follower = Some(waker),
+                Some(_) => _ = waiters.others(Stage::Done).insert(waker),
+            }
+            None
         })
     }
 
     /// Adds a waker that fires once, or replaces the one under `key`. Returns false, instead, if
     /// the stage is reached.
     pub(crate) fn watch(&self, stage: Stage, key: &mut Option<usize>, waker: &Waker) -> bool {
-        self.watch_with(stage, waker, |waiters, waker| {
-            let wakers = &mut waiters.rare.get_or_insert_default().by_stage[stage as usize];
+        self.watch_with(stage, waker.clone(), |waiters, waker| {
+            let wakers = waiters.others(stage);
             match *key {
                 Some(key) => Some(std::mem::replace(&mut wakers[key], waker)),
                 None => {
@@ -234,14 +255,13 @@ impl Completion {
         })
     }
 
+    /// Cloning and dropping a waker runs foreign code, so neither happens under the lock.
     fn watch_with(
         &self,
         stage: Stage,
-        waker: &Waker,
+        waker: Waker,
         store: impl FnOnce(&mut Waiters, Waker) -> Option<Waker>,
     ) -> bool {
-        // Cloning and dropping a waker runs foreign code, so neither happens under the lock.
-        let waker = waker.clone();
         let (reached, watched) = stage.bits();
         let mut waiters = self.waiters.lock();
         // Whoever sees the watched bit takes the lock, and so finds the waker.
