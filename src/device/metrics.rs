@@ -7,7 +7,7 @@ use super::{Device, MemoryUsage};
 /// The counts are of operations on streams, each fused task and each wait among them, and cover
 /// every handle to the physical device for as long as any is open. They are read one after the
 /// other, so under load they may not add up exactly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Metrics {
     /// Operations that the driver has, and whose end has not been noticed yet.

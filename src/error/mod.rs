@@ -24,9 +24,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Only [`DeviceFault`](Self::DeviceFault), [`ShutDown`](Self::ShutDown) and
 /// [`Forked`](Self::Forked) are final. After any other error the device goes on working.
 ///
-/// Variants and their fields may be added. Messages, and the text in fields, are for people and may
-/// change, except for names: those of devices, which parse as a [`DeviceId`](crate::DeviceId), of
-/// kernels, and of the kinds of memory.
+/// Variants and their fields may be added, so match them with `{ .. }`, as in `Error::Overlap { .. }`.
+/// Messages, and the text in fields, are for people and may change, except for names: those of
+/// devices, which parse as a [`DeviceId`](crate::DeviceId), of kernels, and of the kinds of memory.
 ///
 /// ```
 /// # futures::executor::block_on(async {
@@ -249,6 +249,7 @@ pub enum Error {
 
     /// A CPU task queued work that would change memory which one of its ancestors only reads.
     #[error("a CPU task cannot change what its parent only reads")]
+    #[non_exhaustive]
     ReadOnlyInParent,
 
     /// The two sides of a copy differ in length.
@@ -275,6 +276,7 @@ pub enum Error {
 
     /// One operation was given the same memory twice, and would change it through one of them.
     #[error("two arguments of one operation overlap, and it would change one of them")]
+    #[non_exhaustive]
     Overlap,
 
     /// A node of a graph cannot be used in that way.
@@ -366,6 +368,7 @@ pub enum Error {
         "the task would come after something that waits for it, as when a CPU task uses its \
          parent's stream"
     )]
+    #[non_exhaustive]
     Cycle,
 
     /// A handle outlived its scope.
@@ -439,6 +442,7 @@ pub enum Error {
 
     /// A thread that the work needed could not start, or panicked.
     #[error("a background thread could not start, or panicked")]
+    #[non_exhaustive]
     ThreadLost,
 
     /// The closure of [foreign work](crate::Stream::call_foreign) returned an error.

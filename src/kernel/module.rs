@@ -60,7 +60,9 @@ struct Contents {
 impl Device {
     /// Compiles HIP or CUDA C++ and loads it, on another thread.
     ///
-    /// The source is trusted as the program's own code is. On the CPU it runs in this process.
+    /// The source is trusted as the program's own code is. On the CPU it runs in this process, its
+    /// static constructors already during this call, and nothing checks what they do.
+    ///
     /// A module that the [disk cache](crate::DeviceBuilder::cache_dir) holds is not compiled again.
     ///
     /// See [`Module`] for an example.

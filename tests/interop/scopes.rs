@@ -64,7 +64,7 @@ fn neither_cancelling_nor_an_error_withdraws_a_child_that_is_on_a_stream() {
                 if is_cancelled {
                     s.cancel();
                 } else {
-                    drop(s.spawn(async { Err::<(), _>(Error::Overlap) }).await);
+                    drop(s.spawn(async { crate::support::planted::<()>() }).await);
                 }
                 assert!(!fate.was_used());
                 drop(block);

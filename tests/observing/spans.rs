@@ -189,11 +189,12 @@ async fn a_scopes_children_nest_in_it_whichever_thread_starts_them() {
 async fn a_failed_scope_and_its_child_tell_their_errors() {
     let rig = Rig::new().await;
     let failed = rig.gpu.scope(async |s| {
-        s.spawn(async { Err::<(), _>(Error::Overlap) });
+        s.spawn(async { support::planted::<()>() });
         Ok(())
     });
-    assert!(matches!(failed.await, Err(Error::Overlap)));
+    let error = failed.await.unwrap_err();
+    assert!(matches!(error, Error::InvalidSetting { .. }));
     for path in ["scope", "scope/cpu_task"] {
-        assert_eq!(only(path).fields["error"], Error::Overlap.to_string());
+        assert_eq!(only(path).fields["error"], error.to_string());
     }
 }

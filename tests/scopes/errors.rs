@@ -48,7 +48,7 @@ fn the_error_of_a_child_that_nobody_awaits_is_the_scopes() {
                 add(s);
                 Ok(())
             });
-            assert_fails!(scope.await, Overlap);
+            assert_fails!(scope.await, InvalidSetting, "planted");
         }
     });
 }
@@ -88,7 +88,7 @@ fn the_first_error_is_returned_when_children_that_have_started_have_finished() {
             assert_fails!(s.ready().await, Cancelled);
             Ok(())
         });
-        assert_fails!(scope.await, Overlap);
+        assert_fails!(scope.await, InvalidSetting, "planted");
         assert!(has_finished.load(SeqCst));
     });
 }
@@ -109,7 +109,7 @@ fn a_failed_scope_waits_for_its_work_on_the_device() {
             tick().await;
         }
         gate.open().await;
-        assert_fails!(scope.await, Overlap);
+        assert_fails!(scope.await, InvalidSetting, "planted");
     });
 }
 
@@ -185,7 +185,7 @@ fn a_scope_within_a_child_keeps_its_errors_apart() {
             let inner = gpu.scope(async |inner| inner.spawn(async { planted::<()>() }).await);
             s.spawn(inner.map(Ok)).await
         });
-        assert_fails!(scope.await.unwrap(), Overlap);
+        assert_fails!(scope.await.unwrap(), InvalidSetting, "planted");
     });
 }
 
@@ -207,7 +207,7 @@ fn copies_that_never_run_give_their_host_memory_back() {
             copies.push(held.download_into(&word, vec![3]));
             planted::<()>()
         });
-        assert_fails!(scope.await, Overlap);
+        assert_fails!(scope.await, InvalidSetting, "planted");
         for (index, copy) in (0..).zip(copies) {
             assert_eq!(copy.await.unwrap_err().into_parts().1, [index]);
         }

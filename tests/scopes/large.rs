@@ -181,7 +181,7 @@ fn deep_nesting_with_an_edge_out_of_every_level_and_an_error_at_the_bottom() {
             let outer = s.after_future(std::future::pending()).spawn(succeed());
             nest(s, tasks / 2, Some(outer.token()), planted())
         });
-        assert_fails!(scope.await, Overlap);
+        assert_fails!(scope.await, InvalidSetting, "planted");
     });
 }
 

@@ -70,7 +70,7 @@ fn a_child_that_fails_while_it_owns_a_latch_is_the_cause() {
             s.spawn(async move { planted().map(|()| latch.release()) });
             Ok(())
         });
-        assert_fails!(scope.await, Overlap);
+        assert_fails!(scope.await, InvalidSetting, "planted");
     });
 }
 

@@ -105,7 +105,7 @@ fn producers_that_wait_for_room_stop_when_the_scope_fails() {
             }
             Ok(())
         });
-        assert_fails!(scope.await, Overlap);
+        assert_fails!(scope.await, InvalidSetting, "planted");
     });
 }
 

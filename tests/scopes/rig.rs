@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_hip::{Buffer, Device, DeviceBuilder, DeviceSlice, Error, In, Kernel, Out};
 use async_hip::{Result, Shape, Stream};
 
+pub use crate::support::planted;
 use crate::support::runner::{block_on, block_on_threaded, in_time};
 use crate::support::{self, Fixture, Gate};
 
@@ -125,11 +126,6 @@ pub fn stirred(word: u32, salt: u32) -> u32 {
 pub fn blended(a: u32, b: u32, into: u32) -> u32 {
     let terms = [into.wrapping_mul(7), a.wrapping_mul(3), b];
     terms.into_iter().fold(1, u32::wrapping_add)
-}
-
-/// Fails with an error that no scope makes up.
-pub fn planted<T>() -> Result<T> {
-    Err(Error::Overlap)
 }
 
 pub async fn succeed() -> Result<()> {

@@ -83,7 +83,7 @@ fn tangled_scopes_end() {
             for result in <[_; 2]>::from(both) {
                 match result.map_err(origin) {
                     Ok(()) => endings[0] += 1,
-                    Err(Error::Cycle) => endings[1] += 1,
+                    Err(Error::Cycle { .. }) => endings[1] += 1,
                     Err(Error::Unreleased) => endings[2] += 1,
                     // It came after a child that the other root withdrew.
                     Err(Error::Cancelled) if seed % 3 == 0 => {}

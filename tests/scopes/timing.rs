@@ -137,7 +137,7 @@ fn there_are_no_times_unless_they_were_asked_for_and_the_task_succeeded() {
             ]);
             Ok(())
         });
-        assert_fails!(scope.await, Overlap);
+        assert_fails!(scope.await, InvalidSetting, "planted");
         assert!(tokens.iter().all(|token| token.timing().is_none()));
     });
 }

@@ -27,7 +27,7 @@ async fn two_parents_whose_tasks_use_each_others_buffers_are_a_cycle() {
     };
     let (first, second) = (start(&one, &other), start(&other, &one));
     let results = [soon(first).await, soon(second).await];
-    let is_cycle = |result: &Result<()>| matches!(result, Err(Error::Cycle));
+    let is_cycle = |result: &Result<()>| matches!(result, Err(Error::Cycle { .. }));
     assert!(results.iter().any(is_cycle), "{results:?}");
 }
 

@@ -126,3 +126,8 @@ pub async fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
     panic!("it never came true that {what}");
 }
+
+/// Fails with an `InvalidSetting` that says "planted".
+pub fn planted<T>() -> async_hip::Result<T> {
+    Err("planted".parse::<async_hip::DeviceId>().unwrap_err())
+}
