@@ -4,6 +4,8 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use tokio::task;
+
 const ALLOWANCE: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Copy)]
@@ -11,10 +13,27 @@ struct Account {
     /// Time spent submitting, less the time since spent on other things.
     debt: Duration,
     as_of: Instant,
+    /// The tokio task that made the last call.
+    task: Option<task::Id>,
+}
+
+impl Account {
+    /// As it stands for a call at `now`. A task's first call in its turn always gets through: left
+    /// to the submitter, it would wake the task from outside, and tokio serves such tasks last.
+    #[inline]
+    fn for_call(self, now: Instant, task: Option<task::Id>) -> (Self, bool) {
+        let debt = self.debt.saturating_sub(now - self.as_of);
+        let as_of = now;
+        (
+            Self { debt, as_of, task },
+            debt < ALLOWANCE || task != self.task,
+        )
+    }
 }
 
 /// Two yields in a row that take longer than this show that the thread is *swamped* with other tasks.
-const LONG_YIELD: Duration = Duration::from_micros(250);
+/// Dozens of tasks that only launch must stay under it, or they are served slower and unfairly.
+const LONG_YIELD: Duration = Duration::from_millis(1);
 /// How long it then counts as that, before one of its futures yields again to find out.
 const SWAMPED_SPELL: Duration = Duration::from_millis(50);
 
@@ -26,42 +45,46 @@ thread_local! {
 }
 
 /// One call that queues work. It is charged to its thread when it is dropped.
-pub(crate) struct Pace(Option<Account>);
+pub(crate) struct Pace {
+    at_start: Option<Account>,
+    is_within_allowance: bool,
+}
 
 impl Pace {
     /// An idle thread's call is free, which keeps the clock off the path of a lone launch.
     #[inline]
     pub(crate) fn begin() -> Self {
-        Self(ACCOUNT.get().map(|account| {
-            let now = Instant::now();
-            Account {
-                debt: account.debt.saturating_sub(now - account.as_of),
-                as_of: now,
-            }
-        }))
+        let start = |account: Account| account.for_call(Instant::now(), task::try_id());
+        let (at_start, is_within_allowance) = ACCOUNT.get().map(start).unzip();
+        Self {
+            at_start,
+            is_within_allowance: is_within_allowance.unwrap_or(true),
+        }
     }
 
     /// When the call began, if the clock was read.
     pub(crate) fn began_at(&self) -> Option<Instant> {
-        self.0.map(|account| account.as_of)
+        self.at_start.map(|account| account.as_of)
     }
 
     /// Whether this call may enter the driver itself.
     pub(crate) fn may_submit(&self) -> bool {
-        self.0
-            .is_none_or(|account| account.debt < ALLOWANCE && !is_swamped(account.as_of))
+        self.is_within_allowance && !self.began_at().is_some_and(is_swamped)
     }
 }
 
 impl Drop for Pace {
     fn drop(&mut self) {
         let now = Instant::now();
-        let debt = self.0.map_or(Duration::ZERO, |at_start| {
+        let debt = self.at_start.map_or(Duration::ZERO, |at_start| {
             at_start.debt + (now - at_start.as_of)
         });
         ACCOUNT.set(Some(Account {
             debt: debt.min(ALLOWANCE * 2),
             as_of: now,
+            task: self
+                .at_start
+                .map_or_else(task::try_id, |account| account.task),
         }));
     }
 }
@@ -83,4 +106,37 @@ pub(super) fn note_yield(length: Duration, now: Instant) {
 #[inline]
 pub(super) fn is_swamped(now: Instant) -> bool {
     SWAMPED_UNTIL.get().is_some_and(|until| now < until)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_spent_allowance_lets_only_another_tasks_first_call_through() {
+        let new_id = async || Some(tokio::spawn(async { task::id() }).await.unwrap());
+        let (first, second, now) = (new_id().await, new_id().await, Instant::now());
+        let spent = Account {
+            debt: ALLOWANCE,
+            as_of: now,
+            task: first,
+        };
+        assert!(!spent.for_call(now, first).1);
+        assert!(spent.for_call(now + ALLOWANCE / 2, first).1);
+
+        let (after_one_call, gets_through) = spent.for_call(now, second);
+        assert!(gets_through);
+        assert!(!after_one_call.for_call(now, second).1);
+    }
+
+    #[test]
+    fn it_takes_two_long_yields_in_a_row_to_swamp_a_thread_for_a_while() {
+        let (now, long) = (Instant::now(), LONG_YIELD * 2);
+        for length in [long, LONG_YIELD, long] {
+            note_yield(length, now);
+            assert!(!is_swamped(now));
+        }
+        note_yield(long, now);
+        assert!(is_swamped(now) && !is_swamped(now + SWAMPED_SPELL));
+    }
 }
