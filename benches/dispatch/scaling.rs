@@ -30,13 +30,15 @@ const PENDING: [(&str, usize, usize); 4] = [
 /// One task deals its launches out to the streams in turn.
 pub async fn streams(rig: &Rig) -> Result<Vec<Row>> {
     const LAUNCHES: usize = 10_000;
-    const ROUNDS: usize = 5;
+    // A stream makes events as it needs them, which goes on for several rounds.
+    const WARM_UP_ROUNDS: usize = 5;
+    const ROUNDS: usize = 9;
     let mut rows = Vec::new();
     for (case, count) in STREAMS {
         let streams = Vec::from_iter((0..count).map(|_| rig.gpu.stream()));
         let launch = |i: usize| rig.launch_on(&streams[i % count], &rig.count, 1);
         let launch_all = || Ok(Vec::from_iter((0..LAUNCHES).map(launch)));
-        cost(rig, launch_all).await?;
+        median_cost(rig, WARM_UP_ROUNDS, launch_all).await?;
         add_row(&mut rows, case, median_cost(rig, ROUNDS, launch_all).await?);
     }
     Ok(rows)
