@@ -13,8 +13,6 @@
 //! CPU thread cannot be killed), so that device's memory and modules are never freed.
 
 #[cfg(test)]
-mod child_test;
-#[cfg(test)]
 mod conformance;
 mod context;
 pub(crate) mod cpu;

@@ -41,7 +41,12 @@ extern "C" fn on_exit() {
         return;
     }
     let deadline = Instant::now() + EXIT_PATIENCE;
-    while CALLS_UNDER_WAY.load(SeqCst) > 0 && Instant::now() < deadline {
+    while CALLS_UNDER_WAY.load(SeqCst) > 0 {
+        if Instant::now() >= deadline {
+            #[cfg(target_env = "gnu")]
+            super::exit_code::keep_through_crashes();
+            return;
+        }
         std::thread::sleep(Duration::from_micros(100));
     }
 }
@@ -81,5 +86,49 @@ impl Drop for DriverCall {
     #[inline]
     fn drop(&mut self) {
         CALLS_UNDER_WAY.fetch_sub(1, SeqCst);
+    }
+}
+
+#[cfg(all(test, target_env = "gnu"))]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Output;
+
+    use super::*;
+    use crate::os::child_test;
+
+    const CODE: i32 = 42;
+    const LAST_WORDS: &str = "an older handler ran";
+
+    /// Stands for a vendor's library, which crashes another thread as it tears itself down.
+    extern "C" fn crash_another_thread() {
+        let crash = || {
+            eprintln!("{LAST_WORDS}");
+            std::process::abort();
+        };
+        let _ = std::thread::spawn(crash).join();
+    }
+
+    fn exit_into_a_crash(is_call_stuck: bool) -> Option<Output> {
+        child_test::run([], || {
+            // SAFETY: the handler does not unwind.
+            unsafe { libc::atexit(crash_another_thread) };
+            watch_exit_and_fork();
+            let _call = is_call_stuck.then(|| DriverCall::begin().unwrap());
+            std::process::exit(CODE);
+        })
+    }
+
+    #[test]
+    fn a_crash_after_a_stuck_call_keeps_the_exit_code() {
+        let Output { status, stderr, .. } = exit_into_a_crash(true).unwrap();
+        assert_eq!(status.code(), Some(CODE), "{status}");
+        assert!(String::from_utf8_lossy(&stderr).contains(LAST_WORDS));
+    }
+
+    #[test]
+    fn any_other_crash_in_an_exit_stays_one() {
+        let status = exit_into_a_crash(false).unwrap().status;
+        assert_eq!(status.signal(), Some(libc::SIGABRT), "{status}");
     }
 }

@@ -1,6 +1,10 @@
 //! Threads and the life of the process. Nothing here knows about devices.
 
+#[cfg(test)]
+pub(crate) mod child_test;
 mod disposal;
+#[cfg(target_env = "gnu")]
+mod exit_code;
 mod lifecycle;
 mod pages;
 mod prefetch;

@@ -223,7 +223,7 @@ fn printf_has_written_when_the_launch_ends() {
         rig.finish(rig.stream).unwrap();
         println!("finished");
     };
-    if let Some(text) = crate::driver::child_test::output_of([], greet) {
+    if let Some(text) = crate::os::child_test::output_of([], greet) {
         let expected = "lane 0 says 1.50 hello\nlane 1 says 1.50 hello\nfinished\n";
         assert!(text.contains(expected), "{text}");
     }

@@ -11,7 +11,7 @@ mod ordering;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::driver::child_test;
+use crate::os::child_test;
 
 /// One of the folders that `.ci/check-vendors` provides.
 pub(super) fn vendor_folder(variable: &str) -> PathBuf {

@@ -2,15 +2,15 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::process::Command;
+use std::process::{Command, Output};
 
 const CHILD_VARIABLE: &str = "ASYNC_HIP_TEST_CHILD";
 
-/// Runs `body` only in a child with these variables. The parent gets what that printed.
-pub(super) fn output_of<'a>(
+/// Runs `body` only in a child with these variables. The parent learns how that ended.
+pub(crate) fn run<'a>(
     variables: impl IntoIterator<Item = (&'a str, &'a OsStr)>,
     body: impl FnOnce(),
-) -> Option<String> {
+) -> Option<Output> {
     if env::var_os(CHILD_VARIABLE).is_some() {
         body();
         return None;
@@ -21,8 +21,16 @@ pub(super) fn output_of<'a>(
         .args([test, "--exact", "--include-ignored", "--nocapture"])
         .env(CHILD_VARIABLE, "1")
         .envs(variables)
-        .output()
-        .unwrap();
+        .output();
+    Some(output.unwrap())
+}
+
+/// Like [`run`], where the test must pass in the child. The parent gets what that printed.
+pub(crate) fn output_of<'a>(
+    variables: impl IntoIterator<Item = (&'a str, &'a OsStr)>,
+    body: impl FnOnce(),
+) -> Option<String> {
+    let output = run(variables, body)?;
     let report = String::from_utf8_lossy(&output.stdout).into_owned();
     assert!(
         output.status.success() && report.contains(" 1 passed"),
