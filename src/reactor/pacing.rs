@@ -18,16 +18,13 @@ struct Account {
 }
 
 impl Account {
-    /// As it stands for a call at `now`. A task's first call in its turn always gets through: left
-    /// to the submitter, it would wake the task from outside, and tokio serves such tasks last.
+    /// As it stands for a call at `now`, and whether that is within the allowance. A task's first
+    /// call always is: the submitter would wake it from outside, and tokio serves such tasks last.
     #[inline]
     fn for_call(self, now: Instant, task: Option<task::Id>) -> (Self, bool) {
         let debt = self.debt.saturating_sub(now - self.as_of);
-        let as_of = now;
-        (
-            Self { debt, as_of, task },
-            debt < ALLOWANCE || task != self.task,
-        )
+        let (as_of, is_within_allowance) = (now, debt < ALLOWANCE || task != self.task);
+        (Self { debt, as_of, task }, is_within_allowance)
     }
 }
 
@@ -76,15 +73,14 @@ impl Pace {
 impl Drop for Pace {
     fn drop(&mut self) {
         let now = Instant::now();
-        let debt = self.at_start.map_or(Duration::ZERO, |at_start| {
-            at_start.debt + (now - at_start.as_of)
-        });
+        let (debt, task) = match self.at_start {
+            Some(at_start) => (at_start.debt + (now - at_start.as_of), at_start.task),
+            None => (Duration::ZERO, task::try_id()),
+        };
         ACCOUNT.set(Some(Account {
             debt: debt.min(ALLOWANCE * 2),
             as_of: now,
-            task: self
-                .at_start
-                .map_or_else(task::try_id, |account| account.task),
+            task,
         }));
     }
 }
