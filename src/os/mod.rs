@@ -9,6 +9,7 @@ mod lifecycle;
 mod pages;
 mod prefetch;
 mod recycle;
+mod staging_copy;
 mod thread;
 mod user;
 mod workers;
@@ -18,6 +19,7 @@ pub(crate) use lifecycle::{DriverCall, check_not_forked, is_forked, watch_exit_a
 pub(crate) use pages::{map_pages, unmap_pages};
 pub(crate) use prefetch::prefetch;
 pub(crate) use recycle::{SpareVectors, rebox, unbox};
+pub(crate) use staging_copy::copy_for_device;
 pub(crate) use thread::{cores, host_memory, may_block, sharpen_timers, spawn};
 pub(crate) use user::effective_user;
 pub(crate) use workers::Workers;

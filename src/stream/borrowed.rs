@@ -14,6 +14,7 @@ use super::poison::Poison;
 use crate::device::{CHUNK, SMALL_BLOCK};
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Readable, Region, Writable};
+use crate::os;
 use crate::queue::{Marker, Mode};
 use crate::reactor::Op;
 
@@ -74,7 +75,7 @@ impl Stream {
                 None => Bounce::new(self).await?,
             };
             bounce.set_len(bytes.len());
-            bounce.elements_mut().copy_from_slice(bytes);
+            os::copy_for_device(bounce.elements_mut(), bytes);
             // The part keeps the buffer's memory, so it may not be in a future that is forgotten.
             let copy = {
                 let part = region.part(start..start + bytes.len());
