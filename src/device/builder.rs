@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::pool::{Kind, Pool};
 use super::staging::{self, Staging};
-use super::{Device, Inner, OPENERS, Selector, registry};
+use super::{Device, Inner, Selector, openers, registry};
 use crate::driver::Backend;
 use crate::error::{Error, Result};
 use crate::os;
@@ -222,7 +222,7 @@ impl DeviceBuilder {
         self,
         engine: impl FnOnce() -> Result<Arc<Engine>> + Send + 'static,
     ) -> Op<Device> {
-        Op::run_on(&OPENERS, move || {
+        Op::run_on(openers(), move || {
             self.validate()?;
             let engine = engine()?;
             engine.health().check()?;

@@ -26,10 +26,14 @@ use crate::os::{self, Workers};
 use crate::queue::{Admission, Engine, Group, Hold};
 use crate::reactor::Op;
 
-static OPENERS: LazyLock<Workers> = LazyLock::new(|| {
-    os::watch_exit_and_fork();
-    Workers::on_demand("hip-open", 8)
-});
+fn openers() -> &'static Workers {
+    static OPENERS: LazyLock<Workers> = LazyLock::new(|| {
+        os::watch_exit_and_fork();
+        Workers::on_demand("hip-open", 8)
+    });
+    os::watch_main_thread();
+    &OPENERS
+}
 
 /// An open GPU, or a CPU that stands in for one.
 ///
@@ -144,7 +148,7 @@ impl Device {
     /// # Ok::<(), async_hip::Error>(()) }).unwrap();
     /// ```
     pub fn list() -> Op<Vec<DeviceInfo>> {
-        Op::run_on(&OPENERS, selector::list)
+        Op::run_on(openers(), selector::list)
     }
 
     /// The device's backend and index.
@@ -168,7 +172,7 @@ impl Device {
     /// Dropping the future only ends the wait.
     pub fn free_memory(&self) -> Op<usize> {
         let engine = self.engine().clone();
-        Op::run_on(&OPENERS, move || {
+        Op::run_on(openers(), move || {
             engine.slow_call(|driver| driver.free_memory())
         })
     }

@@ -15,7 +15,9 @@ mod user;
 mod workers;
 
 pub(crate) use disposal::drop_elsewhere;
-pub(crate) use lifecycle::{DriverCall, check_not_forked, is_forked, watch_exit_and_fork};
+pub(crate) use lifecycle::{
+    DriverCall, check_not_forked, is_forked, watch_exit_and_fork, watch_main_thread,
+};
 pub(crate) use pages::{map_pages, unmap_pages};
 pub(crate) use prefetch::prefetch;
 pub(crate) use recycle::{SpareVectors, rebox, unbox};

@@ -108,21 +108,20 @@ pub(super) fn is_swamped(now: Instant) -> bool {
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn a_spent_allowance_lets_only_another_tasks_first_call_through() {
-        let new_id = async || Some(tokio::spawn(async { task::id() }).await.unwrap());
-        let (first, second, now) = (new_id().await, new_id().await, Instant::now());
-        let spent = Account {
-            debt: ALLOWANCE,
-            as_of: now,
-            task: first,
-        };
-        assert!(!spent.for_call(now, first).1);
-        assert!(spent.for_call(now + ALLOWANCE / 2, first).1);
+    /// Two calls on a thread that has no time to recover from the ones before.
+    async fn two_calls() -> [bool; 2] {
+        [(); 2].map(|()| {
+            let (debt, as_of) = (ALLOWANCE, Instant::now() + Duration::from_secs(3600));
+            ACCOUNT.set(ACCOUNT.get().map(|old| Account { debt, as_of, ..old }));
+            Pace::begin().may_submit()
+        })
+    }
 
-        let (after_one_call, gets_through) = spent.for_call(now, second);
-        assert!(gets_through);
-        assert!(!after_one_call.for_call(now, second).1);
+    #[tokio::test]
+    async fn a_spent_allowance_lets_only_each_tasks_first_call_through() {
+        for _ in 0..3 {
+            assert_eq!(tokio::spawn(two_calls()).await.unwrap(), [true, false]);
+        }
     }
 
     #[test]

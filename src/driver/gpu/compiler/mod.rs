@@ -3,6 +3,7 @@
 mod api;
 mod comgr;
 mod constants;
+mod exit_order;
 mod headers;
 mod hiprtc;
 mod neighbour;
@@ -75,6 +76,6 @@ pub(in crate::driver) fn compile_unit(
         let compiler = builder
             .spawn_scoped(scope, run)
             .map_err(|_| Error::ThreadLost)?;
-        compiler.join().map_err(|_| Error::ThreadLost)?
+        exit_order::join(vendor_of(backend), compiler)
     })
 }

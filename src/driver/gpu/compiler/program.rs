@@ -2,11 +2,9 @@
 
 use std::ffi::{CStr, CString};
 use std::ptr;
-use std::sync::Once;
 
 use super::api::{
     Api, COMPILATION_FAILED, Function, GetBytes, GetSize, INVALID_OPTION, RawProgram, SUCCESS,
-    Vendor,
 };
 use super::headers::{PRELUDE, TASK_PRELUDE, headers};
 use crate::driver::Unit;
@@ -82,7 +80,6 @@ impl<'a> Program<'a> {
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         // SAFETY: the program is live, and the array holds the stated number of C strings.
         let code = unsafe { (compile.call)(self.raw, options.len() as _, options.as_ptr()) };
-        outrank_exit_handlers(self.api.vendor, code == SUCCESS);
 
         let name = &self.unit.name;
         let log = self.log()?;
@@ -163,13 +160,6 @@ impl Drop for Program<'_> {
         // SAFETY: the program is live, and is not used again.
         unsafe { (self.api.destroy_program.call)(&mut self.raw) };
     }
-}
-
-/// A compiler registers exit handlers as each of its stages first runs, and ours must be newer.
-/// A compile that fails has not run the later stages, so the first success counts on its own.
-fn outrank_exit_handlers(vendor: Vendor, succeeded: bool) {
-    static FIRST: [[Once; 2]; 2] = [const { [const { Once::new() }; 2] }; 2];
-    FIRST[vendor as usize][usize::from(succeeded)].call_once(crate::os::watch_exit_and_fork);
 }
 
 fn terminated(text: impl Into<Vec<u8>>) -> CString {

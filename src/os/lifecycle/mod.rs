@@ -32,6 +32,26 @@ pub(crate) fn watch_exit_and_fork() {
     unsafe { libc::atexit(on_exit) };
 }
 
+/// If this is the main thread, its exit will run our handler first, whatever has been added since:
+/// a thread's own destructors come before all handlers. Other threads end too often for that.
+pub(crate) fn watch_main_thread() {
+    struct RenewOnDrop;
+    impl Drop for RenewOnDrop {
+        fn drop(&mut self) {
+            if !is_forked() {
+                watch_exit_and_fork();
+            }
+        }
+    }
+    thread_local!(static AT_END: RenewOnDrop = const { RenewOnDrop });
+    // SAFETY: it takes no argument. glibc has a function for it only from 2.30 on.
+    let thread = unsafe { libc::syscall(libc::SYS_gettid) };
+    if u32::try_from(thread) == Ok(std::process::id()) {
+        // It fails only where the exit has begun.
+        let _ = AT_END.try_with(|_| ());
+    }
+}
+
 extern "C" fn on_fork() {
     FORKED.store(true, Relaxed);
 }
@@ -44,7 +64,7 @@ extern "C" fn on_exit() {
     while CALLS_UNDER_WAY.load(SeqCst) > 0 {
         if Instant::now() >= deadline {
             #[cfg(target_env = "gnu")]
-            super::exit_code::keep_through_crashes();
+            super::exit_code::keep_whatever_happens();
             return;
         }
         std::thread::sleep(Duration::from_micros(100));
@@ -90,45 +110,4 @@ impl Drop for DriverCall {
 }
 
 #[cfg(all(test, target_env = "gnu"))]
-mod tests {
-    use std::os::unix::process::ExitStatusExt;
-    use std::process::Output;
-
-    use super::*;
-    use crate::os::child_test;
-
-    const CODE: i32 = 42;
-    const LAST_WORDS: &str = "an older handler ran";
-
-    /// Stands for a vendor's library, which crashes another thread as it tears itself down.
-    extern "C" fn crash_another_thread() {
-        let crash = || {
-            eprintln!("{LAST_WORDS}");
-            std::process::abort();
-        };
-        let _ = std::thread::spawn(crash).join();
-    }
-
-    fn exit_into_a_crash(is_call_stuck: bool) -> Option<Output> {
-        child_test::run([], || {
-            // SAFETY: the handler does not unwind.
-            unsafe { libc::atexit(crash_another_thread) };
-            watch_exit_and_fork();
-            let _call = is_call_stuck.then(|| DriverCall::begin().unwrap());
-            std::process::exit(CODE);
-        })
-    }
-
-    #[test]
-    fn a_crash_after_a_stuck_call_keeps_the_exit_code() {
-        let Output { status, stderr, .. } = exit_into_a_crash(true).unwrap();
-        assert_eq!(status.code(), Some(CODE), "{status}");
-        assert!(String::from_utf8_lossy(&stderr).contains(LAST_WORDS));
-    }
-
-    #[test]
-    fn any_other_crash_in_an_exit_stays_one() {
-        let status = exit_into_a_crash(false).unwrap().status;
-        assert_eq!(status.signal(), Some(libc::SIGABRT), "{status}");
-    }
-}
+mod tests;
