@@ -38,8 +38,13 @@ extern "C" fn catch_endings(code: c_int, _: *mut c_void) {
         // SAFETY: the handler does only what a signal handler may.
         unsafe { libc::signal(signal, handler as libc::sighandler_t) };
     }
-    // SAFETY: it takes no pointer.
-    unsafe { libc::alarm(SECONDS_LEFT) };
+    // SAFETY: the set is a local, and zeroes are a valid one. The program may have blocked alarms.
+    unsafe {
+        let mut alarms: libc::sigset_t = std::mem::zeroed();
+        libc::sigaddset(&mut alarms, libc::SIGALRM);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &alarms, std::ptr::null_mut());
+        libc::alarm(SECONDS_LEFT);
+    }
 }
 
 extern "C" fn end_at_once(_signal: c_int) {

@@ -32,7 +32,7 @@ pub(crate) fn watch_exit_and_fork() {
     unsafe { libc::atexit(on_exit) };
 }
 
-/// If this is the main thread, its exit will run our handler first, whatever has been added since:
+/// If this is the main thread, its exit will renew our handler at almost the last moment:
 /// a thread's own destructors come before all handlers. Other threads end too often for that.
 pub(crate) fn watch_main_thread() {
     struct RenewOnDrop;

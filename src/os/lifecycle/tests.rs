@@ -82,8 +82,7 @@ fn the_main_threads_exit_runs_our_handler_before_newer_ones() {
         // SAFETY: the only other thread is the harness's, which waits for this one.
         let child = unsafe { libc::fork() };
         if child == 0 {
-            watch_exit_and_fork();
-            watch_main_thread();
+            futures::executor::block_on(crate::Device::open("cpu")).unwrap();
             // SAFETY: the handler does not unwind.
             unsafe { libc::atexit(expect_calls_to_be_refused) };
             std::process::exit(CODE);
