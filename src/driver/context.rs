@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::{Compiled, DeviceInfo, Driver, PreviousBinding, Unit};
+use super::{Compiled, DeviceInfo, Driver, PreviousBinding, Quirk, Unit};
 use crate::error::Result;
 use crate::os::DriverCall;
 
@@ -22,8 +22,8 @@ impl Context {
         self.0.pin_in_place().is_some()
     }
 
-    pub(super) fn new_streams_wait_for_kernels(&self) -> bool {
-        self.0.new_streams_wait_for_kernels()
+    pub(crate) fn has(&self, quirk: Quirk) -> bool {
+        self.0.quirks().has(quirk)
     }
 
     /// Slow.

@@ -29,6 +29,7 @@ mod module;
 #[cfg(test)]
 mod nvidia_tests;
 mod priority;
+mod quirks;
 mod shortcut;
 #[cfg(feature = "test-util")]
 pub(crate) mod simulated;
@@ -49,6 +50,7 @@ pub(crate) use module::{
     RawModule, Usage,
 };
 pub use priority::Priority;
+pub(crate) use quirks::{Quirk, Quirks, Release};
 pub(crate) use shortcut::{Shortcut, Shortcuts};
 pub use source::Source;
 use stamp::Stamp;
@@ -121,11 +123,14 @@ pub(crate) struct RawLaunch<'a> {
 
 /// One device of one backend.
 ///
-/// Every method but `info`, `bind` and `compile` needs the device bound to the calling thread.
+/// Every method but `info`, `quirks`, `bind` and `compile` needs the device bound to the calling thread.
 /// The `unsafe` methods also need handles that this driver made and has not destroyed, and
 /// memory that stays valid until the work has finished. Sizes and counts are never zero.
 pub(crate) trait Driver: Send + Sync + 'static {
     fn info(&self) -> &DeviceInfo;
+    fn quirks(&self) -> Quirks {
+        Quirks::default()
+    }
 
     /// Makes the device current, and lets this thread's calls leave foreign graph captures
     /// intact. Always quick. Bindings nest.
@@ -135,10 +140,6 @@ pub(crate) trait Driver: Send + Sync + 'static {
 
     /// Stalling. The stream has no implicit order with any other.
     fn create_stream(&self, priority: Priority) -> Result<RawStream>;
-    /// Whether `create_stream` now and then stalls for as long as any kernel runs. Needs no binding.
-    fn new_streams_wait_for_kernels(&self) -> bool {
-        false
-    }
     /// Slow. The stream is idle, unless the device has failed.
     unsafe fn destroy_stream(&self, stream: RawStream);
     /// Whether all work on the stream has finished and its results are visible to this thread.

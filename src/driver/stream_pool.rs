@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::{Backend, Context, Priority, RawStream};
+use super::{Backend, Context, Priority, Quirk, RawStream};
 use crate::error::Result;
 use crate::os::Workers;
 
@@ -69,7 +69,7 @@ impl StreamPool {
     /// Stalling.
     pub(crate) fn new(context: Arc<Context>) -> Result<Self> {
         let pool = Self {
-            is_rationed: context.new_streams_wait_for_kernels(),
+            is_rationed: context.has(Quirk::NewStreamsWaitForKernels),
             context,
             shelves: Default::default(),
             destroyer: Workers::on_demand("hip-destroy", 1),

@@ -16,8 +16,8 @@ use super::shortcuts::Stock;
 use super::{compiler, describe, kernel, module};
 use crate::driver::{
     Compiled, DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern,
-    PinInPlace, PreviousBinding, Priority, RawCopy, RawEvent, RawFunction, RawGraph, RawLaunch,
-    RawModule, RawStream, Shortcut, Shortcuts, Step, Unit,
+    PinInPlace, PreviousBinding, Priority, Quirks, RawCopy, RawEvent, RawFunction, RawGraph,
+    RawLaunch, RawModule, RawStream, Shortcut, Shortcuts, Step, Unit,
 };
 use crate::error::Result;
 
@@ -121,6 +121,10 @@ impl Driver for GpuDevice {
         &self.info
     }
 
+    fn quirks(&self) -> Quirks {
+        self.runtime.quirks
+    }
+
     fn bind(&self) -> Result<PreviousBinding> {
         self.context.bind()
     }
@@ -135,11 +139,6 @@ impl Driver for GpuDevice {
         // SAFETY: the pointer is to a local.
         let status = unsafe { self.api().stream_create(&mut stream, flags, priority) };
         self.runtime.check(status).map(|()| RawStream(stream))
-    }
-
-    /// CUDA makes room for streams some 32 at a time.
-    fn new_streams_wait_for_kernels(&self) -> bool {
-        matches!(self.runtime.vendor, Vendor::Cuda(..))
     }
 
     unsafe fn destroy_stream(&self, stream: RawStream) {

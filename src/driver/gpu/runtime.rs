@@ -12,7 +12,7 @@ use super::abi::types::Handle;
 use super::abi::{Common, Cuda, Cuda12_4, Hip, Startup, Status};
 use super::library::Search;
 use super::shortcuts::Stock;
-use crate::driver::Backend;
+use crate::driver::{Backend, Quirks, Release};
 use crate::error::{Error, Result};
 
 /// A runtime that has at least one device.
@@ -20,6 +20,7 @@ pub(super) struct Runtime {
     pub backend: Backend,
     /// Zero if it is not known.
     pub version: c_int,
+    pub quirks: Quirks,
     pub api: Common,
     pub vendor: Vendor,
     pub devices: Vec<PhysicalDevice>,
@@ -46,9 +47,9 @@ pub(super) enum Vendor {
 pub(super) struct Requirement {
     pub library: &'static str,
     search: Search,
-    oldest_major: c_int,
+    oldest_major: u32,
     /// What one major and one minor release add to the version number.
-    version_steps: (c_int, c_int),
+    version_steps: (u32, u32),
     /// The variables that choose which devices it shows.
     device_lists: &'static [&'static str],
     install: &'static str,
@@ -131,6 +132,7 @@ impl Runtime {
         requirement.check_device_list(started)?;
         runtime.check(started.and(counted))?;
         runtime.version = version;
+        runtime.quirks = Quirks::of(backend, (version > 0).then(|| requirement.release(version)));
         for index in 0..count {
             let mut handle = 0;
             // SAFETY: the pointer is to a local.
@@ -159,6 +161,7 @@ impl Runtime {
         Ok(Self {
             backend,
             version: 0,
+            quirks: Quirks::of(backend, None),
             api: Common::resolve(library, backend)?,
             vendor,
             devices: Vec::new(),
@@ -183,9 +186,13 @@ impl Requirement {
         })
     }
 
+    fn release(&self, version: c_int) -> Release {
+        let (version, (major_step, minor_step)) = (version.cast_unsigned(), self.version_steps);
+        (version / major_step, version % major_step / minor_step)
+    }
+
     fn check_version(&self, version: c_int) -> Result<()> {
-        let (major_step, minor_step) = self.version_steps;
-        let (major, minor) = (version / major_step, version % major_step / minor_step);
+        let (major, minor) = self.release(version);
         if major < self.oldest_major {
             return Err(self.too_old(&format!("it is version {major}.{minor}")));
         }

@@ -11,8 +11,8 @@ use super::{Call, Simulation};
 use crate::driver::stream_pool::initial_stock;
 use crate::driver::{
     Compiled, DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern,
-    PreviousBinding, Priority, RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream,
-    Shortcuts, Step, Unit,
+    PreviousBinding, Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawModule,
+    RawStream, Shortcuts, Step, Unit,
 };
 use crate::error::Result;
 
@@ -58,8 +58,8 @@ impl Driver for Arc<Simulation> {
         })
     }
 
-    fn new_streams_wait_for_kernels(&self) -> bool {
-        true
+    fn quirks(&self) -> Quirks {
+        Quirks::default().with(Quirk::NewStreamsWaitForKernels)
     }
 
     unsafe fn destroy_stream(&self, stream: RawStream) {

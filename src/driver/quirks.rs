@@ -1,0 +1,174 @@
+//! Where the vendors' runtimes depart from what their interfaces promise, by backend and version.
+//!
+//! Code asks whether a quirk is in force, and never for a version.
+
+use std::ops::RangeInclusive;
+
+use super::Backend;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Quirk {
+    ExitUsesThreadState,
+    UnreliablePools,
+    FreesWaitForKernels,
+    GraphsSkipWaits,
+    WrongFillNodes,
+    GraphUpdatesLeak,
+    FaultsAbort,
+    CopiesOutliveFaults,
+    PrioritiesIgnored,
+    NewStreamsWaitForKernels,
+    PrintsOnlyWhenAwaited,
+}
+
+/// A major and a minor version.
+pub(crate) type Release = (u32, u32);
+
+const FIRST: Release = (0, 0);
+const LAST: Release = (u32::MAX, u32::MAX);
+
+pub(crate) struct Entry {
+    pub quirk: Quirk,
+    backend: Backend,
+    /// Where the remedy is applied. That is wider than the evidence where the remedy is cheap.
+    releases: RangeInclusive<Release>,
+    pub behaviour: &'static str,
+    pub remedy: &'static str,
+    pub source: &'static str,
+}
+
+static TABLE: &[Entry] = &[
+    Entry {
+        quirk: Quirk::ExitUsesThreadState,
+        backend: Backend::Hip,
+        releases: (6, 1)..=LAST,
+        behaviour: "its exit handler uses state that the exiting thread has already freed",
+        remedy: "none",
+        source: "seen with 6.3.3 and not with 6.0.2",
+    },
+    Entry {
+        quirk: Quirk::UnreliablePools,
+        backend: Backend::Hip,
+        releases: FIRST..=LAST,
+        behaviour: "stream-ordered pools are absent up to 6.1, and lose data or crash on 7",
+        remedy: "memory comes from hipMalloc, and is cached",
+        source: "ROCm/rocm-systems#10943 and #11642; JuliaGPU/AMDGPU.jl#901",
+    },
+    Entry {
+        quirk: Quirk::FreesWaitForKernels,
+        backend: Backend::Hip,
+        releases: FIRST..=LAST,
+        behaviour: "hipFree waits for every running kernel",
+        remedy: "frees wait until the device is idle",
+        source: "ihipFree in clr's hipamd/src/hip_memory.cpp",
+    },
+    Entry {
+        quirk: Quirk::GraphsSkipWaits,
+        backend: Backend::Hip,
+        releases: FIRST..=LAST,
+        behaviour: "a graph's node can start before its predecessor has ended",
+        remedy: "graphs are built as chains",
+        source: "clr's hipamd/src/hip_graph_internal.hpp",
+    },
+    Entry {
+        quirk: Quirk::WrongFillNodes,
+        backend: Backend::Hip,
+        releases: FIRST..=LAST,
+        behaviour: "a graph's memset node can write the wrong bytes",
+        remedy: "fills stay out of the driver's graphs",
+        source: "ROCm/rocm-systems#1068",
+    },
+    Entry {
+        quirk: Quirk::GraphUpdatesLeak,
+        backend: Backend::Hip,
+        releases: FIRST..=LAST,
+        behaviour: "each change to a graph's node leaks device memory until the graph is destroyed",
+        remedy: "graphs are built anew after a bounded number of changes",
+        source: "ROCm/rocm-systems#10713",
+    },
+    Entry {
+        quirk: Quirk::FaultsAbort,
+        backend: Backend::Hip,
+        releases: FIRST..=(6, 4),
+        behaviour: "a device fault aborts the process",
+        remedy: "none",
+        source: "callbackQueue in clr's rocclr/device/rocm/rocdevice.cpp",
+    },
+    Entry {
+        quirk: Quirk::CopiesOutliveFaults,
+        backend: Backend::Hip,
+        releases: FIRST..=LAST,
+        behaviour: "a device fault does not stop copies that are in flight",
+        remedy: "their pinned memory is never used again",
+        source: "callbackQueue in clr's rocclr/device/rocm/rocdevice.cpp",
+    },
+    Entry {
+        quirk: Quirk::PrioritiesIgnored,
+        backend: Backend::Hip,
+        releases: (7, 0)..=LAST,
+        behaviour: "the newest releases ignore streams' priorities",
+        remedy: "none",
+        source: "clr's rocclr/device/rocm/rocdevice.cpp",
+    },
+    Entry {
+        quirk: Quirk::NewStreamsWaitForKernels,
+        backend: Backend::Cuda,
+        releases: FIRST..=LAST,
+        behaviour: "about every 32nd new stream waits for every running kernel",
+        remedy: "streams are leased from a stock",
+        source: "measured with driver 580",
+    },
+    Entry {
+        quirk: Quirk::PrintsOnlyWhenAwaited,
+        backend: Backend::Cuda,
+        releases: FIRST..=LAST,
+        behaviour: "a kernel's printf is fetched by a call that waits, and never by a query",
+        remedy: "the reactor synchronizes finished events while such a kernel is loaded",
+        source: "measured with driver 580",
+    },
+];
+
+/// The quirks that are in force for one runtime.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Quirks(u32);
+
+impl Quirks {
+    /// A runtime that does not give its release has all of its backend's.
+    pub(crate) fn of(backend: Backend, release: Option<Release>) -> Self {
+        let applies = |entry: &&Entry| {
+            entry.backend == backend && release.is_none_or(|it| entry.releases.contains(&it))
+        };
+        let entries = TABLE.iter().filter(applies);
+        entries.fold(Self::default(), |all, entry| all.with(entry.quirk))
+    }
+
+    pub(crate) fn with(self, quirk: Quirk) -> Self {
+        Self(self.0 | 1 << quirk as u32)
+    }
+
+    #[inline]
+    pub(crate) fn has(self, quirk: Quirk) -> bool {
+        self == self.with(quirk)
+    }
+
+    #[expect(dead_code)]
+    pub(crate) fn describe(self) -> impl Iterator<Item = [&'static str; 3]> {
+        let entries = TABLE.iter().filter(move |entry| self.has(entry.quirk));
+        entries.map(|entry| [entry.behaviour, entry.remedy, entry.source])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quirk_holds_for_its_backend_and_releases_only() {
+        let aborts = |backend, release| Quirks::of(backend, release).has(Quirk::FaultsAbort);
+        assert!(aborts(Backend::Hip, Some((6, 4))));
+        assert!(aborts(Backend::Hip, None));
+        assert!(!aborts(Backend::Hip, Some((7, 0))));
+        assert!(!aborts(Backend::Cuda, Some((6, 4))));
+        assert_eq!(Quirks::of(Backend::Cpu, None), Quirks::default());
+    }
+}
