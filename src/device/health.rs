@@ -161,6 +161,7 @@ fn tails(queues: &[Arc<StreamQueue>]) -> Vec<Arc<Completion>> {
 fn drained(engine: &Arc<Engine>, tails: &[Arc<Completion>]) -> Arc<Completion> {
     let completion = Arc::new(Completion::begun());
     let (to_finish, engine) = (completion.clone(), engine.clone());
+    reactor::Awaited::note_parts(&completion, tails);
     let tails = tails.iter().cloned();
     reactor::when_all_done(tails, move || to_finish.finish(engine.health().check()));
     completion

@@ -370,10 +370,12 @@ pub enum Error {
 
     /// The child would have come after something that waits for it. Scopes that are not nested in
     /// each other count as doing so where each would wait for what the other has yet to start.
-    /// Or a CPU task's work would have waited for its own [`Parent`](crate::Parent).
+    /// Or a CPU task's work would have waited for its own [`Parent`](crate::Parent), or a
+    /// [routine](crate::Routine)'s closure blocked on work that waits for its own call.
     #[error(
         "the task would come after something that waits for it, as when a CPU task uses its \
-         parent's stream, or a scope's child uses a stream that is held up until that child ends"
+         parent's stream, a scope's child uses a stream that is held up until that child ends, or a \
+         closure blocks on work behind its own call"
     )]
     #[non_exhaustive]
     Cycle,

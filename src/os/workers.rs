@@ -36,6 +36,8 @@ struct State {
     tasks: VecDeque<Task>,
     threads: usize,
     idle_threads: usize,
+    /// How many threads are allowed beyond the pool's bound.
+    loans: usize,
     is_closed: bool,
 }
 
@@ -75,24 +77,56 @@ impl Workers {
         }
         let mut state = self.0.state.lock();
         state.tasks.push_back(task);
+        self.0.staff(state);
+    }
+
+    pub(crate) fn headroom(&self) -> Headroom {
+        Headroom(self.0.clone())
+    }
+}
+
+/// The right to raise a pool's bound, for a task that waits for other tasks of that pool.
+pub(crate) struct Headroom(Arc<Shared>);
+
+impl Headroom {
+    /// Allows one more thread until the result is dropped.
+    pub(crate) fn lend(self) -> impl Sized {
+        struct Loan(Arc<Shared>);
+        impl Drop for Loan {
+            fn drop(&mut self) {
+                self.0.state.lock().loans -= 1;
+            }
+        }
+        let mut state = self.0.state.lock();
+        state.loans += 1;
+        self.0.staff(state);
+        Loan(self.0)
+    }
+}
+
+impl Shared {
+    fn bound(&self, state: &State) -> usize {
+        self.max_threads.saturating_add(state.loans)
+    }
+
+    /// Wakes or starts a thread for a queued task.
+    fn staff(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         let needs_thread =
-            state.tasks.len() > state.idle_threads && state.threads < self.0.max_threads;
+            state.tasks.len() > state.idle_threads && state.threads < self.bound(&state);
         state.threads += usize::from(needs_thread);
         drop(state);
-        self.0.has_work.notify_one();
+        self.has_work.notify_one();
 
         if !needs_thread {
             return;
         }
-        let shared = self.0.clone();
+        let shared = self.clone();
         match &*STARTER {
             Ok(starter) if !super::may_block() => starter.run(move || shared.grow()),
             _ => shared.grow(),
         }
     }
-}
 
-impl Shared {
     fn start_thread(self: &Arc<Self>) -> Result<()> {
         let shared = self.clone();
         super::spawn(self.name, move || shared.work())
@@ -123,11 +157,16 @@ impl Shared {
     fn work(&self) {
         let mut state = self.state.lock();
         loop {
-            if let Some(task) = state.tasks.pop_front() {
+            let is_surplus = state.threads > self.bound(&state);
+            if !is_surplus && let Some(task) = state.tasks.pop_front() {
                 // The panic hook has reported a panic, and the task's destructors its failure.
                 MutexGuard::unlocked(&mut state, || drop(catch_unwind(AssertUnwindSafe(task))));
-            } else if state.is_closed || !self.wait_for_task(&mut state) {
+            } else if is_surplus || state.is_closed || !self.wait_for_task(&mut state) {
                 state.threads -= 1;
+                if is_surplus {
+                    // It may have been woken for a task.
+                    self.has_work.notify_one();
+                }
                 return;
             }
         }

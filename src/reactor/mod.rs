@@ -29,7 +29,7 @@ mod wait;
 mod watch;
 mod yielding;
 
-pub(crate) use awaited::Awaited;
+pub(crate) use awaited::{Awaited, Interrupted};
 pub(crate) use completion::{Awaiter, Completion, ErrorSink, Stage, Wakeups};
 pub(crate) use counters::{Counters, Tally};
 pub use event::Event;

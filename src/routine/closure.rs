@@ -9,6 +9,7 @@ use crate::kernel::{Gatherer, Lender, Signature};
 use crate::memory::Use;
 use crate::os;
 use crate::queue::Request;
+use crate::reactor::Interrupted;
 
 type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
@@ -74,6 +75,7 @@ pub(crate) fn guarded(routine: &str, run: impl FnOnce() -> Outcome) -> Result<()
             routine: routine.to_owned(),
             cause: ClosureError::new(cause, os::drop_elsewhere),
         }),
+        Err(payload) if payload.is::<Interrupted>() => Err(Error::Cycle),
         Err(payload) => Err(Error::ClosurePanicked {
             routine: routine.to_owned(),
             message: message_of(&*payload).to_owned(),

@@ -83,7 +83,8 @@ impl<S: Signature> Routine<S> {
     ///
     /// It runs on a thread of the library's, while its stream stands still. On a CPU device it
     /// works on the buffers themselves. On a GPU all its slices are copied to the host, and the
-    /// mutable ones back. It must not wait for other work on the device, which may be waiting for it.
+    /// mutable ones back. If it blocks on an operation that waits for its own call, it is unwound
+    /// from that wait, and the call fails with [`Error::Cycle`].
     ///
     /// Its error or panic fails the call and poisons the mutable slices.
     ///

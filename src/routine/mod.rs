@@ -6,6 +6,7 @@
 
 mod call;
 mod closure;
+mod cycles;
 mod handle;
 mod memory;
 mod task;

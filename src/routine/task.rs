@@ -1,6 +1,7 @@
 //! A closure's call, from when it is queued until it has run.
 
 use super::closure::Body;
+use super::cycles::CycleWatch;
 use super::memory::{self, Slice};
 use super::turn::WatchedTurn;
 use crate::device::Device;
@@ -34,11 +35,12 @@ impl Task {
     /// overlaps another that changes.
     pub(super) unsafe fn start(self, turn: HostTurn) {
         let (device, stream) = (self.device.clone(), turn.stream());
+        let (watch, threads) = (CycleWatch::new(&turn), device.0.closures.headroom());
         let turn = WatchedTurn::new(turn, &device);
         // SAFETY: the caller's promise. The turn lasts until `run` returns, or the device has
         // failed, after which nothing starts to use its memory.
-        let run = move || turn.finish(unsafe { self.run(&stream) });
-        device.0.closures.run(run);
+        let call = move || unsafe { self.run(&stream) };
+        (device.0.closures).run(move || turn.finish(watch.run(threads, call)));
     }
 
     /// Lets go of the memory on return, so that whoever is woken next finds it free.

@@ -61,12 +61,7 @@ impl Stop {
 
     pub(super) fn note_inner_scope(&self, scope: Weak<dyn InnerScope>) {
         let mut scopes = self.inner_scopes.lock();
-        if scopes.len() == scopes.capacity() {
-            scopes.retain(|old| old.strong_count() > 0);
-            let left = scopes.len();
-            scopes.reserve(left);
-        }
-        scopes.push(scope);
+        crate::os::push_pruned(&mut scopes, scope, |old| old.strong_count() > 0);
     }
 
     /// Has the future's scope wait for an inner scope, if this is what drops that.

@@ -9,6 +9,7 @@ mod support;
 
 mod arguments;
 mod choice;
+mod cycles;
 mod ends;
 mod failures;
 mod order;

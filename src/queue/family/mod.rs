@@ -98,6 +98,10 @@ impl Family {
         Self::within(Some(self), || self.awaited.record(run))
     }
 
+    pub(crate) fn awaited(&self) -> &Arc<Awaited> {
+        &self.awaited
+    }
+
     /// A pass to the innermost family that is still open. With none, work comes after the parents.
     pub(crate) fn pass(self: &Arc<Self>) -> Option<Pass> {
         self.lineage().find_map(|family| {
@@ -197,12 +201,8 @@ impl Pass {
         };
         let member = enqueue(redirected)?;
 
-        let roll = &mut *self.0.roll.lock();
-        if roll.members.len() == roll.members.capacity() {
-            roll.members.retain(|old| !old.has_reached(Stage::Done));
-            roll.members.reserve(roll.members.len());
-        }
-        roll.members.push(member.clone());
+        let is_pending = |old: &Arc<Completion>| !old.has_reached(Stage::Done);
+        crate::os::push_pruned(&mut self.0.roll.lock().members, member.clone(), is_pending);
         Ok(member)
     }
 }

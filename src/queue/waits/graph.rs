@@ -201,11 +201,8 @@ impl WaitGraph {
 
     pub(super) fn add_edge(&mut self, dependant: NodeId, earlier: NodeId, edge: Edge) {
         let mut dependants = std::mem::take(&mut self[earlier].dependants);
-        if dependants.len() == dependants.capacity() {
-            dependants.retain(|&(old, _)| self.get(old).is_some());
-            dependants.reserve(dependants.len());
-        }
-        dependants.push((dependant, edge));
+        let is_live = |&(old, _): &(NodeId, Edge)| self.get(old).is_some();
+        crate::os::push_pruned(&mut dependants, (dependant, edge), is_live);
         self[earlier].dependants = dependants;
     }
 

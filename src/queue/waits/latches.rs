@@ -15,11 +15,7 @@ impl WaitGraph {
         self.add_latched_edge(id, followups);
         if self[id].parent != self[earlier].parent {
             let mut edges = std::mem::take(&mut self.latched_from_within);
-            if edges.len() == edges.capacity() {
-                edges.retain(|&edge| self.is_latched_edge(edge));
-                edges.reserve(edges.len());
-            }
-            edges.push((id, earlier));
+            crate::os::push_pruned(&mut edges, (id, earlier), |&old| self.is_latched_edge(old));
             self.latched_from_within = edges;
         }
     }
