@@ -26,6 +26,12 @@ impl Context {
         self.0.quirks().has(quirk)
     }
 
+    /// Whether this thread, which may be an executor's, may make quick calls.
+    #[inline]
+    pub(crate) fn admits_this_thread(&self) -> bool {
+        self.0.admits_callers() || crate::os::may_block()
+    }
+
     /// Slow.
     pub(crate) fn compile(&self, unit: &Unit) -> Result<Compiled> {
         self.0.compile(unit)

@@ -131,6 +131,11 @@ pub(crate) trait Driver: Send + Sync + 'static {
     fn quirks(&self) -> Quirks {
         Quirks::default()
     }
+    /// Whether quick calls are quick at present. If not, only the library's threads make them.
+    /// Needs no binding.
+    fn admits_callers(&self) -> bool {
+        true
+    }
 
     /// Makes the device current, and lets this thread's calls leave foreign graph captures
     /// intact. Always quick. Bindings nest.
@@ -239,7 +244,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
     unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()>;
     /// Quick, but the first launch of a graph's kernels can be stalling. Launches of one graph
     /// never overlap, unless they are on one stream. HIP submits the nodes one by one, so each
-    /// needs room in the stream's queue.
+    /// needs room in the stream's queue, and after an error some may be in flight.
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
     /// Stalling. The graph is not in flight.
     unsafe fn destroy_graph(&self, graph: RawGraph);

@@ -2,6 +2,7 @@
 //!
 //! Code asks whether a quirk is in force, and never for a version.
 
+use std::env;
 use std::ops::RangeInclusive;
 
 use super::Backend;
@@ -19,6 +20,7 @@ pub(crate) enum Quirk {
     PrioritiesIgnored,
     NewStreamsWaitForKernels,
     PrintsOnlyWhenAwaited,
+    LaunchesBlock,
 }
 
 /// A major and a minor version.
@@ -27,11 +29,16 @@ pub(crate) type Release = (u32, u32);
 const FIRST: Release = (0, 0);
 const LAST: Release = (u32::MAX, u32::MAX);
 
+enum When {
+    /// Where the remedy is applied. That is wider than the evidence where the remedy is cheap.
+    Releases(Backend, RangeInclusive<Release>),
+    /// One of the backend's variables is set to anything but nothing or zero.
+    Variables(&'static [(Backend, &'static str)]),
+}
+
 pub(crate) struct Entry {
     pub quirk: Quirk,
-    backend: Backend,
-    /// Where the remedy is applied. That is wider than the evidence where the remedy is cheap.
-    releases: RangeInclusive<Release>,
+    when: When,
     pub behaviour: &'static str,
     pub remedy: &'static str,
     pub source: &'static str,
@@ -40,91 +47,92 @@ pub(crate) struct Entry {
 static TABLE: &[Entry] = &[
     Entry {
         quirk: Quirk::ExitUsesThreadState,
-        backend: Backend::Hip,
-        releases: (6, 1)..=LAST,
+        when: When::Releases(Backend::Hip, (6, 1)..=LAST),
         behaviour: "its exit handler uses state that the exiting thread has already freed",
         remedy: "none",
         source: "seen with 6.3.3 and not with 6.0.2",
     },
     Entry {
         quirk: Quirk::UnreliablePools,
-        backend: Backend::Hip,
-        releases: FIRST..=LAST,
+        when: When::Releases(Backend::Hip, FIRST..=LAST),
         behaviour: "stream-ordered pools are absent up to 6.1, and lose data or crash on 7",
         remedy: "memory comes from hipMalloc, and is cached",
         source: "ROCm/rocm-systems#10943 and #11642; JuliaGPU/AMDGPU.jl#901",
     },
     Entry {
         quirk: Quirk::FreesWaitForKernels,
-        backend: Backend::Hip,
-        releases: FIRST..=LAST,
+        when: When::Releases(Backend::Hip, FIRST..=LAST),
         behaviour: "hipFree waits for every running kernel",
         remedy: "frees wait until the device is idle",
         source: "ihipFree in clr's hipamd/src/hip_memory.cpp",
     },
     Entry {
         quirk: Quirk::GraphsSkipWaits,
-        backend: Backend::Hip,
-        releases: FIRST..=LAST,
+        when: When::Releases(Backend::Hip, FIRST..=LAST),
         behaviour: "a graph's node can start before its predecessor has ended",
-        remedy: "graphs are built as chains",
-        source: "clr's hipamd/src/hip_graph_internal.hpp",
+        remedy: "a graph runs its steps one after another",
+        source: "Graph::RunOneNode in clr's hipamd/src/hip_graph_internal.cpp",
     },
     Entry {
         quirk: Quirk::WrongFillNodes,
-        backend: Backend::Hip,
-        releases: FIRST..=LAST,
+        when: When::Releases(Backend::Hip, FIRST..=LAST),
         behaviour: "a graph's memset node can write the wrong bytes",
         remedy: "fills stay out of the driver's graphs",
-        source: "ROCm/rocm-systems#1068",
+        source: "ROCm/rocm-systems#1068; pytorch/pytorch#197377",
     },
     Entry {
         quirk: Quirk::GraphUpdatesLeak,
-        backend: Backend::Hip,
-        releases: FIRST..=LAST,
+        when: When::Releases(Backend::Hip, FIRST..=LAST),
         behaviour: "each change to a graph's node leaks device memory until the graph is destroyed",
         remedy: "graphs are built anew after a bounded number of changes",
         source: "ROCm/rocm-systems#10713",
     },
     Entry {
         quirk: Quirk::FaultsAbort,
-        backend: Backend::Hip,
-        releases: FIRST..=(6, 4),
+        when: When::Releases(Backend::Hip, FIRST..=(6, 4)),
         behaviour: "a device fault aborts the process",
         remedy: "none",
         source: "callbackQueue in clr's rocclr/device/rocm/rocdevice.cpp",
     },
     Entry {
         quirk: Quirk::CopiesOutliveFaults,
-        backend: Backend::Hip,
-        releases: FIRST..=LAST,
+        when: When::Releases(Backend::Hip, FIRST..=LAST),
         behaviour: "a device fault does not stop copies that are in flight",
         remedy: "their pinned memory is never used again",
         source: "callbackQueue in clr's rocclr/device/rocm/rocdevice.cpp",
     },
     Entry {
         quirk: Quirk::PrioritiesIgnored,
-        backend: Backend::Hip,
-        releases: (7, 0)..=LAST,
-        behaviour: "the newest releases ignore streams' priorities",
+        when: When::Releases(Backend::Hip, (7, 0)..=LAST),
+        behaviour: "releases from July 2026 on ignore streams' priorities",
         remedy: "none",
-        source: "clr's rocclr/device/rocm/rocdevice.cpp",
+        source: "ROCm/rocm-systems#8485",
     },
     Entry {
         quirk: Quirk::NewStreamsWaitForKernels,
-        backend: Backend::Cuda,
-        releases: FIRST..=LAST,
+        when: When::Releases(Backend::Cuda, FIRST..=LAST),
         behaviour: "about every 32nd new stream waits for every running kernel",
         remedy: "streams are leased from a stock",
         source: "measured with driver 580",
     },
     Entry {
         quirk: Quirk::PrintsOnlyWhenAwaited,
-        backend: Backend::Cuda,
-        releases: FIRST..=LAST,
+        when: When::Releases(Backend::Cuda, FIRST..=LAST),
         behaviour: "a kernel's printf is fetched by a call that waits, and never by a query",
-        remedy: "the reactor synchronizes finished events while such a kernel is loaded",
+        remedy: "while such a kernel is loaded, only the library's threads call the driver, and they synchronize each finished event",
         source: "measured with driver 580",
+    },
+    Entry {
+        quirk: Quirk::LaunchesBlock,
+        when: When::Variables(&[
+            (Backend::Cuda, "CUDA_LAUNCH_BLOCKING"),
+            (Backend::Hip, "HIP_LAUNCH_BLOCKING"),
+            (Backend::Hip, "AMD_SERIALIZE_KERNEL"),
+            (Backend::Hip, "AMD_SERIALIZE_COPY"),
+        ]),
+        behaviour: "a debugging variable makes each launch or copy wait for the device",
+        remedy: "only the library's threads call the driver",
+        source: "CUDA's programming guide; clr's rocclr/utils/flags.hpp",
     },
 ];
 
@@ -135,8 +143,14 @@ pub(crate) struct Quirks(u32);
 impl Quirks {
     /// A runtime that does not give its release has all of its backend's.
     pub(crate) fn of(backend: Backend, release: Option<Release>) -> Self {
-        let applies = |entry: &&Entry| {
-            entry.backend == backend && release.is_none_or(|it| entry.releases.contains(&it))
+        let is_set = |name| env::var_os(name).is_some_and(|it| !it.is_empty() && it != "0");
+        let applies = |entry: &&Entry| match &entry.when {
+            When::Releases(its, releases) => {
+                *its == backend && release.is_none_or(|it| releases.contains(&it))
+            }
+            When::Variables(all) => all
+                .iter()
+                .any(|&(its, name)| its == backend && is_set(name)),
         };
         let entries = TABLE.iter().filter(applies);
         entries.fold(Self::default(), |all, entry| all.with(entry.quirk))

@@ -83,7 +83,7 @@ impl StreamQueue {
         let launches = jobs.iter().map(|job| job.work().batchable());
         let launches: Vec<Batchable<'_>> = launches.collect::<Option<_>>()?;
         let idle = cache.lease(&launches);
-        if idle.is_none() && !cache.may_grow() {
+        if idle.is_none() && !cache.may_grow(engine) {
             return None;
         }
         let _guard = engine.submitters_guard(idle.is_none());

@@ -7,12 +7,14 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::{Engine, Executable, Hold};
-use crate::driver::{Bound, Geometry, GraphNode, RawFunction, Step};
+use crate::driver::{Bound, Geometry, GraphNode, Quirk, RawFunction, Step};
 use crate::error::Result;
 use crate::os;
 
 /// For each length. It is enough for four streams at full speed.
 const MOST_CHAINS: usize = 64;
+/// Where each keeps megabytes that its updates have leaked.
+const MOST_LEAKY_CHAINS: usize = 8;
 
 /// A launch that may go in a batch.
 #[derive(Clone, Copy)]
@@ -91,8 +93,13 @@ impl BatchCache {
         }
     }
 
-    pub(super) fn may_grow(&self) -> bool {
-        Arc::strong_count(&self.0.census) <= MOST_CHAINS
+    pub(super) fn may_grow(&self, engine: &Engine) -> bool {
+        let most = if engine.context().has(Quirk::GraphUpdatesLeak) {
+            MOST_LEAKY_CHAINS
+        } else {
+            MOST_CHAINS
+        };
+        Arc::strong_count(&self.0.census) <= most
     }
 
     /// Makes a chain of `launches`. Stalling.

@@ -51,6 +51,7 @@ impl StreamQueue {
             && let Some(entry) = engine.callers.try_enter()
             && let Some(guard) = engine.stall_guard.try_read()
             && !engine.foreign.keeps_callers_out()
+            && engine.context().admits_this_thread()
         {
             let mut wakeups = Wakeups::default();
             let target = engine.context().enter().map(|driver| (driver, stream));

@@ -64,6 +64,9 @@ impl SelfCheck {
             return None;
         }
         let lane = completion.place.as_ref()?.lane()?;
+        if !lane.reactor().context.admits_this_thread() {
+            return None;
+        }
         Some(Self {
             time_left: time_allowed(&lane.attention)?,
             lane,

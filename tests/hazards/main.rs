@@ -18,6 +18,7 @@ mod rig;
 
 mod admission;
 mod backlog;
+mod blocked_driver;
 mod cancel;
 mod capture;
 mod exit;

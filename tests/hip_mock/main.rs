@@ -9,7 +9,9 @@ mod mock;
 mod support;
 use support::child;
 
+mod blocking;
 mod completion;
+mod graphs;
 mod interop;
 mod kernels;
 mod loading;

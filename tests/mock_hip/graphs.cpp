@@ -1,4 +1,6 @@
-// Graphs of launches, copies and fills.
+// Graphs of launches, copies and fills, with the real runtime's faults: a node's fifth and later
+// successors can overtake it, each update keeps device memory until the graph is destroyed, and
+// from 6.4 on a memset node writes the wrong bytes.
 #include <cstring>
 #include <set>
 
@@ -7,6 +9,38 @@
 using namespace mock;
 
 namespace {
+
+// From this many successors on, a node's new ones do not wait for it.
+constexpr int kQueues = 4;
+constexpr size_t kBytesPerGraph = 128 << 10;
+constexpr size_t kBytesPerUpdate = 6 << 10;
+
+hipError_t take_memory(Graph& graph, size_t bytes) {
+  size_t& used = state().used_bytes[graph.device];
+  if (used + bytes > state().settings.memory) return hipErrorOutOfMemory;
+  used += bytes;
+  graph.bytes += bytes;
+  return hipSuccess;
+}
+
+// Runs the newest node that is free to start, so that a skipped wait shows.
+hipError_t run_nodes(Graph& graph) {
+  std::map<hipGraphNode_t, size_t> unmet;
+  std::multimap<hipGraphNode_t, hipGraphNode_t> waiters;
+  std::set<hipGraphNode_t> ready;
+  for (auto& [handle, node] : graph.nodes) {
+    if (!(unmet[handle] = node.waits.size())) ready.insert(handle);
+    for (auto earlier : node.waits) waiters.emplace(earlier, handle);
+  }
+  while (!ready.empty()) {
+    auto handle = ready.extract(*ready.rbegin()).value();
+    if (hipError_t error = graph.nodes.at(handle).run(true)) return error;
+    for (auto [waiter, end] = waiters.equal_range(handle); waiter != end; waiter++) {
+      if (--unmet[waiter->second] == 0) ready.insert(waiter->second);
+    }
+  }
+  return hipSuccess;
+}
 
 Node refused(hipGraphNodeType type, hipError_t error) {
   return {type, hipMemcpyDefault, [=](bool) { return error; }};
@@ -45,6 +79,7 @@ Node copy_node(void* to, const void* from, size_t bytes, hipMemcpyKind direction
 }
 
 Node fill_node(hipMemsetParams fill) {
+  if (state().settings.version >= 60400000) fill.value = ~fill.value;
   return {hipGraphNodeTypeMemset, hipMemcpyDefault, [=](bool is_launch) {
             REQUIRE(fill.height == 1, hipErrorInvalidValue);
             if (hipError_t error = check_fill(fill.dst, fill.elementSize, fill.width)) return error;
@@ -65,6 +100,10 @@ hipError_t add_node(hipGraphNode_t* handle, hipGraph_t graph_handle, const hipGr
   REQUIRE(distinct.size() == count, hipErrorInvalidValue);
   for (auto earlier : distinct) REQUIRE(graph->nodes.contains(earlier), hipErrorInvalidValue);
   if (hipError_t error = node.run(false)) return error;
+  for (auto earlier : distinct) {
+    bool is_early = graph->nodes.at(earlier).successors++ < kQueues;
+    if (is_early || count > 1) node.waits.push_back(earlier);
+  }
   *handle = state().nodes.add(graph_handle);
   graph->nodes.emplace(*handle, std::move(node));
   graph->edges += count;
@@ -81,7 +120,8 @@ hipError_t update_node(hipGraphExec_t executable, hipGraphNode_t handle, Node no
   Node& old = graph->nodes.at(handle);
   REQUIRE(node.type == old.type && node.direction == old.direction, hipErrorInvalidValue);
   if (hipError_t error = node.run(false)) return error;
-  old = std::move(node);
+  if (hipError_t error = take_memory(*graph, kBytesPerUpdate)) return error;
+  old.run = std::move(node.run);
   return hipSuccess;
 }
 
@@ -131,7 +171,9 @@ hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t h
   Graph* graph = s.graphs.find(handle);
   REQUIRE(graph && graph->device == current_device, hipErrorInvalidValue);
   REQUIRE(flags == 0 && !graph->nodes.empty(), hipErrorInvalidValue);
-  *executable = s.executables.add(*graph);
+  Graph instance = *graph;
+  if (hipError_t error = take_memory(instance, kBytesPerGraph)) return error;
+  *executable = s.executables.add(std::move(instance));
   return hipSuccess;
 }
 
@@ -160,9 +202,7 @@ hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t handle) {
   Stream* stream = bound_stream(handle);
   REQUIRE(stream, hipErrorInvalidHandle);
   REQUIRE(graph && graph->device == current_device, hipErrorInvalidValue);
-  for (auto& entry : graph->nodes) {
-    if (hipError_t error = entry.second.run(true)) return error;
-  }
+  if (hipError_t error = run_nodes(*graph)) return error;
   graph->launched = stream->submit();
   return hipSuccess;
 }
@@ -171,6 +211,7 @@ hipError_t hipGraphExecDestroy(hipGraphExec_t executable) {
   ENTER();
   Graph* graph = s.executables.find(executable);
   REQUIRE(graph && graph->launched.is_reached(), hipErrorInvalidValue);
+  s.used_bytes[graph->device] -= graph->bytes;
   s.executables.remove(executable);
   return hipSuccess;
 }

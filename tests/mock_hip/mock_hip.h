@@ -6,8 +6,8 @@
 //
 // Its devices are gfx90a and load real code objects. Copies and fills take effect at once, on host
 // memory, so a test can read a device address. Kernels do not run: launches are only recorded,
-// and every kernel allows 1,024 threads and has its highest occupancy with 768. A graph's nodes
-// take effect in the order in which they were added. Each record of an event takes a millisecond.
+// and every kernel allows 1,024 threads and has its highest occupancy with 768. graphs.cpp lists
+// what its graphs get wrong. Each record of an event takes a millisecond.
 //
 // A call that the real runtime would refuse, or that breaks a rule of the backend's, is a
 // *violation*: it fails, is printed to standard error, and is counted.

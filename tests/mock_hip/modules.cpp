@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <thread>
 #include <span>
 
 #include "state.h"
@@ -170,10 +171,18 @@ void mock::note_launch(Launch launch) {
   kept.view.argument_bytes = kept.arguments.size();
 }
 
+static void wait_while_held() {
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    std::lock_guard guard(state().lock);
+    if (!state().is_held) return;
+  }
+}
+
 hipError_t hipModuleLaunchKernel(hipFunction_t function_handle, unsigned grid_x, unsigned grid_y,
                                  unsigned grid_z, unsigned block_x, unsigned block_y,
                                  unsigned block_z, unsigned shared_bytes, hipStream_t stream_handle,
                                  void** parameters, void** extra) {
+  if (setting("HIP_LAUNCH_BLOCKING", 0) || setting("AMD_SERIALIZE_KERNEL", 0)) wait_while_held();
   ENTER();
   Stream* stream = s.streams.find(stream_handle);
   REQUIRE(stream, hipErrorInvalidHandle);

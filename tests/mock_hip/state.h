@@ -106,15 +106,20 @@ struct Node {
   hipMemcpyKind direction;
   // Checks the work against what exists now, and carries it out if `is_launch`.
   std::function<hipError_t(bool is_launch)> run;
+  // The predecessors that it really waits for, and how many successors it has.
+  std::vector<hipGraphNode_t> waits = {};
+  int successors = 0;
 };
 
 struct Graph {
   int device;
-  // Handles grow, so this is the order of creation, which satisfies every dependency.
+  // Handles grow, so this is the order of creation.
   std::map<hipGraphNode_t, Node> nodes = {};
   size_t edges = 0;
   // For an executable graph, the end of its last launch.
   Marker launched = {};
+  // And the device memory that it holds.
+  size_t bytes = 0;
 };
 
 // Objects by handle. No handle is used twice, so a stale one is always noticed.

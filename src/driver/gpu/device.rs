@@ -12,11 +12,12 @@ use super::graph::Graphs;
 use super::memory::{self, Pool};
 use super::registrar::Registrar;
 use super::runtime::{Runtime, Vendor};
+use super::sequence::Sequence;
 use super::shortcuts::Stock;
-use super::{compiler, describe, kernel, module};
+use super::{compiler, describe, kernel, module, printers};
 use crate::driver::{
     Compiled, DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern,
-    PinInPlace, PreviousBinding, Priority, Quirks, RawCopy, RawEvent, RawFunction, RawGraph,
+    PinInPlace, PreviousBinding, Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph,
     RawLaunch, RawModule, RawStream, Shortcut, Shortcuts, Step, Unit,
 };
 use crate::error::Result;
@@ -66,6 +67,18 @@ impl GpuDevice {
     #[inline]
     fn api(&self) -> &Common {
         &self.runtime.api
+    }
+
+    #[inline]
+    fn may_fetch_output(&self) -> bool {
+        self.runtime.quirks.has(Quirk::PrintsOnlyWhenAwaited) && printers::exist()
+    }
+
+    /// Whether its graphs are [`Sequence`]s.
+    #[inline]
+    fn makes_sequences(&self) -> bool {
+        let quirks = self.runtime.quirks;
+        quirks.has(Quirk::GraphsSkipWaits) || quirks.has(Quirk::WrongFillNodes)
     }
 
     fn priority_number(&self, priority: Priority) -> Result<c_int> {
@@ -125,6 +138,11 @@ impl Driver for GpuDevice {
         self.runtime.quirks
     }
 
+    /// A call that fetches what kernels have printed waits for room in standard output.
+    fn admits_callers(&self) -> bool {
+        !self.runtime.quirks.has(Quirk::LaunchesBlock) && !self.may_fetch_output()
+    }
+
     fn bind(&self) -> Result<PreviousBinding> {
         self.context.bind()
     }
@@ -178,7 +196,7 @@ impl Driver for GpuDevice {
         let status = unsafe { self.api().event_query(event.0) };
         let is_finished = self.runtime.check_query(status)?;
         if is_finished
-            && super::printers::exist()
+            && self.may_fetch_output()
             && let Vendor::Cuda(cuda, _) = &self.runtime.vendor
         {
             // SAFETY: as above. The event has finished, so this only fetches what was printed.
@@ -317,24 +335,46 @@ impl Driver for GpuDevice {
 
     unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {
         // SAFETY: the trait's contract.
-        unsafe { self.graphs.create(nodes) }
+        unsafe {
+            if self.makes_sequences() {
+                Sequence::create(&self.graphs, nodes)
+            } else {
+                self.graphs.create(nodes)
+            }
+        }
     }
 
     unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()> {
-        // SAFETY: the trait's contract.
-        let status = unsafe { self.graphs.update(graph, index, step) };
-        self.runtime.check(status)
+        // SAFETY: the trait's contract, and a device makes one kind of graph.
+        self.runtime.check(unsafe {
+            if self.makes_sequences() {
+                Sequence::update(&self.graphs, graph, index, step)
+            } else {
+                self.graphs.update(graph, index, step)
+            }
+        })
     }
 
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
-        // SAFETY: the trait's contract.
-        let status = unsafe { self.graphs.launch(stream, graph) };
-        self.runtime.check(status)
+        // SAFETY: the trait's contract, which covers a sequence's chains.
+        let launch = |graph| (self.runtime).check(unsafe { self.graphs.launch(stream, graph) });
+        if self.makes_sequences() {
+            // SAFETY: the trait's contract, and a device makes one kind of graph.
+            unsafe { Sequence::launch(self, launch, stream, graph) }
+        } else {
+            launch(graph)
+        }
     }
 
     unsafe fn destroy_graph(&self, graph: RawGraph) {
-        // SAFETY: the trait's contract.
-        unsafe { self.graphs.destroy(graph) }
+        // SAFETY: the trait's contract, and a device makes one kind of graph.
+        unsafe {
+            if self.makes_sequences() {
+                Sequence::destroy(&self.graphs, graph);
+            } else {
+                self.graphs.destroy(graph);
+            }
+        }
     }
 
     fn graph_update_limit(&self) -> Option<usize> {

@@ -11,12 +11,12 @@ use super::context::Context;
 use super::node::{self, Place};
 use super::printers;
 use super::runtime::{Runtime, Vendor};
-use crate::driver::{GraphNode, RawFunction, RawGraph, RawStream, Step};
+use crate::driver::{GraphNode, Quirk, RawFunction, RawGraph, RawStream, Step};
 use crate::error::Result;
 
-/// HIP gives each update of a kernel node new room for its arguments, and frees none until the
-/// graph is destroyed. At some 300 bytes each, this many take about 40 MB.
-const HIP_UPDATE_LIMIT: usize = 1 << 17;
+/// Where updates leak, each is reported to take some 6 KiB of device memory until the graph is
+/// destroyed. So a graph leaks about 6 MiB, and what one more replay's updates take.
+const LEAKY_UPDATE_LIMIT: usize = 1024;
 
 /// Makes and updates the graphs of one device.
 pub(super) struct Graphs {
@@ -196,7 +196,7 @@ impl Graphs {
     }
 
     pub(super) fn update_limit(&self) -> Option<usize> {
-        matches!(self.runtime.vendor, Vendor::Hip(_)).then_some(HIP_UPDATE_LIMIT)
+        (self.runtime.quirks.has(Quirk::GraphUpdatesLeak)).then_some(LEAKY_UPDATE_LIMIT)
     }
 }
 

@@ -19,6 +19,7 @@ mod printers;
 mod ptx;
 mod registrar;
 mod runtime;
+mod sequence;
 mod shortcuts;
 mod status;
 #[cfg(test)]

@@ -4,11 +4,11 @@ use std::ffi::{c_uint, c_void};
 use std::ptr;
 
 use super::abi::constants::{
-    COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN, MEMORY_DEVICE, MEMORY_HOST,
+    COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN, MEMORY_DEVICE, MEMORY_HOST, NOT_SUPPORTED,
 };
-use super::abi::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipFillNode, HipKernelNode};
+use super::abi::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipKernelNode};
 use super::abi::types::Handle;
-use super::abi::{Cuda, Hip, Status};
+use super::abi::{Cuda, Failure, Hip, Status};
 use super::kernel::with_packed;
 use super::runtime::{Runtime, Vendor};
 use crate::driver::{Backend, Direction, Pattern, RawCopy, Step};
@@ -102,23 +102,11 @@ unsafe fn set_on_hip(hip: &Hip, place: Place<'_>, step: Step<'_>) -> Status {
             // SAFETY: the caller's promise.
             unsafe { add_or_update!(place, hip.add_copy | update_copy(to, from, bytes, kind)) }
         }
-        Step::Fill {
-            address,
-            pattern,
-            count,
-        } => {
-            let (value, element_bytes) = value_and_size(pattern);
-            let fill = HipFillNode {
-                to: address,
-                value,
-                element_bytes,
-                width: count,
-                height: 1,
-                pitch: 0,
-            };
-            // SAFETY: the caller's promise, and the description outlives the call.
-            unsafe { add_or_update!(place, hip.add_fill | update_fill(&fill)) }
-        }
+        // A sequence keeps fills out of its chains.
+        Step::Fill { .. } => Err(Failure {
+            call: "a graph's fill node",
+            code: NOT_SUPPORTED,
+        }),
     }
 }
 

@@ -19,6 +19,9 @@ impl Lane {
 
     /// Like `poll`, but asks up to `queries` times whether the oldest has finished.
     pub(in crate::reactor) fn poll_repeatedly(&self, queries: usize) {
+        if !self.reactor.context.admits_this_thread() {
+            return;
+        }
         let mut wakeups = Wakeups::default();
         let Some(mut finished) = self.retiring.try_lock() else {
             return;

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use super::constants::SUCCESS;
 use super::declare::{Failure, Status, tables};
-use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipFillNode, HipKernelNode};
+use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipKernelNode};
 use super::types::{Code, DeviceAddress, Handle, HipProperties, PoolAccess, PoolProperties};
 use crate::driver::Backend;
 
@@ -129,17 +129,11 @@ tables! {
             node: *mut Handle, graph: Handle, after: *const Handle, count: usize,
             to: usize, from: usize, bytes: usize, kind: c_int,
         ) = hipGraphAddMemcpyNode1D;
-        fn add_fill(
-            node: *mut Handle, graph: Handle, after: *const Handle, count: usize,
-            fill: *const HipFillNode,
-        ) = hipGraphAddMemsetNode;
         fn update_kernel(executable: Handle, node: Handle, kernel: *const HipKernelNode)
             = hipGraphExecKernelNodeSetParams;
         fn update_copy(
             executable: Handle, node: Handle, to: usize, from: usize, bytes: usize, kind: c_int,
         ) = hipGraphExecMemcpyNodeSetParams1D;
-        fn update_fill(executable: Handle, node: Handle, fill: *const HipFillNode)
-            = hipGraphExecMemsetNodeSetParams;
     }
 
     struct Cuda for Cuda {

@@ -19,7 +19,6 @@ using PoolAccess = hipMemAccessDesc;
 using PoolProperties = hipMemPoolProps;
 using HipProperties = hipDeviceProp_tR0600;
 using HipKernelNode = hipKernelNodeParams;
-using HipFillNode = hipMemsetParams;
 #else
 #include <cuda.h>
 #include <cudaTypedefs.h>

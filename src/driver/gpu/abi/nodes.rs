@@ -14,16 +14,6 @@ pub struct HipKernelNode {
     pub shared_bytes: c_uint,
 }
 
-#[repr(C)]
-pub struct HipFillNode {
-    pub to: DeviceAddress,
-    pub element_bytes: c_uint,
-    pub height: usize,
-    pub pitch: usize,
-    pub value: c_uint,
-    pub width: usize,
-}
-
 /// The second version, which CUDA 12.0 introduced.
 #[repr(C)]
 pub struct CudaKernelNode {

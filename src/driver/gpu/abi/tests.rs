@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 use std::process::Command;
 
-use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipFillNode, HipKernelNode};
+use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipKernelNode};
 use super::types::{HipProperties, Location, PoolAccess, PoolProperties};
 use super::{constants, functions};
 use crate::driver::Backend;
@@ -45,7 +45,6 @@ shapes! {
     PoolAccess => "Exactly<PoolAccess>",
     HipProperties => "Exactly<HipProperties>",
     HipKernelNode => "Exactly<HipKernelNode>",
-    HipFillNode => "Exactly<HipFillNode>",
     CudaKernelNode => "Exactly<CudaKernelNode>",
     CudaCopyNode => "Exactly<CudaCopyNode>",
     CudaFillNode => "Exactly<CudaFillNode>",
@@ -87,24 +86,14 @@ fn belongs_to(backend: Backend, name: &str) -> bool {
 
 fn node_layouts(backend: Backend) -> String {
     if backend == Backend::Hip {
-        return [
-            layout!(HipKernelNode {
-                block: blockDim,
-                extra: extra,
-                function: func,
-                grid: gridDim,
-                parameters: kernelParams,
-                shared_bytes: sharedMemBytes
-            }),
-            layout!(HipFillNode {
-                to: dst,
-                element_bytes: elementSize,
-                height: height,
-                pitch: pitch,
-                value: value,
-                width: width
-            }),
-        ]
+        return [layout!(HipKernelNode {
+            block: blockDim,
+            extra: extra,
+            function: func,
+            grid: gridDim,
+            parameters: kernelParams,
+            shared_bytes: sharedMemBytes
+        })]
         .concat();
     }
     [

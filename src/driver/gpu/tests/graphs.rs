@@ -21,15 +21,13 @@ fn a_kernel_node_passes_its_function_shape_and_arguments() {
         let gpu = Bound::open(1);
         let bench = Bench::new(&*gpu);
         let first = bench.kernel("nothing", [1, 1], &[]);
-        let graph = bench
-            .graph(&[(first, &[]), (first, &[0]), (first, &[0]), (first, &[1, 2])])
-            .unwrap();
-        assert_eq!(mock.live(c"edges"), 4);
+        let graph = bench.graph(&[(first, &[][..]); 9]).unwrap();
+        assert_eq!(mock.live(c"edges"), 8, "it is a chain");
         for (name, [blocks, threads], arguments) in [
             ("add", [2, 3], &b"pointer!four"[..]),
             ("nothing", [4, 5], &[]),
         ] {
-            bench.update(graph, 3, bench.kernel(name, [blocks, threads], arguments));
+            bench.update(graph, 8, bench.kernel(name, [blocks, threads], arguments));
             bench.run(graph, 2);
             let launch = mock.last_launch();
             assert_eq!(launch.function().to_str(), Ok(name));
@@ -50,13 +48,10 @@ fn a_failed_build_leaves_no_graph() {
     with_mock(&[], |mock| {
         let gpu = Bound::open(0);
         let bench = Bench::new(&*gpu);
-        let nodes = [
-            (fill(gpu.allocate(4).unwrap(), Pattern::U32(0), 1), &[][..]),
-            (bench.kernel("nothing", [1, 1], &[]), &[0]),
-        ];
+        let mut nodes = [(bench.kernel("nothing", [1, 1], &[]), &[][..]); 17];
+        nodes[8].0 = fill(gpu.allocate(4).unwrap(), Pattern::U32(0), 1);
         for function in [
             c"hipGraphCreate",
-            c"hipGraphAddMemsetNode",
             c"hipGraphAddKernelNode",
             c"hipGraphInstantiateWithFlags",
         ] {
