@@ -31,7 +31,7 @@ const OPTION_VARIABLES: [&str; 4] = [
 ];
 
 /// With these, the "bitcode" of a program is the text of LLVM's intermediate code.
-const AS_TEXT: [&str; 3] = ["-fgpu-rdc", "-Xclang", "-emit-llvm"];
+const AS_TEXT: [&str; 2] = ["-fgpu-rdc", "-S"];
 
 static LOADED: LazyLock<Result<Hiprtc>> = LazyLock::new(Hiprtc::load);
 

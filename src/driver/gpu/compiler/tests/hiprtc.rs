@@ -6,11 +6,9 @@ use crate::error::Error;
 #[test]
 #[ignore = "needs hiprtc"]
 fn unknown_targets_are_errors() {
-    // gfx950 is real, but newer than ROCm 6.3.
     for (architecture, expected) in [
         ("gfx9999", "does not know gfx9999"),
-        ("gfx950", "does not know gfx950"),
-        ("gfx950:sramecc+:xnack-", "does not know gfx950"),
+        ("gfx9999:sramecc+:xnack-", "does not know gfx9999"),
         ("gfx1100:xnack+", "not with the features of gfx1100:xnack+"),
         ("gfx90a:other+", "not with the features of gfx90a:other+"),
     ] {
@@ -20,6 +18,19 @@ fn unknown_targets_are_errors() {
             }
             other => panic!("{architecture}: {:?}", other.map(|image| image.len())),
         }
+    }
+}
+
+#[test]
+#[ignore = "needs hiprtc"]
+fn a_target_that_only_newer_releases_know_compiles_or_is_refused() {
+    let gfx950 = Target(Backend::Hip, "gfx950:sramecc+:xnack-");
+    match gfx950.compile(SIGNATURES) {
+        Ok(image) => assert!(inspect(gfx950.0, gfx950.1, &image).is_ok()),
+        Err(error) => assert!(
+            error.to_string().contains("does not know gfx950"),
+            "{error}"
+        ),
     }
 }
 
