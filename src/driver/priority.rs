@@ -3,7 +3,7 @@
 /// Whose work a device starts first when several streams have some ready.
 ///
 /// It is a hint, and orders nothing: blocks that are running finish, and a GPU's copies may
-/// ignore it.
+/// ignore it. It has no effect at all on ROCm releases from July 2026 on.
 ///
 /// ```
 /// use async_hip::Priority;
