@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Pool;
 use crate::driver::{Direction, RawCopy};
 use crate::error::Result;
 use crate::queue::{BlockingStream, Engine};
@@ -49,7 +50,7 @@ fn delivers(source: &Arc<Engine>, target: &Arc<Engine>) -> Result<bool> {
 
 /// One word of device memory.
 struct Scratch<'a> {
-    engine: &'a Engine,
+    engine: &'a Arc<Engine>,
     stream: BlockingStream,
     address: usize,
 }
@@ -96,11 +97,7 @@ impl<'a> Scratch<'a> {
 
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
-        // A failed device's memory is never freed.
-        drop(self.engine.slow_call(|driver| {
-            // SAFETY: every copy has been waited for.
-            unsafe { driver.free(self.address, WORD) };
-            Ok(())
-        }));
+        // SAFETY: every copy has been waited for, and a failed device's memory is never freed.
+        unsafe { Pool::dispose(self.engine, self.address, WORD) };
     }
 }

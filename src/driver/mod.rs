@@ -9,7 +9,8 @@
 //! - *Stalling* calls are slow, and make other threads' quick calls wait too.
 //!
 //! A failure that ends the device is [`Error::DeviceFault`](crate::Error::DeviceFault). Once a
-//! call has returned it, no copy touches host memory any more, except on HIP: see [`abandoned`].
+//! call has returned it, no copy touches host memory any more. With
+//! [`Quirk::CopiesOutliveFaults`] they go on, even one whose own call failed: see [`abandoned`].
 //! Kernels may still be running (a CPU thread cannot be killed), so that device's memory and
 //! modules are never freed.
 
@@ -171,7 +172,8 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// Slow. The memory is usable on every stream at once, and holds arbitrary bytes.
     /// Exhaustion is [`Error::OutOfMemory`](crate::Error::OutOfMemory).
     fn allocate(&self, bytes: usize) -> Result<usize>;
-    /// Slow. Gives an idle allocation back to the system.
+    /// Slow. Gives an idle allocation back to the system. With [`Quirk::FreesWaitForKernels`] it
+    /// waits for all work that the device has been given, but holds up no other thread.
     unsafe fn free(&self, address: usize, bytes: usize);
     /// Stalling. The memory is pinned for every device of the backend, and kernels can reach it
     /// at the same address. It holds arbitrary, but initialised, bytes.

@@ -11,6 +11,7 @@ use support::child;
 
 mod blocking;
 mod completion;
+mod frees;
 mod graphs;
 mod interop;
 mod kernels;

@@ -3,7 +3,7 @@
 use async_hip::{Device, Stream};
 
 use crate::assertions::{assert_same, noise};
-use crate::mock::{self, with_device, with_mock};
+use crate::mock::{self, folder, with_device, with_libraries, with_mock};
 
 const SIZES: [usize; 4] = [0, 5, 65_537, (3 << 20) + 1];
 
@@ -146,6 +146,26 @@ async fn the_null_pointer_of_rocm_6_0_means_out_of_memory() {
             8 << 20
         );
         assert_eq!(second.zeros::<u8>(1 << 20).await.unwrap().len(), 1 << 20);
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs the mock HIP runtime"]
+async fn rocm_6_0_works_with_no_pools_and_none_of_their_functions() {
+    let folders = [folder("ASYNC_HIP_MOCK").join("without-pools")];
+    with_libraries(&folders, &[("MOCK_HIP_VERSION", "60032831")], async {
+        check_copies(&stream_of("hip:1").await, &stream_of("hip:0").await).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs the mock HIP runtime"]
+async fn rocm_7_keeps_the_data_that_its_pools_would_lose() {
+    with_mock(&[("MOCK_HIP_VERSION", "70051831")], async {
+        check_copies(&stream_of("hip:1").await, &stream_of("hip:0").await).await;
+        assert_eq!(mock::calls(c"hipMemPoolCreate"), 0);
     })
     .await;
 }

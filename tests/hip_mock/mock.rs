@@ -92,6 +92,16 @@ pub fn hold(is_held: bool) {
     call!(mock_hip_hold(is_held => bool) -> ());
 }
 
+/// Holds only the next stream that is given work, until `hold(false)`.
+pub fn hold_next_stream() {
+    call!(mock_hip_hold_next_stream() -> ());
+}
+
+/// Lets go of the stream that has been held the longest.
+pub fn release_first_stream() {
+    call!(mock_hip_release_first_stream() -> ());
+}
+
 /// Makes a device current on this thread, as another library might.
 pub fn set_device(index: c_int) {
     assert_eq!(call!(hipSetDevice(index => c_int) -> c_int), 0);

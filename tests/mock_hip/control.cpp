@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "state.h"
 
@@ -76,7 +77,8 @@ size_t mock_hip_live(const char* kind) {
       {"streams", s.streams.size()},
       {"events", s.events.size()},
       {"pools", s.pools.size()},
-      {"allocations", regions(Memory::Pooled)},
+      {"allocations", regions(Memory::Plain) + regions(Memory::Pooled)},
+      {"waiting frees", s.waiting_frees},
       {"pinned", regions(Memory::Pinned)},
       {"modules", s.modules.size()},
       {"graphs", s.graphs.size()},
@@ -99,6 +101,21 @@ void mock_hip_fault(int code) {
 void mock_hip_hold(bool is_held) {
   std::lock_guard guard(state().lock);
   state().is_held = is_held;
+  if (is_held) return;
+  for (auto& progress : std::exchange(state().held_streams, {})) progress->is_held = false;
+  state().hold_ended.notify_all();
+}
+
+void mock_hip_hold_next_stream() {
+  std::lock_guard guard(state().lock);
+  state().holds_next_stream = true;
+}
+
+void mock_hip_release_first_stream() {
+  std::lock_guard guard(state().lock);
+  state().held_streams.at(0)->is_held = false;
+  state().held_streams.pop_front();
+  state().hold_ended.notify_all();
 }
 
 void mock_hip_capture(bool is_capturing) {

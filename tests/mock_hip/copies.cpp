@@ -47,6 +47,10 @@ hipError_t copy(void* to, const void* from, size_t bytes, hipStream_t handle) {
   REQUIRE(stream, hipErrorInvalidHandle);
   REQUIRE(bytes > 0 && are_apart(to, from, bytes), hipErrorInvalidValue);
   std::memcpy(to, from, bytes);
+  const Region* target = locate(to).first;
+  if (target && target->kind == Memory::Pooled && state().settings.version >= 70000000) {
+    std::memset(to, 0, bytes);
+  }
   stream->submit();
   return hipSuccess;
 }
@@ -109,7 +113,10 @@ hipError_t hipMemcpyPeerAsync(void* to, int to_device, const void* from, int fro
   ENTER();
   REQUIRE(is_on_device(to, bytes, to_device), hipErrorInvalidValue);
   REQUIRE(is_on_device(from, bytes, from_device), hipErrorInvalidValue);
-  REQUIRE(to_device == from_device || s.settings.peer_access, hipErrorPeerAccessUnsupported);
+  for (int owner : {to_device, from_device}) {
+    REQUIRE(owner == current_device || s.peers.contains({current_device, owner}),
+            hipErrorPeerAccessNotEnabled);
+  }
   return copy(to, from, bytes, stream);
 }
 

@@ -1,4 +1,4 @@
-// Pools and pinned memory.
+// Device memory, pools, peer access and pinned memory.
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -29,6 +29,35 @@ static bool names_device(hipMemLocation location) {
   return location.type == hipMemLocationTypeDevice && is_device(location.id);
 }
 
+// Books the bytes on the device, if it has room.
+static bool take_bytes(int device, size_t bytes) {
+  size_t& used = state().used_bytes[device];
+  if (bytes > state().settings.memory - used) return false;
+  used += bytes;
+  return true;
+}
+
+static hipError_t exhausted(void** memory) {
+  *memory = nullptr;
+  return state().settings.version < 60100000 ? hipSuccess : hipErrorOutOfMemory;
+}
+
+// Waits for the work that the device has now. Other threads' calls go on meanwhile.
+static void finish_work(int device) {
+  State& s = state();
+  std::vector<Marker> ends;
+  for (auto& [handle, stream] : s.streams) {
+    if (stream.device == device) ends.push_back(stream.end);
+  }
+  auto is_stuck = [&](Marker& end) {
+    return !end.is_reached() && (s.is_held || end.progress->is_held);
+  };
+  s.waiting_frees++;
+  s.hold_ended.wait(s.lock, [&] { return std::ranges::none_of(ends, is_stuck); });
+  s.waiting_frees--;
+  for (auto& end : ends) end.progress->finished = std::max(end.progress->finished, end.position);
+}
+
 }  // namespace mock
 
 using namespace mock;
@@ -38,6 +67,35 @@ hipError_t hipMemGetInfo(size_t* free, size_t* total) {
   *total = s.settings.memory;
   *free = *total - s.used_bytes[current_device];
   return hipSuccess;
+}
+
+hipError_t hipMalloc(void** memory, size_t bytes) {
+  ENTER();
+  REQUIRE(bytes > 0, hipErrorInvalidValue);
+  REQUIRE(spares_captures(), hipErrorStreamCaptureUnsupported);
+  if (!take_bytes(current_device, bytes)) return exhausted(memory);
+  *memory = allocate({Memory::Plain, current_device, bytes});
+  return hipSuccess;
+}
+
+hipError_t hipFree(void* memory) {
+  ENTER();
+  Region* region = allocation_at(memory, Memory::Plain);
+  REQUIRE(region, hipErrorInvalidValue);
+  REQUIRE(spares_captures(), hipErrorStreamCaptureUnsupported);
+  finish_work(region->device);
+  s.used_bytes[region->device] -= region->bytes;
+  release(memory);
+  return hipSuccess;
+}
+
+hipError_t hipDeviceEnablePeerAccess(int owner, unsigned flags) {
+  ENTER();
+  REQUIRE(flags == 0, hipErrorInvalidValue);
+  REQUIRE(is_device(owner) && owner != current_device, hipErrorInvalidDevice);
+  REQUIRE(s.settings.peer_access, hipErrorInvalidDevice);
+  bool is_new = s.peers.emplace(current_device, owner).second;
+  return is_new ? hipSuccess : hipErrorPeerAccessAlreadyEnabled;
 }
 
 hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* properties) {
@@ -61,6 +119,7 @@ hipError_t hipMemPoolSetAccess(hipMemPool_t handle, const hipMemAccessDesc* list
     REQUIRE(names_device(access->location), hipErrorInvalidValue);
     REQUIRE(access->location.id != pool->device, hipErrorInvalidDevice);
     REQUIRE(access->flags == hipMemAccessFlagsProtReadWrite, hipErrorInvalidValue);
+    s.peers.emplace(access->location.id, pool->device);
   }
   return hipSuccess;
 }
@@ -84,12 +143,7 @@ hipError_t hipMallocFromPoolAsync(void** memory, size_t bytes, hipMemPool_t pool
   Stream* stream = bound_stream(stream_handle);
   REQUIRE(pool && stream && pool->device == stream->device, hipErrorInvalidHandle);
   REQUIRE(bytes > 0, hipErrorInvalidValue);
-  size_t& used = s.used_bytes[pool->device];
-  if (bytes > s.settings.memory - used) {
-    *memory = nullptr;
-    return s.settings.version < 60100000 ? hipSuccess : hipErrorOutOfMemory;
-  }
-  used += bytes;
+  if (!take_bytes(pool->device, bytes)) return exhausted(memory);
   *memory = allocate({Memory::Pooled, pool->device, bytes, pool_handle, stream->submit()});
   return hipSuccess;
 }

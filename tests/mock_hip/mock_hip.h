@@ -2,12 +2,16 @@
 //
 // .ci/build-mock compiles it against AMD's headers. To use it, put its folder first in
 // ASYNC_HIP_LIBRARY_PATH, and a real ROCm's lib folder after it for hiprtc. The subfolder
-// without-pools holds a build that lacks hipMemPoolCreate. All state is process-wide.
+// without-pools holds a build that lacks the functions of stream-ordered pools, and without-malloc
+// one that lacks hipMalloc. All state is process-wide.
 //
 // Its devices are gfx90a and load real code objects. Copies and fills take effect at once, on host
 // memory, so a test can read a device address. Kernels do not run: launches are only recorded,
 // and every kernel allows 1,024 threads and has its highest occupancy with 768. graphs.cpp lists
 // what its graphs get wrong. Each record of an event takes a millisecond.
+//
+// hipFree waits for all the work that its device has, and from 7.0 on, a pool's memory loses what
+// is copied into it.
 //
 // A call that the real runtime would refuse, or that breaks a rule of the backend's, is a
 // *violation*: it fails, is printed to standard error, and is counted.
@@ -19,7 +23,7 @@
 //                             device memory is success with a null pointer.
 //   MOCK_HIP_INIT_ERROR       the code that initialisation fails with (0)
 //   MOCK_HIP_PEER_ACCESS      whether devices can reach each other (1)
-//   MOCK_HIP_POOLS            whether devices have memory pools (1)
+//   MOCK_HIP_POOLS            whether devices have memory pools (1 from 60200000 on)
 //   MOCK_HIP_MEMORY           bytes of memory on each device, and of pinned memory (1 GiB)
 //   MOCK_HIP_PENDING_QUERIES  how many queries find new work not ready (3)
 #pragma once
@@ -49,7 +53,7 @@ const MockHipLaunch* mock_hip_last_launch();
 // How often the HIP function of this name has been called.
 size_t mock_hip_calls(const char* function);
 // How many "streams", "events", "pools", "allocations", "pinned", "modules", "graphs", "edges" of
-// those or "executables" exist. A device that has been opened keeps one pool and one stream.
+// those, "executables" or "waiting frees" exist.
 size_t mock_hip_live(const char* kind);
 
 // Makes the next call of this function return `code`, which HIP need not know.
@@ -58,6 +62,10 @@ void mock_hip_fail_next(const char* function, int code);
 void mock_hip_fault(int code);
 // While set, no unfinished work finishes, as behind a long kernel.
 void mock_hip_hold(bool is_held);
+// Holds only the next stream that is given work, until `mock_hip_hold(false)`.
+void mock_hip_hold_next_stream();
+// Of those streams, lets go of the one that has been held the longest.
+void mock_hip_release_first_stream();
 // While set, a foreign graph capture is under way in global mode: to query, synchronise or pin
 // memory outside relaxed capture mode is a violation.
 void mock_hip_capture(bool is_capturing);

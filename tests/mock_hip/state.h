@@ -3,12 +3,14 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <condition_variable>
 #include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,7 +25,7 @@ struct Settings {
   int version = setting("MOCK_HIP_VERSION", 60342134);
   int init_error = setting("MOCK_HIP_INIT_ERROR", 0);
   bool peer_access = setting("MOCK_HIP_PEER_ACCESS", 1);
-  bool pools = setting("MOCK_HIP_POOLS", 1);
+  bool pools = setting("MOCK_HIP_POOLS", version >= 60200000);
   size_t memory = setting("MOCK_HIP_MEMORY", 1L << 30);
   int pending_queries = setting("MOCK_HIP_PENDING_QUERIES", 3);
 };
@@ -36,6 +38,7 @@ constexpr int kMaxGrid[3] = {INT32_MAX, 65536, 65535};
 struct Progress {
   uint64_t submitted = 0;
   uint64_t finished = 0;
+  bool is_held = false;
 };
 
 // A point in a stream, which is reached once it has been queried often enough.
@@ -70,7 +73,7 @@ struct Pool {
   std::vector<std::pair<Marker, size_t>> freed;
 };
 
-enum class Memory { Pooled, Global, Pinned };
+enum class Memory { Plain, Pooled, Global, Pinned };
 
 struct Region {
   Memory kind;
@@ -137,6 +140,8 @@ class Table {
   }
   bool remove(Handle handle) { return objects_.erase(handle); }
   size_t size() const { return objects_.size(); }
+  auto begin() { return objects_.begin(); }
+  auto end() { return objects_.end(); }
 
   explicit Table(uintptr_t kind) : next_(kind << 40) {}
 
@@ -159,6 +164,9 @@ struct State {
   Table<hipGraphNode_t, hipGraph_t> nodes{8};
   std::map<const void*, Region> regions;
   std::map<int, size_t> used_bytes;
+  // Each device that may reach another's memory, with that other.
+  std::set<std::pair<int, int>> peers;
+  size_t waiting_frees = 0;
   size_t pinned_bytes = 0;
   size_t edges = 0;
 
@@ -170,6 +178,9 @@ struct State {
   int64_t clock = 0;
   int fault = 0;
   bool is_held = false;
+  bool holds_next_stream = false;
+  std::deque<std::shared_ptr<Progress>> held_streams;
+  std::condition_variable_any hold_ended;
   bool is_capturing = false;
 };
 

@@ -1,9 +1,14 @@
 // Streams and events.
+#include <utility>
+
 #include "state.h"
 
 namespace mock {
 
 Marker Stream::submit() {
+  if (std::exchange(state().holds_next_stream, false)) {
+    state().held_streams.emplace_back(end.progress)->is_held = true;
+  }
   end.position = ++end.progress->submitted;
   end.queries_left = state().settings.pending_queries;
   return end;
@@ -16,7 +21,8 @@ Stream* bound_stream(hipStream_t handle) {
 
 static hipError_t query(Marker& marker) {
   if (marker.is_reached()) return hipSuccess;
-  if (state().is_held || marker.queries_left-- > 0) return hipErrorNotReady;
+  if (state().is_held || marker.progress->is_held) return hipErrorNotReady;
+  if (marker.queries_left-- > 0) return hipErrorNotReady;
   marker.progress->finished = marker.position;
   return hipSuccess;
 }

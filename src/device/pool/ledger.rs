@@ -1,7 +1,7 @@
 //! A pool's accounts.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::Claim;
 use super::supply::Block;
@@ -13,6 +13,14 @@ pub(super) struct Ledger {
     /// Bytes of claims that have their memory, with or without an owner.
     pub lent: usize,
     pub cached: usize,
+    /// Bytes that have left the cache for a [slow free](super::slow_frees).
+    pub freeing: usize,
+    /// Each lives until its slow free has ended.
+    pub frees: Vec<Weak<()>>,
+    /// Counts the blocks that have entered the cache.
+    pub stores: u64,
+    /// Whether a large cache has missed, and has yet to give way.
+    pub must_shrink: bool,
     pub waiting_bytes: usize,
     /// Addresses by size.
     cache: BTreeMap<usize, Vec<usize>>,
@@ -43,7 +51,12 @@ impl Ledger {
 
     /// Whether a new block would fit beside those that exist.
     pub(super) fn has_room(&self, size: usize, limit: usize) -> bool {
-        size <= limit - self.lent - self.cached
+        size <= limit - self.lent - self.cached - self.freeing
+    }
+
+    /// How many blocks are cached or being freed.
+    pub(super) fn unused_blocks(&self) -> usize {
+        self.cache.values().map(Vec::len).sum::<usize>() + self.frees.len()
     }
 
     pub(super) fn push_waiting(&mut self, claim: Arc<Claim>) {
@@ -59,6 +72,7 @@ impl Ledger {
 
     pub(super) fn store(&mut self, block: Block) {
         self.cached += block.size;
+        self.stores += 1;
         self.cache
             .entry(block.size)
             .or_default()

@@ -8,11 +8,16 @@
 //! The exception is a CPU task, whose parent may be ahead of that work. Its claims on buffers'
 //! memory are *impatient*: they fail where they would wait for dropped memory, or behind a claim
 //! that does.
+//!
+//! Where a free waits for running kernels, a claim that needs one waits for those too. They are in
+//! the driver's hands, so they wait for no claim.
 
 mod claim;
+mod hold_up;
 mod keeper;
 mod ledger;
 mod reclaim;
+mod slow_frees;
 mod supply;
 
 use std::sync::{Arc, Weak};
@@ -26,7 +31,7 @@ use ledger::Ledger;
 use reclaim::Reclaimers;
 pub(crate) use reclaim::{Reclaim, Shortfall};
 pub(crate) use supply::Kind;
-use supply::Supply;
+use supply::{Block, Supply};
 
 use crate::error::{Error, Result};
 use crate::os::{self, Workers};
@@ -42,7 +47,7 @@ use crate::queue::{Engine, Family};
 pub struct PoolUsage {
     /// In buffers, dropped ones too while the device still uses them.
     pub in_use: usize,
-    /// Kept for reuse.
+    /// Kept for reuse, or on its way back to the driver.
     pub cached: usize,
     /// The most that the two may come to.
     pub limit: usize,
@@ -61,6 +66,7 @@ struct Shared {
     reclaimers: Reclaimers,
     keeper: Workers,
     keeper_bell: Condvar,
+    freers: Workers,
 }
 
 impl Pool {
@@ -79,7 +85,7 @@ impl Pool {
     }
 
     fn with(supply: Supply, limit: usize, trim_after: Duration, is_for_buffers: bool) -> Self {
-        Self(Arc::new(Shared {
+        let pool = Arc::new(Shared {
             supply,
             limit,
             is_for_buffers,
@@ -88,7 +94,28 @@ impl Pool {
             reclaimers: Reclaimers::default(),
             keeper: Workers::on_demand("hip-memory", 1),
             keeper_bell: Condvar::new(),
-        }))
+            freers: Workers::on_demand("hip-free", slow_frees::THREADS),
+        });
+        if pool.supply.has_slow_frees() {
+            slow_frees::enrol(&pool);
+        }
+        Self(pool)
+    }
+
+    /// Frees device memory that no pool has, without waiting for a kernel. Slow.
+    ///
+    /// # Safety
+    ///
+    /// It came from `engine`'s driver, and is idle.
+    pub(crate) unsafe fn dispose(engine: &Arc<Engine>, address: usize, size: usize) {
+        let supply = Supply::new(engine.clone(), Kind::Device);
+        let block = Block { address, size };
+        if supply.has_slow_frees() {
+            let pool = Self::with(supply, size, Duration::ZERO, false);
+            pool.0.ledger.lock().store(block);
+        } else {
+            supply.free(block, false);
+        }
     }
 
     /// Claims at least `bytes`, which is not zero. The memory may come later.
@@ -152,7 +179,7 @@ impl Pool {
         let ledger = self.0.ledger.lock();
         PoolUsage {
             in_use: ledger.lent,
-            cached: ledger.cached,
+            cached: ledger.cached + ledger.freeing,
             limit: self.0.limit,
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::driver::Bound;
+use crate::driver::{Bound, Quirk};
 use crate::error::Result;
 use crate::os;
 use crate::queue::Engine;
@@ -86,13 +86,18 @@ impl Supply {
         Some(address)
     }
 
-    /// Whether a free would hold up nobody, as far as can be told from outside the stall guard.
-    pub(super) fn is_quiet(&self) -> bool {
-        self.kind == Kind::Device || self.engine.is_idle()
+    /// Whether a free waits for running work, but holds up only its own thread.
+    pub(super) fn has_slow_frees(&self) -> bool {
+        self.kind == Kind::Device && self.engine.context().has(Quirk::FreesWaitForKernels)
     }
 
-    /// Frees `block`, unless it can wait and would stall running work: then it comes back.
-    /// A failed device's memory is abandoned instead.
+    /// Whether a free would wait for nothing, as far as can be told from outside the stall guard.
+    pub(super) fn is_quiet(&self) -> bool {
+        (self.kind == Kind::Device && !self.has_slow_frees()) || self.engine.is_idle()
+    }
+
+    /// Frees `block`, unless it is pinned, can wait and would stall running work: then it comes
+    /// back. A failed device's memory is abandoned instead.
     pub(super) fn free(&self, block: Block, can_wait: bool) -> Option<Block> {
         let Block { address, size } = block;
         if self.kind == Kind::Device {

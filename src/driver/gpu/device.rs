@@ -9,7 +9,7 @@ use super::abi::constants::{
 use super::abi::{Common, Status};
 use super::context::Context;
 use super::graph::Graphs;
-use super::memory::{self, Pool};
+use super::memory::{self, DeviceMemory};
 use super::registrar::Registrar;
 use super::runtime::{Runtime, Vendor};
 use super::sequence::Sequence;
@@ -27,7 +27,7 @@ pub(super) struct GpuDevice {
     info: DeviceInfo,
     runtime: &'static Runtime,
     context: Context,
-    pool: Pool,
+    memory: DeviceMemory,
     graphs: Graphs,
     registrar: Option<Registrar>,
     shortcuts: Option<&'static Stock>,
@@ -39,7 +39,7 @@ impl GpuDevice {
         let context = Context::of(runtime, index)?;
         let registrar = Registrar::of(runtime, index)?;
         let previous = context.bind()?;
-        let pool = Pool::of(runtime, &info);
+        let memory = DeviceMemory::of(runtime, &info);
         let graphs = Graphs::of(runtime, index);
         let shortcuts = graphs.as_ref().ok().and_then(|graphs| {
             let make = || {
@@ -57,7 +57,7 @@ impl GpuDevice {
             info,
             runtime,
             context,
-            pool: pool?,
+            memory: memory?,
             graphs: graphs?,
             registrar,
             shortcuts,
@@ -221,16 +221,16 @@ impl Driver for GpuDevice {
     }
 
     fn free_memory(&self) -> Result<usize> {
-        self.pool.free_bytes()
+        self.memory.free_bytes()
     }
 
     fn allocate(&self, bytes: usize) -> Result<usize> {
-        self.pool.allocate(bytes)
+        self.memory.allocate(bytes)
     }
 
     unsafe fn free(&self, address: usize, _bytes: usize) {
         // SAFETY: the trait's contract.
-        unsafe { self.pool.free(address) }
+        unsafe { self.memory.free(address) }
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<NonNull<u8>> {
@@ -249,7 +249,7 @@ impl Driver for GpuDevice {
 
     fn share_memory_with(&self, peer_index: usize) -> bool {
         // With the peer's context made here, a peer copy never has to make it.
-        self.pool.share_with(peer_index) && Context::of(self.runtime, peer_index).is_ok()
+        self.memory.share_with(peer_index) && Context::of(self.runtime, peer_index).is_ok()
     }
 
     unsafe fn copy(&self, stream: RawStream, copy: RawCopy) -> Result<()> {

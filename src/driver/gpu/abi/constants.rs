@@ -16,6 +16,7 @@ constants! {
         DEINITIALIZED: Code = 4 as hipErrorDeinitialized | CUDA_ERROR_DEINITIALIZED;
         NOT_FOUND: Code = 500 as hipErrorNotFound | CUDA_ERROR_NOT_FOUND;
         NOT_READY: Code = 600 as hipErrorNotReady | CUDA_ERROR_NOT_READY;
+        PEER_ALREADY_ENABLED: Code = 704 as hipErrorPeerAccessAlreadyEnabled;
         NOT_SUPPORTED: Code = 801 as hipErrorNotSupported | CUDA_ERROR_NOT_SUPPORTED;
 
         CAPTURE_MODE_RELAXED: c_int =
@@ -30,11 +31,11 @@ constants! {
         REGISTER_MAPPED: c_uint = 2 as CU_MEMHOSTREGISTER_DEVICEMAP;
         REGISTERS_AT_SAME_ADDRESS: c_int =
             91 as CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM;
-        POOL_RESIDENT: c_int = 1 as hipMemAllocationTypePinned | CU_MEM_ALLOCATION_TYPE_PINNED;
-        POOL_NOT_EXPORTED: c_int = 0 as hipMemHandleTypeNone | CU_MEM_HANDLE_TYPE_NONE;
-        LOCATION_DEVICE: c_int = 1 as hipMemLocationTypeDevice | CU_MEM_LOCATION_TYPE_DEVICE;
-        ACCESS_READ_WRITE: c_int =
-            3 as hipMemAccessFlagsProtReadWrite | CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+        POOL_RESIDENT: c_int = 1 as CU_MEM_ALLOCATION_TYPE_PINNED;
+        POOL_NOT_EXPORTED: c_int = 0 as CU_MEM_HANDLE_TYPE_NONE;
+        LOCATION_DEVICE: c_int = 1 as CU_MEM_LOCATION_TYPE_DEVICE;
+        ACCESS_READ_WRITE: c_int = 3 as CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+        HAS_POOLS: c_int = 115 as CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
 
         COMPUTE_CAPABILITY_MAJOR: c_int = 75 as CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
         COMPUTE_CAPABILITY_MINOR: c_int = 76 as CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR;
@@ -85,8 +86,6 @@ constants! {
         WARP_SIZE: c_int = 87 as hipDeviceAttributeWarpSize | 10 as CU_DEVICE_ATTRIBUTE_WARP_SIZE;
         COMPUTE_UNITS: c_int = 63 as hipDeviceAttributeMultiprocessorCount
             | 16 as CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-        HAS_POOLS: c_int = 88 as hipDeviceAttributeMemoryPoolsSupported
-            | 115 as CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
     }
 
     code_sets {

@@ -56,14 +56,6 @@ tables! {
             = hipEventElapsedTime | cuEventElapsedTime;
 
         fn memory_info(free: *mut usize, total: *mut usize) = hipMemGetInfo | cuMemGetInfo_v2;
-        fn pool_create(pool: *mut Handle, properties: *const PoolProperties)
-            = hipMemPoolCreate | cuMemPoolCreate;
-        fn pool_trim(pool: Handle, bytes_to_keep: usize) = hipMemPoolTrimTo | cuMemPoolTrimTo;
-        fn pool_set_access(pool: Handle, list: *const PoolAccess, count: usize)
-            = hipMemPoolSetAccess | cuMemPoolSetAccess;
-        fn pool_allocate(address: *mut DeviceAddress, bytes: usize, pool: Handle, stream: Handle)
-            = hipMallocFromPoolAsync | cuMemAllocFromPoolAsync;
-        fn pool_free(address: DeviceAddress, stream: Handle) = hipFreeAsync | cuMemFreeAsync;
         fn pinned_allocate(memory: *mut *mut c_void, bytes: usize, flags: c_uint)
             = hipHostMalloc | cuMemHostAlloc;
         fn pinned_free(memory: *mut c_void) = hipHostFree | cuMemFreeHost;
@@ -112,6 +104,9 @@ tables! {
         fn set_current_device(index: c_int) = hipSetDevice;
         fn device_properties(properties: *mut HipProperties, index: c_int)
             = hipGetDevicePropertiesR0600;
+        fn allocate(address: *mut DeviceAddress, bytes: usize) = hipMalloc;
+        fn free(address: DeviceAddress) = hipFree;
+        fn enable_peer_access(owner_index: c_int, flags: c_uint) = hipDeviceEnablePeerAccess;
         fn copy_peer(
             to: DeviceAddress, to_index: c_int, from: DeviceAddress, from_index: c_int,
             bytes: usize, stream: Handle,
@@ -140,6 +135,13 @@ tables! {
         fn retain_primary_context(context: *mut Handle, device: c_int) = cuDevicePrimaryCtxRetain;
         fn current_context(context: *mut Handle) = cuCtxGetCurrent;
         fn set_current_context(context: Handle) = cuCtxSetCurrent;
+        fn pool_create(pool: *mut Handle, properties: *const PoolProperties) = cuMemPoolCreate;
+        fn pool_trim(pool: Handle, bytes_to_keep: usize) = cuMemPoolTrimTo;
+        fn pool_set_access(pool: Handle, list: *const PoolAccess, count: usize)
+            = cuMemPoolSetAccess;
+        fn pool_allocate(address: *mut DeviceAddress, bytes: usize, pool: Handle, stream: Handle)
+            = cuMemAllocFromPoolAsync;
+        fn pool_free(address: DeviceAddress, stream: Handle) = cuMemFreeAsync;
         fn copy_peer(
             to: DeviceAddress, to_context: Handle, from: DeviceAddress, from_context: Handle,
             bytes: usize, stream: Handle,

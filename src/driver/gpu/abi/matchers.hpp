@@ -14,9 +14,6 @@
 #undef __cplusplus
 #include <hip/hip_runtime_api.h>
 #pragma pop_macro("__cplusplus")
-using Location = hipMemLocation;
-using PoolAccess = hipMemAccessDesc;
-using PoolProperties = hipMemPoolProps;
 using HipProperties = hipDeviceProp_tR0600;
 using HipKernelNode = hipKernelNodeParams;
 #else

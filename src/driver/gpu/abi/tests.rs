@@ -134,22 +134,30 @@ fn node_layouts(backend: Backend) -> String {
     .concat()
 }
 
+fn pool_layouts() -> String {
+    [
+        layout!(Location { kind: type, index: id }),
+        layout!(PoolAccess {
+            location: location,
+            flags: flags
+        }),
+        layout!(PoolProperties {
+            allocation_type: allocType,
+            export_handle_types: handleTypes,
+            location: location
+        }),
+    ]
+    .concat()
+}
+
 fn assertions(backend: Backend) -> String {
-    let mut text = layout!(Location { kind: type, index: id });
-    text += &layout!(PoolAccess {
-        location: location,
-        flags: flags
-    });
-    text += &layout!(PoolProperties {
-        allocation_type: allocType,
-        export_handle_types: handleTypes,
-        location: location
-    });
-    if backend == Backend::Hip {
-        text += &layout!(HipProperties {
+    let mut text = if backend == Backend::Hip {
+        layout!(HipProperties {
             architecture: gcnArchName
-        });
-    }
+        })
+    } else {
+        pool_layouts()
+    };
     text += &node_layouts(backend);
     for (name, value) in constants::VENDOR_NAMES {
         if belongs_to(backend, name) {

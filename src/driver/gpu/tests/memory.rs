@@ -85,7 +85,9 @@ fn a_peer_copy_pairs_each_address_with_its_device() {
         let from = upload(&*first, b"peer");
         assert!(first.share_memory_with(1) && first.share_memory_with(0));
         assert!(!first.share_memory_with(2));
-        assert_eq!(mock.calls(c"hipMemPoolSetAccess"), 1);
+        assert!(first.share_memory_with(1), "access is enabled already");
+        assert_eq!(mock.calls(c"hipDeviceEnablePeerAccess"), 2);
+        assert_eq!(mock.current_device(), 0);
 
         let second = Bound::open(1);
         let to = second.allocate(4).unwrap();
@@ -147,11 +149,13 @@ fn a_null_allocation_counts_as_exhaustion() {
 
 #[test]
 #[ignore = "needs the mock HIP runtime"]
-fn an_allocation_that_fails_late_is_freed() {
+fn a_lesser_error_is_not_taken_for_exhaustion_or_access() {
     with_mock(&[], |mock| {
         let gpu = Bound::open(0);
-        mock.fail_next(c"hipStreamSynchronize", 1);
-        assert!(gpu.allocate(64).is_err());
-        assert_eq!(mock.live(c"allocations"), 0);
+        mock.fail_next(c"hipMalloc", 1);
+        assert!(matches!(gpu.allocate(64), Err(Error::Driver { .. })));
+        mock.fail_next(c"hipDeviceEnablePeerAccess", 1);
+        assert!(!gpu.share_memory_with(1));
+        assert_eq!(mock.current_device(), 0);
     });
 }

@@ -1,0 +1,122 @@
+//! Frees that wait for every running kernel, on threads that nothing else needs.
+//!
+//! Such a free holds up no other thread, so it takes no stall guard: that would keep all new work
+//! behind the longest kernel. Until it is due, a block stays in its cache, where it is of use.
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::Shared;
+use super::keeper::Locked;
+use super::supply::Block;
+use crate::os;
+
+/// On a busy device each free waits anew, so several should wait together.
+pub(super) const THREADS: usize = 8;
+/// The most that a free gives back beyond its own size, since the driver cuts up larger blocks.
+const DRIVER_BLOCK: usize = 2 << 20;
+
+/// The pools that have slow frees. What one has put off freeing, another may need.
+static POOLS: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+
+pub(super) fn enrol(pool: &Arc<Shared>) {
+    let mut pools = POOLS.lock();
+    pools.retain(|other| other.strong_count() > 0);
+    pools.push(Arc::downgrade(pool));
+}
+
+/// The frees that a claim waits for.
+#[derive(Default)]
+pub(super) struct Relief {
+    pub frees: Vec<Weak<()>>,
+    /// How much of the device's memory the claim will leave over.
+    pub spare: usize,
+}
+
+impl Shared {
+    /// Starts to free at least `bytes` of the cache, or all of it, and returns how many.
+    pub(super) fn start_frees(self: &Arc<Self>, ledger: &mut Locked<'_>, bytes: usize) -> usize {
+        let (mut frees, mut started) = (Vec::new(), 0);
+        ledger.frees.retain(|free| free.strong_count() > 0);
+        while started < bytes
+            && let Some(block) = ledger.evict_largest()
+        {
+            let token = Arc::new(());
+            ledger.frees.push(Arc::downgrade(&token));
+            started += block.size;
+            frees.push(Free {
+                pool: self.clone(),
+                under_way: Some((block, token)),
+            });
+        }
+        ledger.freeing += started;
+        if started > 0 {
+            let run = |free: Free| self.freers.run(move || drop(free));
+            MutexGuard::unlocked(ledger, || frees.into_iter().for_each(run));
+        }
+        started
+    }
+
+    /// Has the device's pools free `bytes` between them, and returns their frees that are under way.
+    /// It frees nothing unless that may make room for `size`. No ledger may be locked.
+    pub(super) fn start_frees_on_device(&self, bytes: usize, size: usize) -> Relief {
+        let pools = self.pools_of_device();
+        let most_to_gain = |pool: &Arc<Self>| {
+            let ledger = pool.ledger.lock();
+            ledger.cached + ledger.freeing + ledger.unused_blocks() * DRIVER_BLOCK
+        };
+        // In this order, a free that ends meanwhile counts twice rather than not at all.
+        let gain: usize = pools.iter().map(most_to_gain).sum();
+        let unused = self.supply.engine.slow_call(|driver| driver.free_memory());
+        let Some(unused) = unused.ok().filter(|unused| unused + gain >= size) else {
+            return Relief::default();
+        };
+        let (mut frees, mut freed) = (Vec::new(), 0);
+        for pool in pools {
+            let mut ledger = pool.ledger.lock();
+            freed += ledger.freeing;
+            freed += pool.start_frees(&mut ledger, bytes.saturating_sub(freed));
+            frees.extend(
+                ledger
+                    .frees
+                    .iter()
+                    .filter(|it| it.strong_count() > 0)
+                    .cloned(),
+            );
+        }
+        let spare = (unused + freed).saturating_sub(size);
+        Relief { frees, spare }
+    }
+
+    /// This one among them.
+    fn pools_of_device(&self) -> Vec<Arc<Self>> {
+        let mut pools = Vec::from_iter(POOLS.lock().iter().filter_map(Weak::upgrade));
+        pools.retain(|pool| Arc::ptr_eq(&pool.supply.engine, &self.supply.engine));
+        pools
+    }
+}
+
+/// It frees when it is dropped, so that the keeper does that where no thread can be had.
+struct Free {
+    pool: Arc<Shared>,
+    under_way: Option<(Block, Arc<()>)>,
+}
+
+impl Drop for Free {
+    fn drop(&mut self) {
+        let Some((block, token)) = self.under_way.take().filter(|_| !os::is_forked()) else {
+            return;
+        };
+        let size = block.size;
+        self.pool.supply.free(block, false);
+        let mut ledger = self.pool.ledger.lock();
+        ledger.freeing -= size;
+        drop((token, ledger));
+        for pool in self.pool.pools_of_device() {
+            // A keeper that has not seen the end yet is waiting by the time that its lock is free.
+            let _ledger = pool.ledger.lock();
+            pool.keeper_bell.notify_one();
+        }
+    }
+}
