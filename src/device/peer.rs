@@ -48,6 +48,15 @@ fn delivers(source: &Arc<Engine>, target: &Arc<Engine>) -> Result<bool> {
     Ok(true)
 }
 
+/// Gives `copy` the address of a word that holds `value`, and returns what it holds afterwards.
+/// An error leaks the word, since the copy may go on.
+fn with_host_word(value: u64, copy: impl FnOnce(usize) -> Result<()>) -> Result<u64> {
+    let word = Box::into_raw(Box::new(value));
+    copy(word.expose_provenance())?;
+    // SAFETY: it is the box from above, and the copy has ended.
+    Ok(*unsafe { Box::from_raw(word) })
+}
+
 /// One word of device memory.
 struct Scratch<'a> {
     engine: &'a Arc<Engine>,
@@ -65,17 +74,16 @@ impl<'a> Scratch<'a> {
     }
 
     fn write(&self, value: u64) -> Result<()> {
-        let host = (&raw const value).expose_provenance();
         // SAFETY: both words are this function's own.
-        unsafe { self.copy(Direction::HostToDevice, host, self.address) }
+        let upload = |host| unsafe { self.copy(Direction::HostToDevice, host, self.address) };
+        with_host_word(value, upload).map(drop)
     }
 
     fn read(&self) -> Result<u64> {
-        let mut value = 0_u64;
-        let host = (&raw mut value).expose_provenance();
         // SAFETY: both words are this function's own.
-        unsafe { self.copy(Direction::DeviceToHost, self.address, host) }?;
-        Ok(value)
+        with_host_word(0, |host| unsafe {
+            self.copy(Direction::DeviceToHost, self.address, host)
+        })
     }
 
     /// # Safety
@@ -97,7 +105,7 @@ impl<'a> Scratch<'a> {
 
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
-        // SAFETY: every copy has been waited for, and a failed device's memory is never freed.
+        // SAFETY: every copy has been waited for, or abandoned.
         unsafe { Pool::dispose(self.engine, self.address, WORD) };
     }
 }

@@ -121,7 +121,8 @@ impl Engine {
     /// Makes slow driver calls, unless the device has failed. Only for the library's own threads.
     pub(crate) fn slow_call<T>(&self, call: impl FnOnce(&Bound<'_>) -> Result<T>) -> Result<T> {
         self.health().check()?;
-        let result = call(&self.context().enter()?);
+        // On HIP, binding is the first call to return a fault.
+        let result = self.context().enter().and_then(|driver| call(&driver));
         if let Err(fault @ Error::DeviceFault { .. }) = result {
             self.report_failure(fault);
             // Everybody gets the same error, and the reactor is about to publish it.

@@ -146,14 +146,15 @@ impl BlockingStream {
     pub(crate) unsafe fn copy(&self, copy: RawCopy) -> Result<()> {
         let quick_calls = self.engine.stall_guard.read();
         self.engine.slow_call(|driver| {
-            // SAFETY: the lane owns the stream, and this call waits for the copy.
-            unsafe { driver.copy(self.stream, copy) }?;
+            // SAFETY: the lane owns the stream, and this call waits for the copy, which may be
+            // under way even if its own call fails.
+            let submitted = unsafe { driver.copy(self.stream, copy) };
             let event = self.lane.record(driver, self.stream).ok();
             drop(quick_calls);
             wait_until(|| self.has_finished(driver, event.as_deref()))
                 .inspect_err(|_| abandoned::abandon(copy))?;
             event.into_iter().for_each(|event| self.lane.recycle(event));
-            Ok(())
+            submitted
         })
     }
 

@@ -6,7 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::{Completion, Stage};
-use crate::driver::{Backend, DeviceId};
+use crate::driver::{Context, DeviceId, Quirk};
 use crate::error::{Error, Result};
 
 pub(crate) struct Health {
@@ -39,11 +39,13 @@ impl Health {
         self.reported.get().is_some()
     }
 
-    /// Whether a device of `backend` has failed in a way that leaves its copies running: it could
-    /// only no longer be asked about them, or it is ROCm 7's, whose faults do not stop them.
-    pub(super) fn may_still_copy(&self, backend: Backend) -> bool {
-        let stops_copies =
-            |error: &Error| matches!(error, Error::DeviceFault { .. }) && backend != Backend::Hip;
+    /// Whether the device has failed in a way that leaves its copies running: it could only no
+    /// longer be asked about them, or its faults do not stop them.
+    #[inline]
+    pub(crate) fn may_still_copy(&self, device: &Context) -> bool {
+        let stops_copies = |error: &Error| {
+            matches!(error, Error::DeviceFault { .. }) && !device.has(Quirk::CopiesOutliveFaults)
+        };
         self.reported
             .get()
             .is_some_and(|error| !stops_copies(error))

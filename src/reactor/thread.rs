@@ -70,7 +70,7 @@ impl Reactor {
     /// Whether the device has failed, and the memory of its unfinished copies must be
     /// [abandoned](crate::driver::abandoned).
     pub(crate) fn may_still_copy(&self) -> bool {
-        (self.health).may_still_copy(self.context.info().id.backend())
+        self.health.may_still_copy(&self.context)
     }
 
     fn run(&self) {

@@ -203,10 +203,10 @@ impl Work for DirectCopy {
             to: into.address(),
             bytes: *bytes,
         };
-        // SAFETY: the job keeps both sides, and overlapping ones were refused.
-        unsafe { driver.copy(stream, copy) }?;
+        // First, since HIP returns a fault that strikes during the call after queueing the copy.
         self.submitted = Some(copy);
-        Ok(())
+        // SAFETY: the job keeps both sides, and overlapping ones were refused.
+        unsafe { driver.copy(stream, copy) }
     }
 
     fn abandon_copies(&self) {

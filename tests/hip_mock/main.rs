@@ -11,10 +11,12 @@ use support::child;
 
 mod blocking;
 mod completion;
+mod faults;
 mod frees;
 mod graphs;
 mod interop;
 mod kernels;
 mod loading;
 mod memory;
+mod search_service;
 mod variables;

@@ -88,6 +88,21 @@ pub fn fault(code: c_int) {
     call!(mock_hip_fault(code => c_int) -> ());
 }
 
+/// The next copy is queued, but its call returns the fault.
+pub fn fault_in_next_copy(code: c_int) {
+    call!(mock_hip_fault_in_next_copy(code => c_int) -> ());
+}
+
+/// Of copies to and from the host.
+pub fn bytes_in_flight() -> usize {
+    call!(mock_hip_bytes_in_flight() -> usize)
+}
+
+/// Lets the copies that outlived the fault use their host memory, and counts them.
+pub fn land_copies() -> usize {
+    call!(mock_hip_land_copies() -> usize)
+}
+
 pub fn hold(is_held: bool) {
     call!(mock_hip_hold(is_held => bool) -> ());
 }

@@ -25,6 +25,7 @@ State& state() {
 hipError_t enter(const char* function) {
   State& s = state();
   s.calls[function]++;
+  s.function = function;
   int code = s.fault ? s.fault : s.settings.init_error;
   if (auto injected = s.next_failures.extract(function)) code = injected.mapped();
   if (!code && s.settings.devices == 0) return hipErrorNoDevice;
@@ -91,11 +92,6 @@ size_t mock_hip_live(const char* kind) {
 void mock_hip_fail_next(const char* function, int code) {
   std::lock_guard guard(state().lock);
   state().next_failures[function] = code;
-}
-
-void mock_hip_fault(int code) {
-  std::lock_guard guard(state().lock);
-  state().fault = code;
 }
 
 void mock_hip_hold(bool is_held) {

@@ -1,6 +1,7 @@
 // Copies and fills.
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "state.h"
 
@@ -33,10 +34,6 @@ bool is_on_host(const void* memory, size_t bytes) {
   return region ? region->kind == Memory::Pinned && bytes <= room : memory != nullptr;
 }
 
-bool is_pinned(const void* memory, size_t bytes) {
-  return locate(memory).first && is_on_host(memory, bytes);
-}
-
 bool are_apart(const void* to, const void* from, size_t bytes) {
   auto [low, high] = std::minmax({address_of(to), address_of(from)});
   return high - low >= bytes;
@@ -51,8 +48,10 @@ hipError_t copy(void* to, const void* from, size_t bytes, hipStream_t handle) {
   if (target && target->kind == Memory::Pooled && state().settings.version >= 70000000) {
     std::memset(to, 0, bytes);
   }
+  note_copy(to, from, bytes);
   stream->submit();
-  return hipSuccess;
+  if (int code = std::exchange(state().fault_in_next_copy, 0)) begin_fault(code);
+  return static_cast<hipError_t>(state().fault);
 }
 
 template <class T>
@@ -67,6 +66,18 @@ hipError_t fill(void* to, T value, size_t count, hipStream_t handle) {
 
 }  // namespace
 
+bool mock::is_pinned(const void* memory, size_t bytes) {
+  return locate(memory).first && is_on_host(memory, bytes);
+}
+
+void mock::note_copy(void* to, const void* from, size_t bytes) {
+  auto& copies = state().host_copies;
+  std::erase_if(copies, [](auto& copy) { return copy.end && copy.end->is_reached(); });
+  bool is_up = is_on_host(from, bytes);
+  if (!is_up && !is_on_host(to, bytes)) return;
+  copies.push_back({to, from, bytes, is_up, is_pinned(is_up ? from : to, bytes)});
+}
+
 hipError_t mock::check_copy(void* to, const void* from, size_t bytes, hipMemcpyKind direction) {
   bool is_up = direction == hipMemcpyHostToDevice, is_down = direction == hipMemcpyDeviceToHost;
   REQUIRE(is_up || is_down || direction == hipMemcpyDeviceToDevice, hipErrorInvalidValue);
@@ -75,6 +86,7 @@ hipError_t mock::check_copy(void* to, const void* from, size_t bytes, hipMemcpyK
   REQUIRE(is_down ? is_pinned(to, bytes) : is_on_device(to, bytes, current_device),
           hipErrorInvalidValue);
   REQUIRE(bytes > 0 && are_apart(to, from, bytes), hipErrorInvalidValue);
+  if (state().function == "hipGraphLaunch") note_copy(to, from, bytes);
   return hipSuccess;
 }
 

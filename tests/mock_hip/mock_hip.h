@@ -60,6 +60,13 @@ size_t mock_hip_live(const char* kind);
 void mock_hip_fail_next(const char* function, int code);
 // Makes every later call return `code`, as ROCm 7 does after a fault.
 void mock_hip_fault(int code);
+// Has the fault strike within the next copy's call, which returns it though the copy is queued.
+void mock_hip_fault_in_next_copy(int code);
+// The bytes of all unfinished copies to and from the host, those of graphs included.
+size_t mock_hip_bytes_in_flight();
+// Carries out, once more, those that were unfinished at the fault, which does not stop them, and
+// returns how many. It is a violation if one's host memory has been unpinned or changed since.
+size_t mock_hip_land_copies();
 // While set, no unfinished work finishes, as behind a long kernel.
 void mock_hip_hold(bool is_held);
 // Holds only the next stream that is given work, until `mock_hip_hold(false)`.

@@ -12,6 +12,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "mock_hip.h"
@@ -81,6 +82,19 @@ struct Region {
   size_t bytes;
   hipMemPool_t pool = nullptr;
   Marker allocated = {};
+};
+
+// A copy to or from the host that may not have finished.
+struct HostCopy {
+  void* to;
+  const void* from;
+  size_t bytes;
+  bool is_up;
+  bool is_pinned;
+  // Absent until the call that makes it has submitted its work.
+  std::optional<Marker> end = {};
+  // What the host's side held at the fault.
+  std::vector<uint8_t> at_fault = {};
 };
 
 struct Function {
@@ -177,6 +191,10 @@ struct State {
   // A millisecond passes with each record of an event.
   int64_t clock = 0;
   int fault = 0;
+  int fault_in_next_copy = 0;
+  std::vector<HostCopy> host_copies;
+  // The HIP function that was entered last.
+  std::string_view function;
   bool is_held = false;
   bool holds_next_stream = false;
   std::deque<std::shared_ptr<Progress>> held_streams;
@@ -204,6 +222,11 @@ hipError_t check_fill(void* to, size_t element_bytes, size_t count);
 // Also fills in `launch`, whose `view` holds the geometry.
 hipError_t check_launch(hipFunction_t function, void** extra, Launch& launch);
 void note_launch(Launch launch);
+
+bool is_pinned(const void* memory, size_t bytes);
+// Keeps track of a copy until its stream has got past it. Does nothing if neither side is the host.
+void note_copy(void* to, const void* from, size_t bytes);
+void begin_fault(int code);
 
 // Memory full of junk, registered as `region`.
 void* allocate(Region region);

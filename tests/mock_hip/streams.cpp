@@ -11,6 +11,7 @@ Marker Stream::submit() {
   }
   end.position = ++end.progress->submitted;
   end.queries_left = state().settings.pending_queries;
+  for (auto& copy : state().host_copies) copy.end = copy.end.value_or(end);
   return end;
 }
 

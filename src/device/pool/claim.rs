@@ -8,7 +8,6 @@ use std::time::Instant;
 use super::Shared;
 use super::ledger::Ledger;
 use super::supply::Block;
-use crate::driver::abandoned;
 use crate::error::Result;
 use crate::os;
 use crate::queue::{Hold, OwnedMemory};
@@ -102,8 +101,9 @@ impl Drop for Claim {
         ledger.tick();
         ledger.draining.remove(self.disowned_at.get_mut());
         ledger.lent -= size;
-        if !abandoned::is_in_use(address..address + size) {
-            ledger.store(Block { address, size });
+        let block = Block { address, size };
+        if self.pool.supply.is_unused(&block) {
+            ledger.store(block);
         }
         // A keeper that is only timing the idle period need not hear of this.
         if !ledger.has_keeper || !ledger.waiting.is_empty() || ledger.is_closed {

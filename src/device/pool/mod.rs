@@ -106,10 +106,13 @@ impl Pool {
     ///
     /// # Safety
     ///
-    /// It came from `engine`'s driver, and is idle.
+    /// It came from `engine`'s driver, and only an abandoned copy may still use it.
     pub(crate) unsafe fn dispose(engine: &Arc<Engine>, address: usize, size: usize) {
         let supply = Supply::new(engine.clone(), Kind::Device);
         let block = Block { address, size };
+        if !supply.is_unused(&block) {
+            return;
+        }
         if supply.has_slow_frees() {
             let pool = Self::with(supply, size, Duration::ZERO, false);
             pool.0.ledger.lock().store(block);

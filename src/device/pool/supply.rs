@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::driver::{Bound, Quirk};
+use crate::driver::{Bound, Quirk, abandoned};
 use crate::error::Result;
 use crate::os;
 use crate::queue::Engine;
@@ -84,6 +84,14 @@ impl Supply {
         }
         self.pinned_in_place.lock().insert(address);
         Some(address)
+    }
+
+    /// Whether a block that nobody holds is out of the reach of failed devices too. The pool's own
+    /// may have had any of them, for tasks and foreign work as well as for copies.
+    #[inline]
+    pub(super) fn is_unused(&self, block: &Block) -> bool {
+        !(self.engine.health().may_still_copy(self.engine.context())
+            || abandoned::is_in_use(block.address..block.address + block.size))
     }
 
     /// Whether a free waits for running work, but holds up only its own thread.
