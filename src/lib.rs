@@ -36,6 +36,7 @@
 //! | [`Buffer`], [`PinnedBuffer`] | Memory |
 //! | [`Stream::call_foreign`], [`Device::adopt`] | Other libraries' work, streams and memory |
 //! | [`Timeline`], [`Metrics`] | Watching what runs |
+//! | [`BackendReport`] | Which libraries were found, and the quirks in force |
 //!
 //! The manual is the folder `docs` of the package. It starts at `guide.md`.
 //!
@@ -72,7 +73,10 @@ mod trace;
 
 pub use bytemuck;
 
-pub use device::{Device, DeviceBuilder, MemoryUsage, Metrics, PoolUsage, Selector};
+pub use device::{
+    BackendReport, Device, DeviceBuilder, MemoryUsage, Metrics, PoolUsage, QuirkReport, Selector,
+};
+pub use driver::gpu::LibraryReport;
 pub use driver::{Backend, DeviceId, DeviceInfo, Limits, Priority, Source};
 pub use error::{ClosureError, Error, Result};
 pub use graph::{

@@ -6,6 +6,7 @@ mod metrics;
 mod peer;
 mod pool;
 mod registry;
+mod report;
 mod selector;
 mod staging;
 mod task_memory;
@@ -18,6 +19,7 @@ pub(crate) use builder::{CacheLocation, CacheSettings};
 pub use metrics::Metrics;
 pub use pool::PoolUsage;
 pub(crate) use pool::{Claim, Owner, Pool, Reclaim, Shortfall};
+pub use report::{BackendReport, QuirkReport};
 pub use selector::Selector;
 pub(crate) use staging::{CHUNK, SMALL_BLOCK, Staging};
 

@@ -115,7 +115,7 @@ fn discover(forced: Option<Backend>) -> impl Iterator<Item = Result<Vec<DeviceIn
     })
 }
 
-fn has_kernel_driver(backend: Backend) -> bool {
+pub(super) fn has_kernel_driver(backend: Backend) -> bool {
     // `/dev/dxg` is how WSL offers any vendor's GPU.
     let nodes: &[&str] = match backend {
         Backend::Hip => &["/dev/kfd", "/dev/dxg"],
@@ -125,7 +125,7 @@ fn has_kernel_driver(backend: Backend) -> bool {
     nodes.iter().any(|node| Path::new(node).exists())
 }
 
-fn forced_backend() -> Result<Option<Backend>> {
+pub(super) fn forced_backend() -> Result<Option<Backend>> {
     let Some(value) = std::env::var_os(BACKEND_VARIABLE).filter(|value| !value.is_empty()) else {
         return Ok(None);
     };

@@ -165,7 +165,7 @@ impl Quirks {
         self == self.with(quirk)
     }
 
-    #[expect(dead_code)]
+    /// The behaviour, the remedy and the source of each.
     pub(crate) fn describe(self) -> impl Iterator<Item = [&'static str; 3]> {
         let entries = TABLE.iter().filter(move |entry| self.has(entry.quirk));
         entries.map(|entry| [entry.behaviour, entry.remedy, entry.source])

@@ -50,7 +50,7 @@ pub enum Error {
     DriverMissing {
         /// What was looked for.
         library: &'static str,
-        /// Each name or path that was tried.
+        /// Each name or path that was tried, with the reason where a file was passed over.
         tried: Vec<String>,
         /// What to install or set.
         advice: &'static str,
@@ -62,7 +62,7 @@ pub enum Error {
     DriverUnsupported {
         /// The runtime.
         library: &'static str,
-        /// What it lacks, and what to do.
+        /// What it lacks, or each file that was passed over and why, and what to do.
         reason: String,
     },
 
@@ -94,7 +94,7 @@ pub enum Error {
     CompilerMissing {
         /// What was looked for.
         compiler: &'static str,
-        /// Each name or path that was tried.
+        /// Each name or path that was tried, with the reason where a file was passed over.
         tried: Vec<String>,
         /// What to install or set.
         advice: &'static str,

@@ -18,6 +18,7 @@ mod node;
 mod printers;
 mod ptx;
 mod registrar;
+mod requirement;
 mod runtime;
 mod sequence;
 mod shortcuts;
@@ -25,10 +26,13 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-pub(super) use self::compiler::{compile_unit, compiler_identity, embedded_headers};
+pub(super) use self::compiler::{
+    compile_for_elsewhere as compile_unit, compiler_identity, embedded_headers,
+};
 use self::device::GpuDevice;
+pub use self::library::LibraryReport;
 use self::runtime::Runtime;
-use super::{Backend, DeviceId, DeviceInfo, Driver};
+use super::{Backend, DeviceId, DeviceInfo, Driver, Quirks};
 use crate::error::{Error, Result};
 use crate::os::DriverCall;
 
@@ -57,4 +61,24 @@ pub(crate) fn open(id: DeviceId) -> Result<Box<dyn Driver>> {
                 .collect(),
         }),
     }
+}
+
+/// What is installed for a backend.
+#[derive(Default)]
+pub(crate) struct Installation {
+    pub libraries: Vec<LibraryReport>,
+    pub compiler_error: Option<Error>,
+    pub quirks: Quirks,
+}
+
+/// Slow. Loads the runtime and the compiler.
+pub(crate) fn inspect(backend: Backend) -> Result<Installation> {
+    let _call = DriverCall::begin()?;
+    let runtimes = Runtime::libraries(backend);
+    let (compilers, compiler_error) = compiler::inspect(backend);
+    Ok(Installation {
+        libraries: [runtimes, &compilers].concat(),
+        compiler_error,
+        quirks: Runtime::started(backend).map_or_else(Quirks::default, |runtime| runtime.quirks),
+    })
 }

@@ -1,16 +1,17 @@
 //! Loads and initialises a vendor's runtime, once for the process.
 
-use std::env;
 use std::ffi::c_int;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use libloading::os::unix::Library;
 use parking_lot::Mutex;
 
-use super::abi::constants::{INVALID_DEVICE, NO_DEVICE};
 use super::abi::types::Handle;
-use super::abi::{Common, Cuda, Cuda12_4, Hip, Startup, Status};
-use super::library::Search;
+use super::abi::{Common, Cuda, Cuda12_4, Hip};
+use super::library::{Findings, LibraryReport};
+pub(super) use super::requirement::Requirement;
+use super::requirement::{self, Chosen};
 use super::shortcuts::Stock;
 use crate::driver::{Backend, Quirks, Release};
 use crate::error::{Error, Result};
@@ -20,6 +21,7 @@ pub(super) struct Runtime {
     pub backend: Backend,
     /// Zero if it is not known.
     pub version: c_int,
+    pub file: PathBuf,
     pub quirks: Quirks,
     pub api: Common,
     pub vendor: Vendor,
@@ -43,97 +45,92 @@ pub(super) enum Vendor {
     Cuda(Cuda, Option<Cuda12_4>),
 }
 
-/// What must be installed for a backend.
-pub(super) struct Requirement {
-    pub library: &'static str,
-    search: Search,
-    oldest_major: u32,
-    /// What one major and one minor release add to the version number.
-    version_steps: (u32, u32),
-    /// The variables that choose which devices it shows.
-    device_lists: &'static [&'static str],
-    install: &'static str,
-    upgrade: &'static str,
+/// How the search for a runtime and its start have ended.
+struct Outcome {
+    runtime: Result<Option<Runtime>>,
+    libraries: Vec<LibraryReport>,
 }
 
-const HIP: Requirement = Requirement {
-    library: "AMD's HIP runtime",
-    search: Search {
-        names: &["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"],
-        root_variables: &["ROCM_PATH", "HIP_PATH"],
-        default_root: "/opt/rocm",
-    },
-    oldest_major: 6,
-    version_steps: (10_000_000, 100_000),
-    device_lists: &[
-        "HIP_VISIBLE_DEVICES",
-        "CUDA_VISIBLE_DEVICES",
-        "ROCR_VISIBLE_DEVICES",
-    ],
-    install: "install ROCm 6.0 or later, or set ROCM_PATH to where it is",
-    upgrade: "upgrade to ROCm 6.0 or later",
-};
+impl Outcome {
+    fn slot(backend: Backend) -> &'static OnceLock<Self> {
+        static HIP: OnceLock<Outcome> = OnceLock::new();
+        static CUDA: OnceLock<Outcome> = OnceLock::new();
+        if backend == Backend::Hip { &HIP } else { &CUDA }
+    }
 
-const CUDA: Requirement = Requirement {
-    library: "NVIDIA's CUDA driver",
-    search: Search {
-        names: &["libcuda.so.1", "libcuda.so"],
-        // It comes with the display driver, not the toolkit. Containers mount it here.
-        root_variables: &[],
-        default_root: "/usr/local/nvidia",
-    },
-    oldest_major: 12,
-    version_steps: (1_000, 10),
-    device_lists: &["CUDA_VISIBLE_DEVICES"],
-    install: "install NVIDIA's driver 525 or later, or set ASYNC_HIP_LIBRARY_PATH to its folder",
-    upgrade: "upgrade to NVIDIA's driver 525 (CUDA 12.0) or later",
-};
+    fn of(backend: Backend) -> &'static Self {
+        Self::slot(backend).get_or_init(|| {
+            let requirement = Requirement::of(backend);
+            let (chosen, mut findings) = requirement.find(Runtime::resolve);
+            let runtime = match chosen {
+                Some(chosen) => Runtime::start(chosen, &mut findings),
+                None if requirement.is_leftover(&findings) => Ok(None),
+                None => Err(requirement.refusal(&findings)),
+            };
+            Self {
+                runtime,
+                libraries: findings.reports,
+            }
+        })
+    }
+}
 
 impl Runtime {
     /// The backend's runtime, or `None` where it is installed but has no device.
     pub(super) fn get(backend: Backend) -> Result<Option<&'static Self>> {
-        static HIP: OnceLock<Result<Option<Runtime>>> = OnceLock::new();
-        static CUDA: OnceLock<Result<Option<Runtime>>> = OnceLock::new();
-        let slot = if backend == Backend::Hip { &HIP } else { &CUDA };
-        match slot.get_or_init(|| Self::start(backend)) {
-            Ok(runtime) => Ok(runtime.as_ref()),
-            Err(error) => Err(error.clone()),
-        }
+        let runtime = Outcome::of(backend).runtime.as_ref();
+        runtime.map(Option::as_ref).map_err(Error::clone)
+    }
+
+    /// As `get`, but loads nothing.
+    pub(super) fn started(backend: Backend) -> Option<&'static Self> {
+        Outcome::slot(backend)
+            .get()?
+            .runtime
+            .as_ref()
+            .ok()?
+            .as_ref()
+    }
+
+    /// The runtimes that `get` has come across.
+    pub(super) fn libraries(backend: Backend) -> &'static [LibraryReport] {
+        &Outcome::of(backend).libraries
     }
 
     pub(super) fn device_count(&self) -> usize {
         self.devices.len()
     }
 
-    fn start(backend: Backend) -> Result<Option<Self>> {
-        let requirement = Requirement::of(backend);
-        let library = requirement.load()?;
-        let lacks = |symbol| requirement.too_old(&format!("it lacks {symbol}"));
-        let startup = Startup::resolve(library, backend).map_err(lacks)?;
+    pub(super) fn release(&self) -> Option<Release> {
+        (self.version > 0).then(|| Requirement::of(self.backend).release(self.version))
+    }
 
-        // SAFETY: zero is the only valid value of the flags.
-        let started = unsafe { startup.init(0) };
-        crate::os::watch_exit_and_fork();
-        // Some HIP releases say that there is no device only when asked for the count.
-        let mut count = 0;
-        // SAFETY: the pointer is to a local.
-        let counted = unsafe { startup.device_count(&mut count) };
-        // A leftover runtime on a machine with no GPU is no error, whatever its age.
-        if reports_no_device(started) || reports_no_device(counted) {
-            return Ok(None);
-        }
-
+    /// No other runtime is tried after this, whatever comes of it: two would share one driver.
+    fn start(chosen: Chosen<Self>, findings: &mut Findings) -> Result<Option<Self>> {
+        let (mut runtime, startup) = (chosen.functions, chosen.startup);
+        let requirement = Requirement::of(runtime.backend);
+        let start = requirement::start(&startup);
         let mut version = 0;
         // SAFETY: the pointer is to a local.
         if unsafe { startup.version(&mut version) }.is_ok() {
-            requirement.check_version(version)?;
+            runtime.version = version;
         }
-        let mut runtime = Self::resolve(library, backend).map_err(lacks)?;
-        requirement.check_device_list(started)?;
-        runtime.check(started.and(counted))?;
-        runtime.version = version;
-        runtime.quirks = Quirks::of(backend, (version > 0).then(|| requirement.release(version)));
-        for index in 0..count {
+        if let Some((major, minor)) = runtime.release() {
+            findings.set_version(format_args!("{major}.{minor} ({version})"));
+        }
+        if start.has_no_device() {
+            return Ok(None);
+        }
+
+        if let (Some(_), Err(refusal)) = (runtime.release(), requirement.check_version(version)) {
+            findings.withdraw_choice(refusal);
+            return Err(requirement.refusal(findings));
+        }
+        requirement.check_device_list(start.started)?;
+        runtime.check(start.started.and(start.counted))?;
+        runtime.file = chosen.file;
+        runtime.quirks = Quirks::of(runtime.backend, runtime.release());
+        for index in 0..start.devices {
             let mut handle = 0;
             // SAFETY: the pointer is to a local.
             runtime.check(unsafe { runtime.api.device_get(&mut handle, index) })?;
@@ -144,7 +141,7 @@ impl Runtime {
                 shortcuts: OnceLock::new(),
             });
         }
-        Ok((count > 0).then_some(runtime))
+        Ok((start.devices > 0).then_some(runtime))
     }
 
     /// Fails with the name of a missing function.
@@ -161,63 +158,11 @@ impl Runtime {
         Ok(Self {
             backend,
             version: 0,
+            file: PathBuf::new(),
             quirks: Quirks::of(backend, None),
             api: Common::resolve(library, backend)?,
             vendor,
             devices: Vec::new(),
         })
-    }
-}
-
-fn reports_no_device(status: Status) -> bool {
-    status.is_err_and(|failure| NO_DEVICE.contains(&failure.code))
-}
-
-impl Requirement {
-    pub(super) fn of(backend: Backend) -> &'static Self {
-        if backend == Backend::Hip { &HIP } else { &CUDA }
-    }
-
-    pub(super) fn load(&self) -> Result<&'static Library> {
-        self.search.load().map_err(|tried| Error::DriverMissing {
-            library: self.library,
-            tried,
-            advice: self.install,
-        })
-    }
-
-    fn release(&self, version: c_int) -> Release {
-        let (version, (major_step, minor_step)) = (version.cast_unsigned(), self.version_steps);
-        (version / major_step, version % major_step / minor_step)
-    }
-
-    fn check_version(&self, version: c_int) -> Result<()> {
-        let (major, minor) = self.release(version);
-        if major < self.oldest_major {
-            return Err(self.too_old(&format!("it is version {major}.{minor}")));
-        }
-        Ok(())
-    }
-
-    /// The runtime blames a device, and does not say that a variable named it.
-    fn check_device_list(&self, started: Status) -> Result<()> {
-        let is_set = |&name| Some((name, env::var_os(name)?));
-        match (started, self.device_lists.iter().find_map(is_set)) {
-            (Err(failure), Some((what, list))) if INVALID_DEVICE.contains(&failure.code) => {
-                Err(Error::InvalidSetting {
-                    what,
-                    value: list.to_string_lossy().into_owned(),
-                    expected: "a list of this machine's devices that names none twice",
-                })
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn too_old(&self, evidence: &str) -> Error {
-        Error::DriverUnsupported {
-            library: self.library,
-            reason: format!("{evidence}; {}", self.upgrade),
-        }
     }
 }

@@ -57,7 +57,7 @@ impl<F: Copy> Function<F> {
             }),
             Err(_) => Err(Error::DriverUnsupported {
                 library: vendor.compiler(),
-                reason: format!("it lacks {name}; ROCm 6.0 or CUDA 12.0 is the oldest that works"),
+                reason: format!("it lacks {name}"),
             }),
         }
     }
@@ -65,6 +65,9 @@ impl<F: Copy> Function<F> {
 
 macro_rules! function_table {
     ($($field:ident: $hiprtc:literal, $nvrtc:literal, $signature:ty;)*) => {
+        pub(super) const HIPRTC_SYMBOLS: &[&str] = &[$($hiprtc),*];
+        pub(super) const NVRTC_SYMBOLS: &[&str] = &[$($nvrtc),*];
+
         pub(super) struct Api {
             pub vendor: Vendor,
             $(pub $field: Function<$signature>,)*

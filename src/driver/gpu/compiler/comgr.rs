@@ -3,6 +3,7 @@
 //! hiprtc crashes when comgr refuses a target, so the same question is put to comgr first.
 
 use std::ffi::{CStr, CString, c_char};
+use std::path::PathBuf;
 use std::ptr;
 
 use libloading::os::unix::Library;
@@ -55,6 +56,10 @@ impl Comgr {
                 isa_name: Function::resolve(amd, library, "amd_comgr_get_isa_name")?,
             })
         }
+    }
+
+    pub(super) fn file(&self) -> Option<PathBuf> {
+        neighbour::file_containing(self.isa_count.call as _)
     }
 
     pub(super) fn stamp(&self) -> Option<Stamp> {

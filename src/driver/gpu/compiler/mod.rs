@@ -2,9 +2,12 @@
 
 mod api;
 mod chains;
+mod choice;
 mod comgr;
 mod constants;
 mod exit_order;
+mod find_hiprtc;
+mod find_nvrtc;
 mod headers;
 mod hiprtc;
 mod neighbour;
@@ -17,6 +20,8 @@ mod tests;
 use std::thread;
 
 use self::api::Vendor;
+use super::LibraryReport;
+use super::runtime::Runtime;
 use crate::driver::{Backend, Compiled, CompilerIdentity, Unit};
 use crate::error::{Error, Result};
 use crate::os::DriverCall;
@@ -29,15 +34,27 @@ pub(in crate::driver) fn embedded_headers(backend: Backend) -> Vec<(&'static str
     headers::headers(vendor_of(backend))
 }
 
+/// Of the compiler that [`compile_unit`] uses.
 pub(in crate::driver) fn compiler_identity(backend: Backend) -> Option<CompilerIdentity> {
     let _call = DriverCall::begin().ok()?;
+    let runtime = Runtime::started(backend);
     let mut identity = match vendor_of(backend) {
-        Vendor::Amd => hiprtc::identity(),
-        Vendor::Nvidia => nvrtc::identity(),
+        Vendor::Amd => hiprtc::identity(runtime),
+        Vendor::Nvidia => nvrtc::identity(runtime),
     }?;
     let ours = [headers::PRELUDE, program::STANDARD];
     identity.settings.extend(ours.map(Into::into));
     Some(identity)
+}
+
+/// The libraries that the search for [`compile_unit`]'s compiler has come across, and its error.
+pub(super) fn inspect(backend: Backend) -> (Vec<LibraryReport>, Option<Error>) {
+    let runtime = Runtime::started(backend);
+    let choice = match vendor_of(backend) {
+        Vendor::Amd => hiprtc::CHOICES.suiting(runtime).report(),
+        Vendor::Nvidia => nvrtc::CHOICES.suiting(runtime).report(),
+    };
+    (choice.libraries, choice.compiler.err())
 }
 
 fn vendor_of(backend: Backend) -> Vendor {
@@ -57,10 +74,24 @@ pub(super) fn compile(
     Ok(compile_unit(backend, architecture, &Unit::prepare(source, backend)?)?.image)
 }
 
-/// Compiles `unit` to a code object or a cubin for `architecture`. Needs no device.
+/// Compiles `unit` to a code object or a cubin for one of this process's devices.
 ///
 /// An NVRTC that is older than the device gives PTX with a terminator instead.
-pub(in crate::driver) fn compile_unit(
+pub(super) fn compile_unit(backend: Backend, architecture: &str, unit: &Unit) -> Result<Compiled> {
+    compile_suiting(Runtime::started(backend), backend, architecture, unit)
+}
+
+/// As [`compile_unit`], for any machine. It needs no runtime, and takes no notice of one.
+pub(in crate::driver) fn compile_for_elsewhere(
+    backend: Backend,
+    architecture: &str,
+    unit: &Unit,
+) -> Result<Compiled> {
+    compile_suiting(None, backend, architecture, unit)
+}
+
+fn compile_suiting(
+    runtime: Option<&'static Runtime>,
     backend: Backend,
     architecture: &str,
     unit: &Unit,
@@ -70,7 +101,8 @@ pub(in crate::driver) fn compile_unit(
         Vendor::Amd => hiprtc::compile,
         Vendor::Nvidia => nvrtc::compile,
     };
-    let build = |unit: &Unit| unit.build(|instances| compile(architecture, unit, instances));
+    let build =
+        |unit: &Unit| unit.build(|instances| compile(runtime, architecture, unit, instances));
     let run = || match build(unit) {
         Err(Error::Compile { log, .. }) if log.contains(headers::UNEXPECTED_TASKS) => {
             let mut unit = unit.clone();

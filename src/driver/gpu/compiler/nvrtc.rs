@@ -1,34 +1,23 @@
-//! NVIDIA's compiler: finding it, and choosing between a cubin and PTX.
+//! NVIDIA's compiler: running it, and choosing between a cubin and PTX.
 
-use std::ffi::c_int;
-use std::sync::LazyLock;
 use std::{env, fs};
 
-use libloading::os::unix::Library;
 use tempfile::TempDir;
 
-use super::api::{Api, Function, GetBytes, GetSize, Status, Vendor};
+use super::api::Vendor;
 use super::chains::UnfitChains;
+use super::choice::Choices;
+use super::constants;
+use super::find_nvrtc::{self, Nvrtc};
 use super::headers::headers;
 use super::program::Program;
-use super::{constants, neighbour};
 use crate::driver::gpu::image::{
     ComputeCapability, const_variables, is_compilers_constant, mark_constants, usage_in_ptx_given,
 };
-use crate::driver::gpu::library::Search;
+use crate::driver::gpu::runtime::Runtime;
 use crate::driver::module::Usage;
-use crate::driver::{CompilerIdentity, Stamp, Unit};
+use crate::driver::{CompilerIdentity, Release, Unit};
 use crate::error::{Error, Result};
-
-const NVRTC: Search = Search {
-    names: &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"],
-    root_variables: &["CUDA_HOME", "CUDA_PATH"],
-    default_root: "/usr/local/cuda",
-};
-
-const ADVICE: &str = "install the CUDA toolkit's NVRTC (12.0 or later, and no newer in major \
-    version than the driver), and set CUDA_HOME or ASYNC_HIP_LIBRARY_PATH if it is in an unusual \
-    place";
 
 /// NVRTC would otherwise look for headers in the working directory, unlike the other compilers.
 const NO_SEARCH: &str = "--no-source-include";
@@ -36,39 +25,26 @@ const NO_SEARCH: &str = "--no-source-include";
 const UNMARKED_IS_DEVICE: &str = "-default-device";
 
 /// Before this release, `__has_include` looks only on the disk.
-const SEES_HEADERS_IN_MEMORY: (c_int, c_int) = (12, 3);
+const SEES_HEADERS_IN_MEMORY: Release = (12, 3);
 
-static LOADED: LazyLock<Result<Nvrtc>> = LazyLock::new(Nvrtc::load);
+pub(super) static CHOICES: Choices<Nvrtc> = Choices::new(find_nvrtc::find);
 
-type GetInts = unsafe extern "C" fn(*mut c_int) -> Status;
-type GetVersion = unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status;
-
-struct Nvrtc {
-    api: Api,
-    version: (c_int, c_int),
-    ptx_size: Function<GetSize>,
-    ptx: Function<GetBytes>,
-    /// The architectures that it compiles for: 90 stands for `sm_90`.
-    known: Vec<u32>,
-    /// Taken at loading, since an upgrade replaces the file but not the code in this process.
-    file: Option<Stamp>,
-}
-
-pub(super) fn identity() -> Option<CompilerIdentity> {
+pub(super) fn identity(runtime: Option<&'static Runtime>) -> Option<CompilerIdentity> {
     Some(CompilerIdentity {
-        files: vec![LOADED.as_ref().ok()?.file.clone()?],
+        files: vec![CHOICES.suiting(runtime).get().ok()?.file.clone()?],
         settings: vec![NO_SEARCH.into(), Usage::REVISION.into()],
     })
 }
 
 /// The cubin or PTX, and the symbols of `instances`.
 pub(super) fn compile(
+    runtime: Option<&'static Runtime>,
     architecture: &str,
     unit: &Unit,
     instances: &[String],
 ) -> Result<(Vec<u8>, Vec<String>)> {
     let device = ComputeCapability::of_device(architecture)?;
-    let nvrtc = LOADED.as_ref().map_err(Error::clone)?;
+    let nvrtc = CHOICES.suiting(runtime).get()?;
     let target = Target::choose(&nvrtc.known, device)?;
     let stand_ins = (unit.has_hidden_includes && nvrtc.version < SEES_HEADERS_IN_MEMORY)
         .then(|| stand_ins_for(unit))
@@ -153,55 +129,6 @@ impl Nvrtc {
         let ptx = program.output(self.ptx_size, self.ptx)?;
         Ok(String::from_utf8_lossy(&ptx).into_owned())
     }
-
-    fn load() -> Result<Self> {
-        let library = NVRTC.load().map_err(|tried| Error::CompilerMissing {
-            compiler: Vendor::Nvidia.compiler(),
-            tried,
-            advice: ADVICE,
-        })?;
-        let api = Api::resolve(Vendor::Nvidia, library)?;
-        let version @ (major, minor) = version_of(&api, library)?;
-        // NVRTC opens its builtins by bare name, and some releases do not look in their own folder.
-        // If they are not there, it may still find them elsewhere, and otherwise says so in its log.
-        neighbour::load(&api, &format!("libnvrtc-builtins.so.{major}.{minor}"));
-        Ok(Self {
-            version,
-            // SAFETY: nvrtc.h declares the function with this signature.
-            ptx_size: unsafe { Function::resolve(api.vendor, library, "nvrtcGetPTXSize") }?,
-            // SAFETY: nvrtc.h declares the function with this signature.
-            ptx: unsafe { Function::resolve(api.vendor, library, "nvrtcGetPTX") }?,
-            known: known_architectures(&api, library)?,
-            file: neighbour::stamp_of(api.create_program.call as _),
-            api,
-        })
-    }
-}
-
-fn version_of(api: &Api, library: &'static Library) -> Result<(c_int, c_int)> {
-    let (mut major, mut minor) = (0, 0);
-    // SAFETY: nvrtc.h declares the function with this signature. It writes one number to each.
-    unsafe {
-        let version = Function::<GetVersion>::resolve(api.vendor, library, "nvrtcVersion")?;
-        api.check(version.name, (version.call)(&mut major, &mut minor))?;
-    }
-    Ok((major, minor))
-}
-
-fn known_architectures(api: &Api, library: &'static Library) -> Result<Vec<u32>> {
-    let mut len = 0;
-    // SAFETY: nvrtc.h declares the function with this signature. It writes one number.
-    unsafe {
-        let count = Function::<GetInts>::resolve(api.vendor, library, "nvrtcGetNumSupportedArchs")?;
-        api.check(count.name, (count.call)(&mut len))?;
-    }
-    let mut known = vec![0; len.unsigned_abs() as usize];
-    // SAFETY: nvrtc.h declares the function with this signature. It writes `len` numbers.
-    unsafe {
-        let list = Function::<GetInts>::resolve(api.vendor, library, "nvrtcGetSupportedArchs")?;
-        api.check(list.name, (list.call)(known.as_mut_ptr()))?;
-    }
-    Ok(known.into_iter().map(c_int::unsigned_abs).collect())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

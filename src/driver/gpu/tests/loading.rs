@@ -5,7 +5,8 @@ use std::fs;
 use super::mock::{hip, with_mock};
 use super::{assert_mentions, in_child, vendor_folder};
 use crate::driver::gpu::abi::Failure;
-use crate::driver::gpu::runtime::{Requirement, Runtime, Vendor};
+use crate::driver::gpu::library::Handle;
+use crate::driver::gpu::runtime::{Runtime, Vendor};
 use crate::driver::gpu::{discover, open};
 use crate::driver::{Backend, DeviceId, DeviceInfo, Limits};
 use crate::error::Error;
@@ -23,7 +24,8 @@ fn resolve_without_device(backend: Backend) -> Runtime {
     assert_eq!(discover(backend).unwrap(), []);
     let error = open(DeviceId::new(backend, 0)).err().unwrap();
     assert!(matches!(error, Error::NoDevice { .. }), "{error}");
-    let library = Requirement::of(backend).load().unwrap();
+    let path = Runtime::libraries(backend)[0].path();
+    let library = Handle::already_loaded(path).unwrap().keep();
     Runtime::resolve(library, backend).unwrap_or_else(|symbol| panic!("{symbol} is missing"))
 }
 
