@@ -5,6 +5,8 @@
 
 #[path = "examples/adaptive_quadrature.rs"]
 mod adaptive_quadrature;
+#[path = "examples/doctor.rs"]
+mod doctor;
 #[path = "examples/image_pipeline.rs"]
 mod image_pipeline;
 #[path = "examples/kernels_per_second.rs"]
@@ -22,7 +24,8 @@ mod search_service;
 
 use program::{Example, best_device};
 
-const EXAMPLES: [&str; 9] = [
+const EXAMPLES: [&str; 10] = [
+    "doctor",
     "vector_add",
     "multi_gpu_vector_add",
     "global_symbol",
