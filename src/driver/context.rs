@@ -1,6 +1,5 @@
 //! The only way to a [`Driver`]'s calls: with its device bound to the thread.
 
-use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::{Compiled, DeviceInfo, Driver, PreviousBinding, Quirk, Unit};
@@ -45,7 +44,6 @@ impl Context {
             driver: &*self.0,
             previous: self.0.bind()?,
             _call: call,
-            _stays_on_this_thread: PhantomData,
         })
     }
 }
@@ -55,7 +53,6 @@ pub(crate) struct Bound<'a> {
     driver: &'a dyn Driver,
     previous: PreviousBinding,
     _call: DriverCall,
-    _stays_on_this_thread: PhantomData<*const ()>,
 }
 
 impl Deref for Bound<'_> {

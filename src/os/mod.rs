@@ -3,8 +3,6 @@
 #[cfg(test)]
 pub(crate) mod child_test;
 mod disposal;
-#[cfg(target_env = "gnu")]
-mod exit_code;
 mod lifecycle;
 mod pages;
 mod prefetch;
@@ -18,7 +16,7 @@ mod workers;
 
 pub(crate) use disposal::drop_elsewhere;
 pub(crate) use lifecycle::{
-    DriverCall, check_not_forked, is_forked, watch_exit_and_fork, watch_main_thread,
+    DriverCall, check_not_forked, is_forked, stoppable, watch_exit_and_fork, watch_main_thread,
 };
 pub(crate) use pages::{map_pages, unmap_pages};
 pub(crate) use prefetch::prefetch;

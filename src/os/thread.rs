@@ -15,7 +15,7 @@ pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<
         .name(name.to_owned())
         .spawn(move || {
             IS_OURS.set(true);
-            body();
+            super::stoppable(body);
         });
     started.map(drop).map_err(|error| {
         tracing::error!(%error, name, "cannot start a thread");

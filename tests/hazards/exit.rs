@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use async_hip::{Backend, Buffer, Device, Op, Out, Shape, Stream};
 
-use crate::child::{self, isolated};
-use crate::rig::{MIB, SOURCE, block_on, in_time, run, tick};
+use crate::child;
+use crate::rig::{MIB, SOURCE, block_on, in_time, run};
 use crate::support;
 
 const CODE: i32 = 42;
@@ -128,16 +128,21 @@ fn every_way_to_end_with_work_pending_keeps_the_exit_code() {
 
 #[test]
 fn a_process_exits_while_a_load_is_stuck_behind_a_gate() {
-    isolated(|| {
-        run(async |gpu| {
-            let image = support::image(gpu, SOURCE).await;
-            let gate = gpu.gate(&gpu.stream()).await;
-            gate.reached().await;
-            // SAFETY: the image is our own source, compiled.
-            unsafe { gpu.load(image) }.detach().unwrap();
-            tick().await;
-            std::mem::forget(gate);
-        });
+    if child::role().is_none() {
+        let _exclusive = block_on(support::device());
+        return child::expect_orderly_exit(&child::test_name(), "stuck", &[], CODE);
+    }
+    child::leave_last_words();
+    run(async |gpu| {
+        let image = support::image(gpu, SOURCE).await;
+        let gate = gpu.gate(&gpu.stream()).await;
+        gate.reached().await;
+        // SAFETY: the image is our own source, compiled.
+        unsafe { gpu.load(image) }.detach().unwrap();
+        // Time for the load to reach the driver.
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        child::prove_it_ran();
+        std::process::exit(CODE);
     });
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "exit.h"
 #include "state.h"
 
 using namespace mock;
@@ -54,6 +55,7 @@ std::optional<int> attribute_value(hipDeviceAttribute_t attribute) {
 }  // namespace
 
 hipError_t hipInit(unsigned flags) {
+  adopt_thread();
   ENTER();
   REQUIRE(flags == 0, hipErrorInvalidValue);
   return hipSuccess;
@@ -73,6 +75,7 @@ hipError_t hipDrvGetErrorString(hipError_t code, const char** text) {
 }
 
 hipError_t hipGetDeviceCount(int* count) {
+  adopt_thread();
   ENTER();
   *count = s.settings.devices;
   return hipSuccess;
@@ -132,12 +135,14 @@ hipError_t hipDeviceCanAccessPeer(int* can, int device, int peer) {
 }
 
 hipError_t hipGetDevice(int* device) {
+  adopt_thread();
   ENTER();
   *device = current_device;
   return hipSuccess;
 }
 
 hipError_t hipSetDevice(int device) {
+  adopt_thread();
   ENTER();
   REQUIRE(is_device(device), hipErrorInvalidDevice);
   current_device = device;
@@ -145,6 +150,7 @@ hipError_t hipSetDevice(int device) {
 }
 
 hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
+  adopt_thread();
   ENTER();
   REQUIRE(static_cast<unsigned>(*mode) <= hipStreamCaptureModeRelaxed, hipErrorInvalidValue);
   std::swap(*mode, capture_mode);

@@ -1,5 +1,6 @@
 //! Runs a test again in a process of its own.
 
+use std::ffi::CStr;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use super::runner::{PATIENCE, block_on};
 const ROLE: &str = "ASYNC_HIP_TEST_CHILD";
 /// Tells a child that did its work from one whose filter matched no test.
 const PROOF: &str = "the child ran its body";
+const LAST_WORDS: &CStr = c"the oldest exit handler ran";
 
 /// What the parent told this process, if it is a child.
 pub fn role() -> Option<String> {
@@ -56,6 +58,28 @@ pub async fn in_child(variables: &[(&str, &str)], body: impl Future<Output = ()>
 /// Runs `test` in a child, and checks how that ends.
 pub fn expect_exit(test: &str, role: &str, code: i32) {
     run(test, role, &[], code);
+}
+
+/// Call it before any vendor's library is loaded. Its exit handler then runs after the vendor's,
+/// and C holds its words back until the very end.
+pub fn leave_last_words() {
+    extern "C" fn say() {
+        // Time to crash, for a thread that is still in that library.
+        std::thread::sleep(Duration::from_millis(100));
+        // SAFETY: it is a C string.
+        unsafe { libc::puts(LAST_WORDS.as_ptr()) };
+    }
+    // SAFETY: the handler does not unwind.
+    unsafe { libc::atexit(say) };
+}
+
+/// As [`expect_exit`], for a child that calls [`leave_last_words`]: they must arrive.
+pub fn expect_orderly_exit(test: &str, role: &str, variables: &[(&str, &str)], code: i32) {
+    let output = run(test, role, variables, code);
+    assert!(
+        output.contains(LAST_WORDS.to_str().unwrap()),
+        "child `{role}` cut its exit short:\n{output}"
+    );
 }
 
 /// Returns all that the child printed, provided that it ran the test and ended with `code`.

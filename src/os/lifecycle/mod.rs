@@ -3,6 +3,12 @@
 //! Those libraries tear themselves down in exit handlers, and crash a thread that is inside them
 //! at the time. A forked child has neither their threads nor ours.
 
+mod loaded;
+mod stragglers;
+mod thread_locals;
+mod watchdog;
+
+use std::marker::PhantomData;
 use std::sync::Once;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -10,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
+pub(crate) use self::stragglers::stoppable;
 use crate::error::{Error, Result};
 
 /// A call can be stuck behind an endless kernel, and that must not stop the exit.
@@ -20,6 +27,11 @@ static EXITING: AtomicBool = AtomicBool::new(false);
 /// Padded, as every operation reads the two flags.
 static CALLS_UNDER_WAY: CachePadded<AtomicUsize> = CachePadded::new(AtomicUsize::new(0));
 
+thread_local! {
+    /// This thread's share of those. An exit reads it from another thread.
+    static OWN_CALLS: AtomicUsize = const { AtomicUsize::new(0) };
+}
+
 /// Installs the handlers. Exit handlers run newest first, so call this again after loading or
 /// initialising a vendor's library: ours must run before its own.
 pub(crate) fn watch_exit_and_fork() {
@@ -28,8 +40,30 @@ pub(crate) fn watch_exit_and_fork() {
         // SAFETY: the handler only stores to an atomic, which a forked child may do.
         unsafe { libc::pthread_atfork(None, None, Some(on_fork)) };
     });
+    add_exit_handler();
+}
+
+#[cfg(target_env = "gnu")]
+fn add_exit_handler() {
+    use std::ffi::{c_int, c_void};
+    unsafe extern "C" {
+        /// glibc's `atexit` whose handler is told the code.
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    extern "C" fn handler(code: c_int, _: *mut c_void) {
+        prepare_exit(Some(code));
+    }
+    // SAFETY: the handler does not unwind, ignores its argument, and may run any number of times.
+    unsafe { on_exit(handler, std::ptr::null_mut()) };
+}
+
+#[cfg(not(target_env = "gnu"))]
+fn add_exit_handler() {
+    extern "C" fn handler() {
+        prepare_exit(None);
+    }
     // SAFETY: the handler does not unwind, and may run any number of times.
-    unsafe { libc::atexit(on_exit) };
+    unsafe { libc::atexit(handler) };
 }
 
 /// If this is the main thread, its exit will renew our handler at almost the last moment:
@@ -56,19 +90,25 @@ extern "C" fn on_fork() {
     FORKED.store(true, Relaxed);
 }
 
-extern "C" fn on_exit() {
+fn prepare_exit(code: Option<i32>) {
     if is_forked() || EXITING.swap(true, SeqCst) {
         return;
     }
+    // A closure that exits never returns to its call.
+    let own_calls = OWN_CALLS.with(|calls| calls.swap(0, Relaxed));
     let deadline = Instant::now() + EXIT_PATIENCE;
-    while CALLS_UNDER_WAY.load(SeqCst) > 0 {
+    while CALLS_UNDER_WAY.load(SeqCst) > own_calls {
         if Instant::now() >= deadline {
-            #[cfg(target_env = "gnu")]
-            super::exit_code::keep_whatever_happens();
-            return;
+            if let Some(code) = code {
+                watchdog::start(code);
+            }
+            stragglers::stop_all();
+            break;
         }
         std::thread::sleep(Duration::from_micros(100));
     }
+    // SAFETY: an exit runs the thread's destructors before any handler, and does not return.
+    unsafe { thread_locals::renew_for_hip() };
 }
 
 /// Whether this is a forked child, in which any lock may be held for ever.
@@ -87,14 +127,19 @@ pub(crate) fn check_not_forked() -> Result<()> {
 }
 
 /// Holds off the process's exit while a thread is inside a vendor's library.
-pub(crate) struct DriverCall(());
+pub(crate) struct DriverCall {
+    _stays_on_this_thread: PhantomData<*const ()>,
+}
 
 impl DriverCall {
     #[inline]
     pub(crate) fn begin() -> Result<Self> {
         check_not_forked()?;
         CALLS_UNDER_WAY.fetch_add(1, SeqCst);
-        let call = Self(());
+        OWN_CALLS.with(|calls| calls.store(calls.load(Relaxed) + 1, Relaxed));
+        let call = Self {
+            _stays_on_this_thread: PhantomData,
+        };
         if EXITING.load(SeqCst) {
             return Err(Error::ShutDown);
         }
@@ -105,6 +150,7 @@ impl DriverCall {
 impl Drop for DriverCall {
     #[inline]
     fn drop(&mut self) {
+        OWN_CALLS.with(|calls| calls.store(calls.load(Relaxed) - 1, Relaxed));
         CALLS_UNDER_WAY.fetch_sub(1, SeqCst);
     }
 }

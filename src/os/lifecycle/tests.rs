@@ -1,73 +1,143 @@
 //! How a process ends where exit handlers crash, hang, or are newer than ours.
 
+use std::hint::black_box;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Output};
+use std::sync::mpsc;
+use std::thread;
 
 use super::*;
-use crate::os::child_test;
+use crate::os::{self, child_test};
 
 const CODE: i32 = 42;
 const LAST_WORDS: &str = "an older handler ran";
-const SURVIVED: &str = "the signal did not end the process";
+const SURVIVED: &str = "the process outlived its end";
 const SIGNAL: &str = "ASYNC_HIP_TEST_SIGNAL";
 
-/// Stands for a vendor's library, which crashes another thread as it tears itself down.
-extern "C" fn crash_another_thread() {
-    let crash = || {
-        eprintln!("{LAST_WORDS}");
-        // SAFETY: it takes no pointer.
-        unsafe { libc::raise(std::env::var(SIGNAL).unwrap().parse().unwrap()) };
-    };
-    let _ = std::thread::spawn(crash).join();
-    eprintln!("{SURVIVED}");
+static IS_TORN_DOWN: AtomicBool = AtomicBool::new(false);
+
+/// C holds these back until the very end of an exit, since the output is a pipe.
+extern "C" fn say_last_words() {
+    let words = std::ffi::CString::new(LAST_WORDS).unwrap();
+    // SAFETY: it is a C string.
+    unsafe { libc::puts(words.as_ptr()) };
 }
 
-fn exit_into(signal: i32, is_call_stuck: bool) -> Output {
-    let exit = || {
-        // SAFETY: the handler does not unwind.
-        unsafe { libc::atexit(crash_another_thread) };
-        watch_exit_and_fork();
-        let _call = is_call_stuck.then(|| DriverCall::begin().unwrap());
-        std::process::exit(CODE);
-    };
-    child_test::run([(SIGNAL, signal.to_string().as_ref())], exit).unwrap()
+/// Stands for a vendor's handler, and gives a thread that is still running the time to notice.
+extern "C" fn tear_down() {
+    IS_TORN_DOWN.store(true, SeqCst);
+    thread::sleep(Duration::from_millis(500));
 }
 
-#[test]
-fn a_crash_after_a_stuck_call_keeps_the_exit_code() {
-    for signal in [libc::SIGSEGV, libc::SIGABRT] {
-        let Output { status, stderr, .. } = exit_into(signal, true);
-        assert_eq!(status.code(), Some(CODE), "{status}");
-        let stderr = String::from_utf8_lossy(&stderr);
-        assert!(
-            stderr.contains(LAST_WORDS) && !stderr.contains(SURVIVED),
-            "{stderr}"
-        );
+/// Exits while a thread of ours repeats `step` inside a call. `handlers` run in the order given.
+fn exit_beside(step: fn(), handlers: &[extern "C" fn()]) {
+    for &handler in handlers.iter().rev() {
+        // SAFETY: no handler unwinds.
+        unsafe { libc::atexit(handler) };
     }
+    watch_exit_and_fork();
+    let (begun, has_begun) = mpsc::channel();
+    let straggle = move || {
+        let _call = DriverCall::begin().unwrap();
+        begun.send(()).unwrap();
+        while !IS_TORN_DOWN.load(SeqCst) {
+            step();
+        }
+        std::process::abort();
+    };
+    os::spawn("straggler", straggle).unwrap();
+    has_begun.recv().unwrap();
+    std::process::exit(CODE);
+}
+
+fn sleep() {
+    thread::sleep(Duration::from_millis(20));
+}
+
+fn assert_ends_well(exit: impl FnOnce()) {
+    let output = child_test::run([], exit).unwrap();
+    assert_eq!(output.status.code(), Some(CODE), "{output:?}");
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(printed.contains(LAST_WORDS), "{output:?}");
+    assert!(!printed.contains(SURVIVED), "{output:?}");
 }
 
 #[test]
-fn a_hang_after_a_stuck_call_ends_with_the_exit_code() {
+fn a_waiting_call_never_sees_the_teardown() {
+    assert_ends_well(|| exit_beside(sleep, &[tear_down, say_last_words]));
+}
+
+#[test]
+fn a_call_is_stopped_though_the_program_blocks_every_signal() {
+    assert_ends_well(|| {
+        // SAFETY: the set is a local, and zeroes are a valid one.
+        unsafe {
+            let mut all: libc::sigset_t = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+        }
+        exit_beside(std::hint::spin_loop, &[tear_down, say_last_words]);
+    });
+}
+
+#[test]
+fn a_busy_call_is_not_stopped_while_it_holds_a_lock_of_libcs() {
+    unsafe extern "C" {
+        /// It takes a lock of libc's for most of its time.
+        fn random() -> std::ffi::c_long;
+    }
+    extern "C" fn take_the_lock() {
+        // SAFETY: it takes no argument.
+        black_box(unsafe { random() });
+    }
+    /// The clock's code is the kernel's, so it stands for a vendor's.
+    fn step() {
+        (0..50).for_each(|_| take_the_lock());
+        (0..10).for_each(|_| _ = black_box(Instant::now()));
+    }
+    assert_ends_well(|| exit_beside(step, &[tear_down, take_the_lock, say_last_words]));
+}
+
+#[test]
+fn a_hang_after_a_stuck_call_ends_with_the_exit_code_and_the_output() {
     extern "C" fn hang() {
-        std::thread::sleep(Duration::from_secs(60));
-        eprintln!("{SURVIVED}");
+        thread::sleep(Duration::from_secs(60));
+        println!("{SURVIVED}");
     }
-    let exit = || {
+    assert_ends_well(|| exit_beside(sleep, &[say_last_words, hang]));
+}
+
+#[test]
+fn an_exit_from_within_a_call_does_not_wait_for_itself() {
+    extern "C" fn expect_no_watchdog() {
+        thread::sleep(watchdog::HANDLERS_TIME + Duration::from_secs(1));
+        say_last_words();
+    }
+    assert_ends_well(|| {
         // SAFETY: the handler does not unwind.
-        unsafe { libc::atexit(hang) };
+        unsafe { libc::atexit(expect_no_watchdog) };
         watch_exit_and_fork();
         let _call = DriverCall::begin().unwrap();
         std::process::exit(CODE);
-    };
-    let Output { status, stderr, .. } = child_test::run([], exit).unwrap();
-    assert_eq!(status.code(), Some(CODE), "{status}");
-    assert!(!String::from_utf8_lossy(&stderr).contains(SURVIVED));
+    });
 }
 
 #[test]
-fn any_other_crash_in_an_exit_stays_one() {
-    let status = exit_into(libc::SIGABRT, false).status;
-    assert_eq!(status.signal(), Some(libc::SIGABRT), "{status}");
+fn a_crash_in_an_exit_handler_stays_one() {
+    extern "C" fn crash() {
+        // SAFETY: it takes no pointer. Rust's own handler lets a raised SIGSEGV pass once.
+        unsafe {
+            let signal = std::env::var(SIGNAL).unwrap().parse().unwrap();
+            libc::raise(signal);
+            libc::raise(signal);
+        }
+    }
+    for signal in [libc::SIGSEGV, libc::SIGABRT] {
+        let exit = || exit_beside(sleep, &[crash]);
+        let Output { status, .. } =
+            child_test::run([(SIGNAL, signal.to_string().as_ref())], exit).unwrap();
+        assert_eq!(status.signal(), Some(signal), "{status}");
+    }
 }
 
 #[test]

@@ -24,7 +24,7 @@ use super::LibraryReport;
 use super::runtime::Runtime;
 use crate::driver::{Backend, Compiled, CompilerIdentity, Unit};
 use crate::error::{Error, Result};
-use crate::os::DriverCall;
+use crate::os::{self, DriverCall};
 
 /// Both compilers recurse once for each term of an expression, and generated code overflows a Rust
 /// thread's 2 MiB. Only the part that is used takes memory.
@@ -113,6 +113,10 @@ fn compile_suiting(
             Err(temporary_folder::problem().unwrap_or(error))
         }
         result => result,
+    };
+    let run = || {
+        // An exit stops only a thread that has a call of its own.
+        os::stoppable(|| DriverCall::begin().and_then(|_call| run()))
     };
     thread::scope(|scope| {
         let builder = thread::Builder::new()
