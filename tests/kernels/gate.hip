@@ -1,4 +1,6 @@
-// Ten to twenty seconds, whether the clock counts cycles or nanoseconds.
+#include "clock.h"
+
+// Twenty seconds.
 #define PATIENCE 20000000000LL
 
 // On the CPU each gate is a thread. Dozens that woke every 100 µs would leave one core no time for
@@ -17,9 +19,9 @@ __device__ inline void rest(unsigned nanoseconds) {
 __global__ void gate(volatile unsigned* state) {
     state[1] = 1;
     __threadfence_system();
-    const long long start = clock64();
+    const long long start = nanoseconds_now();
     for (unsigned nap = 100000; !state[0]; nap = min(2 * nap, LONGEST_REST)) {
-        if (clock64() - start > PATIENCE) {
+        if (nanoseconds_now() - start > PATIENCE) {
             state[2] = 1;
             break;
         }

@@ -1,3 +1,5 @@
+#include "clock.h"
+
 __device__ inline size_t thread_index() { return (size_t)blockIdx.x * blockDim.x + threadIdx.x; }
 
 __global__ void paint(unsigned* into, size_t len, unsigned value) {
@@ -33,8 +35,4 @@ __global__ void sum_on_stack(unsigned* sum, size_t len) {
     if (thread_index() < len) sum[thread_index()] = total;
 }
 
-__global__ void spin(long long ticks) {
-    const long long start = clock64();
-    while (clock64() - start < ticks) {
-    }
-}
+__global__ void spin(long long nanoseconds) { spin_for(nanoseconds); }

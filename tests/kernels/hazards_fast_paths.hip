@@ -1,8 +1,10 @@
+#include "clock.h"
+
 // Runs while `is_held` is set, which it clears itself after some seconds.
 __global__ void hold(volatile unsigned* is_held) {
-    const long long start = clock64();
+    const long long start = nanoseconds_now();
     while (threadIdx.x == 0 && *is_held) {
-        if (clock64() - start > 20000000000LL) *is_held = 0;
+        if (nanoseconds_now() - start > 20000000000LL) *is_held = 0;
 #if !defined(__HIPCC_RTC__)
         __nanosleep(1000000);
 #endif

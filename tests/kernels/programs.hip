@@ -1,3 +1,5 @@
+#include "clock.h"
+
 // Every kernel stays within its slices for any shape. Unsigned sums wrap, so results are exact.
 
 #define FOR_EACH(i, len)                                                \
@@ -17,9 +19,4 @@ __global__ void accumulate(const unsigned* a, size_t a_len, const unsigned* b, s
     FOR_EACH(i, sum_len) if (i < a_len && i < b_len) sum[i] += a[i] * b[i];
 }
 
-// A tick is a cycle or a nanosecond.
-__global__ void linger(unsigned ticks) {
-    const long long start = clock64();
-    while (clock64() - start < (long long)ticks) {
-    }
-}
+__global__ void linger(unsigned nanoseconds) { spin_for(nanoseconds); }

@@ -1,3 +1,5 @@
+#include "clock.h"
+
 __device__ inline size_t thread_index() { return (size_t)blockIdx.x * blockDim.x + threadIdx.x; }
 
 // A board is pinned memory with a row for each task: its mark, how many tasks it comes after, and
@@ -39,8 +41,4 @@ __global__ void blend(const unsigned* a, size_t a_len, const unsigned* b, size_t
     if (i < a_len && i < b_len && i < len) into[i] = into[i] * 7 + a[i] * 3 + b[i] + 1;
 }
 
-__global__ void spin(long long ticks) {
-    const long long start = clock64();
-    while (clock64() - start < ticks) {
-    }
-}
+__global__ void spin(long long nanoseconds) { spin_for(nanoseconds); }

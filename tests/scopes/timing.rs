@@ -7,8 +7,7 @@ use async_hip::{Op, Priority, Routine, Timing, Token};
 use crate::rig::{MIB, Update, one, planted, run, succeed};
 
 const PAUSE: Duration = Duration::from_millis(20);
-/// More than a millisecond, on a clock of less than 10 GHz.
-const TICKS: i64 = 10_000_000;
+const NANOSECONDS: i64 = 10_000_000;
 
 #[track_caller]
 fn in_order(timing: Option<Timing>, since: Instant) -> Timing {
@@ -35,7 +34,10 @@ async fn timing_of<T>(operation: Op<T>) -> Option<Timing> {
 fn a_kernel_lasts_at_least_as_long_as_it_spins() {
     run(async |gpu| {
         let since = Instant::now();
-        let launch = gpu.stream().timed().launch(&gpu.spin, one(), (TICKS,));
+        let launch = gpu
+            .stream()
+            .timed()
+            .launch(&gpu.spin, one(), (NANOSECONDS,));
         let timing = in_order(timing_of(launch).await, since);
         assert!(timing.duration() > Duration::from_millis(1), "{timing:?}");
     });

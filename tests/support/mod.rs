@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_hip::testing::SimulatedDevice;
-use async_hip::{Backend, Device, DeviceBuilder, Module, Stream, UntypedKernel};
+use async_hip::{Backend, Device, DeviceBuilder, Module, Source, Stream, UntypedKernel};
 pub use gate::Gate;
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -97,7 +97,7 @@ impl Deref for Fixture {
     }
 }
 
-/// `source`, compiled for `device`.
+/// `source`, compiled for `device`. It may include `clock.h`.
 pub async fn image(device: &Device, source: &'static str) -> Vec<u8> {
     static IMAGES: Mutex<BTreeMap<(Backend, &str), Vec<u8>>> = Mutex::const_new(BTreeMap::new());
     let mut images = IMAGES.lock().await;
@@ -105,6 +105,7 @@ pub async fn image(device: &Device, source: &'static str) -> Vec<u8> {
     if let Some(image) = images.get(&key) {
         return image.clone();
     }
+    let source = Source::new(source).header("clock.h", include_str!("../kernels/clock.h"));
     let image = device.precompile(source).await;
     let image = image.unwrap_or_else(|error| panic!("{error}"));
     images.entry(key).or_insert(image.into()).clone()

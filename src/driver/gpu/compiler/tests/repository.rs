@@ -19,8 +19,7 @@ fn sources_in(folder: &Path) -> Vec<Source> {
         if path.is_dir() {
             sources.extend(sources_in(&path));
         } else if path.extension().is_some_and(|extension| extension == "hip") {
-            let text = fs::read_to_string(&path).unwrap();
-            sources.push(Source::new(text).named(path.display().to_string()));
+            sources.push(Source::file(path));
         }
     }
     sources
