@@ -117,6 +117,31 @@ async fn constants_are_never_poisoned() {
     assert_eq!(bench.run("read_constants").await.unwrap(), 431);
 }
 
+/// It needs no kernel to run, so the mock HIP runtime can try AMD's compiler with it.
+#[tokio::test]
+async fn constant_memory_is_only_read_whether_compiled_or_precompiled() {
+    const CONSTANTS: &str = "
+        __constant__ unsigned weights[2] = {3, 4};
+        __device__ unsigned total;
+        __global__ void weigh(unsigned* out, size_t) { total += weights[*out % 2]; }";
+    let gpu = crate::support::device().await;
+    let stream = gpu.stream();
+    let compiled = gpu.compile(CONSTANTS).await.unwrap();
+    for module in [compiled, gpu.module(CONSTANTS).await] {
+        // SAFETY: it reads one element of its slice, which has one.
+        let weigh = unsafe { module.kernel::<Reports>("weigh") }.unwrap();
+        let mut input = stream.zeros(1).await.unwrap();
+        let spoil =
+            Routine::<Reports>::new("spoil").with_closure("fail", |_| Err("planted".into()));
+        stream.call(&spoil, 1, (&mut input,)).await.unwrap_err();
+        stream.launch(&weigh, 1, (&mut input,)).await.unwrap_err();
+
+        let read = |name| stream.download(&module.global::<u32>(name).unwrap());
+        assert_eq!(read("weights").await.unwrap(), [3, 4]);
+        assert_fails!(read("total").await, Poisoned, "planted");
+    }
+}
+
 #[tokio::test]
 async fn launches_that_share_no_variable_run_side_by_side() {
     let bench = Bench::new().await;

@@ -187,6 +187,33 @@ fn a_const_variable_is_not_writable_wherever_its_address_goes() {
 }
 
 #[test]
+#[ignore = "needs hiprtc"]
+fn constant_memory_is_not_writable_though_amds_code_objects_say_so() {
+    let source = "
+        #include <async_hip/tasks.h>
+        struct Pair { int a; const int* b; };
+        __constant__ int given[2] = {3, 4}, zeroed[2];
+        __constant__ Pair pair = {1, given};
+        static __constant__ int internal[2] = {5, 6};
+        namespace n { __constant__ int nested[2]; }
+        template <int N> __constant__ int each[2] = {N, N};
+        __device__ int open;
+        template <int N> __global__ void instance(int* out) { *out = each<N>[*out]; }
+        ASYNC_HIP_TASK(task, 64, int* out) { *out = given[*out]; }
+        __global__ void all(int* out) {
+            open = given[*out] + zeroed[*out] + pair.b[*out] + internal[*out] + n::nested[*out];
+        }";
+    for architecture in ["gfx90a", "gfx1100"] {
+        let target = Target(Backend::Hip, architecture);
+        let image = target.image(Source::new(source).instantiate("instance<7>"));
+        let variables = binary(target, &image).usage.variables;
+        let (written, read): (Vec<_>, Vec<_>) = variables.iter().partition(|v| v.is_writable);
+        assert_eq!(Vec::from_iter(written.iter().map(|v| &v.symbol)), ["open"]);
+        assert!(read.len() >= 5, "{read:?}");
+    }
+}
+
+#[test]
 #[ignore = "needs NVRTC and hiprtc"]
 fn damaged_images_with_variables_never_panic() {
     for target in [SM_90, GFX90A] {

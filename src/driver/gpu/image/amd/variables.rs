@@ -33,6 +33,7 @@ pub(super) fn read(
     kernels: &[KernelEntry],
 ) -> Result<Variables, Flaw> {
     // ROCm 6 puts `__constant__` variables in the same writable sections as `__device__` ones.
+    // Only the list that our own compilations attach tells them apart.
     let is_writable = |symbol: &Symbol| symbol.section.header.sh_flags(LE).contains(SHF_WRITE);
     let can_change = |symbol: &&Symbol| {
         symbol.entry.st_type() == STT_OBJECT
