@@ -54,7 +54,8 @@ extern "C" fn follow_plot() {
 
 /// As another library in the process would.
 fn call_hip(flags: c_int) {
-    let path = Path::new(&env::var_os(SEARCH_PATH).unwrap()).join("libamdhip64.so.6");
+    let paths = ["libamdhip64.so.7", "libamdhip64.so.6"].map(|name| folder(SEARCH_PATH).join(name));
+    let path = paths.iter().find(|path| path.exists()).unwrap();
     // SAFETY: the runtime's initialisers have no preconditions, and that is the function's type.
     unsafe {
         let hip = Library::open(Some(path.as_os_str()), RTLD_NOW | flags).unwrap();
@@ -120,6 +121,12 @@ fn any_thread_may_load_call_and_exit_with_the_oldest_rocm() {
 }
 
 #[test]
+#[ignore = "needs ROCm 7, through .ci/with-rocm-7"]
+fn any_thread_may_load_call_and_exit_with_rocm_7() {
+    assert_every_plot_ends_well(&folder("ASYNC_HIP_ROCM_7").join("lib"), "own-calls");
+}
+
+#[test]
 #[ignore = "needs the mock HIP runtime"]
 fn any_thread_may_load_use_a_device_and_exit_with_the_mock() {
     assert_every_plot_ends_well(&folder("ASYNC_HIP_MOCK"), "devices");
@@ -160,6 +167,13 @@ fn assert_exit_cuts_a_compilation_short(backend: Backend, architecture: &'static
 #[ignore = "needs hiprtc"]
 fn a_process_exits_while_hiprtc_compiles() {
     let rocm = folder("ASYNC_HIP_ROCM").join("lib");
+    assert_exit_cuts_a_compilation_short(Backend::Hip, "gfx90a", &rocm);
+}
+
+#[test]
+#[ignore = "needs ROCm 7, through .ci/with-rocm-7"]
+fn a_process_exits_while_the_hiprtc_of_rocm_7_compiles() {
+    let rocm = folder("ASYNC_HIP_ROCM_7").join("lib");
     assert_exit_cuts_a_compilation_short(Backend::Hip, "gfx90a", &rocm);
 }
 
