@@ -39,3 +39,15 @@ fn branches_join_and_launches_follow_updates() {
 fn every_node_of_a_long_chain_is_updated() {
     on_nvidia(|bench| bench.check_long_chain());
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn the_sequences_that_hip_gets_give_the_same_results() {
+    let driver = super::gpu::nvidia_with_sequences();
+    let previous = driver.bind().unwrap();
+    let bench = Bench::new(&*driver);
+    bench.check_copies_and_fills();
+    bench.check_branches_and_updates();
+    bench.check_long_chain();
+    driver.unbind(previous);
+}

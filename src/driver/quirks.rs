@@ -63,7 +63,7 @@ static TABLE: &[Entry] = &[
         quirk: Quirk::FreesWaitForKernels,
         when: When::Releases(Backend::Hip, FIRST..=LAST),
         behaviour: "hipFree waits for every running kernel",
-        remedy: "frees wait until the device is idle",
+        remedy: "caches are trimmed only while the device is idle, and a free that an allocation needs has a thread of its own",
         source: "ihipFree in clr's hipamd/src/hip_memory.cpp",
     },
     Entry {
@@ -99,7 +99,7 @@ static TABLE: &[Entry] = &[
         when: When::Releases(Backend::Hip, FIRST..=LAST),
         behaviour: "a device fault does not stop copies that are in flight",
         remedy: "their pinned memory is never used again",
-        source: "callbackQueue in clr's rocclr/device/rocm/rocdevice.cpp",
+        source: "HIP_RETURN in clr's hipamd/src/hip_internal.hpp",
     },
     Entry {
         quirk: Quirk::PrioritiesIgnored,

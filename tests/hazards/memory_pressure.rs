@@ -20,9 +20,14 @@ fn ten_times_the_budget_is_churned_beside_a_gate_with_half_cancelled() {
         let gate = gpu.gate(&gated).await;
         gpu.paint(&gated, &mut held, 2).detach().unwrap();
 
-        // Sizes vary, so that cached blocks must make way for others.
+        // Sizes vary, so that cached blocks must make way for others. HIP's frees would wait for the gate.
+        let sizes = if gpu.id().backend() == async_hip::Backend::Hip {
+            1
+        } else {
+            3
+        };
         for round in 0..24 {
-            let len = (1 + round % 3) * MIB_OF_WORDS;
+            let len = (1 + round % sizes) * MIB_OF_WORDS;
             let cancelled = busy.zeros::<u32>(len);
             if round % 2 == 0 {
                 cancelled.abort();

@@ -29,6 +29,8 @@ pub(super) struct GpuDevice {
     context: Context,
     memory: DeviceMemory,
     graphs: Graphs,
+    /// Whether its graphs are [`Sequence`]s.
+    pub makes_sequences: bool,
     registrar: Option<Registrar>,
     shortcuts: Option<&'static Stock>,
 }
@@ -59,6 +61,8 @@ impl GpuDevice {
             context,
             memory: memory?,
             graphs: graphs?,
+            makes_sequences: runtime.quirks.has(Quirk::GraphsSkipWaits)
+                || runtime.quirks.has(Quirk::WrongFillNodes),
             registrar,
             shortcuts,
         })
@@ -72,13 +76,6 @@ impl GpuDevice {
     #[inline]
     fn may_fetch_output(&self) -> bool {
         self.runtime.quirks.has(Quirk::PrintsOnlyWhenAwaited) && printers::exist()
-    }
-
-    /// Whether its graphs are [`Sequence`]s.
-    #[inline]
-    fn makes_sequences(&self) -> bool {
-        let quirks = self.runtime.quirks;
-        quirks.has(Quirk::GraphsSkipWaits) || quirks.has(Quirk::WrongFillNodes)
     }
 
     fn priority_number(&self, priority: Priority) -> Result<c_int> {
@@ -336,7 +333,7 @@ impl Driver for GpuDevice {
     unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {
         // SAFETY: the trait's contract.
         unsafe {
-            if self.makes_sequences() {
+            if self.makes_sequences {
                 Sequence::create(&self.graphs, nodes)
             } else {
                 self.graphs.create(nodes)
@@ -347,7 +344,7 @@ impl Driver for GpuDevice {
     unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()> {
         // SAFETY: the trait's contract, and a device makes one kind of graph.
         self.runtime.check(unsafe {
-            if self.makes_sequences() {
+            if self.makes_sequences {
                 Sequence::update(&self.graphs, graph, index, step)
             } else {
                 self.graphs.update(graph, index, step)
@@ -358,7 +355,7 @@ impl Driver for GpuDevice {
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()> {
         // SAFETY: the trait's contract, which covers a sequence's chains.
         let launch = |graph| (self.runtime).check(unsafe { self.graphs.launch(stream, graph) });
-        if self.makes_sequences() {
+        if self.makes_sequences {
             // SAFETY: the trait's contract, and a device makes one kind of graph.
             unsafe { Sequence::launch(self, launch, stream, graph) }
         } else {
@@ -369,7 +366,7 @@ impl Driver for GpuDevice {
     unsafe fn destroy_graph(&self, graph: RawGraph) {
         // SAFETY: the trait's contract, and a device makes one kind of graph.
         unsafe {
-            if self.makes_sequences() {
+            if self.makes_sequences {
                 Sequence::destroy(&self.graphs, graph);
             } else {
                 self.graphs.destroy(graph);

@@ -63,6 +63,15 @@ pub(crate) fn open(id: DeviceId) -> Result<Box<dyn Driver>> {
     }
 }
 
+/// The first NVIDIA GPU, with the graphs that HIP gets.
+#[cfg(test)]
+pub(super) fn nvidia_with_sequences() -> Box<dyn Driver> {
+    let runtime = Runtime::get(Backend::Cuda).unwrap().unwrap();
+    let mut device = GpuDevice::open(runtime, 0).unwrap();
+    device.makes_sequences = true;
+    Box::new(device)
+}
+
 /// What is installed for a backend.
 #[derive(Default)]
 pub(crate) struct Installation {

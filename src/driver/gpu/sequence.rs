@@ -5,6 +5,7 @@
 
 use std::ptr;
 
+use super::abi::Status;
 use super::graph::Graphs;
 use crate::driver::{Driver, GraphNode, RawGraph, RawStream, Step};
 use crate::error::Result;
@@ -74,7 +75,7 @@ impl Sequence {
         graph: RawGraph,
         index: usize,
         step: Step<'_>,
-    ) -> super::abi::Status {
+    ) -> Status {
         // SAFETY: the graph is live, and no other thread uses it.
         let parts = unsafe { &mut (*address_of(graph)).parts };
         let position = parts.partition_point(|(first, _)| *first <= index) - 1;

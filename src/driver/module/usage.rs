@@ -34,7 +34,7 @@ pub(crate) struct Variable {
 
 impl Usage {
     /// Part of a compiler's identity. Raise it when a compilation would give a different list.
-    pub(in crate::driver) const REVISION: &str = "usage 1";
+    pub(in crate::driver) const REVISION: &str = "usage 2";
 
     /// Each variable and each kernel comes with its place in `references`.
     pub(in crate::driver) fn new<'a, K: Copy + Eq + Hash>(
