@@ -5,7 +5,7 @@ mod support;
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, process, thread};
+use std::{env, fs, process, thread};
 
 use async_hip::{Backend, Device, Source};
 use futures::executor::block_on;
@@ -143,6 +143,22 @@ fn endless_source() -> Source {
     Source::new((0..500).map(kernel).collect::<String>())
 }
 
+/// A compiler that runs on after its teardown crashes only now and then, so this looks for the cause.
+extern "C" fn expect_a_stopped_compiler() {
+    let status = || {
+        let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
+        let mut all =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("stat")).ok());
+        all.find(|status| status.contains("(hip-compiler)"))
+            .unwrap()
+    };
+    // The 14th field is how long it has run.
+    let run_time = || status().split(' ').nth(13).unwrap().to_owned();
+    let before = run_time();
+    thread::sleep(Duration::from_millis(500));
+    assert_eq!(run_time(), before, "the compiler is still running");
+}
+
 fn assert_exit_cuts_a_compilation_short(backend: Backend, architecture: &'static str, from: &Path) {
     let Some(role) = child::role() else {
         let variables = [(SEARCH_PATH, from.to_str().unwrap())];
@@ -152,6 +168,8 @@ fn assert_exit_cuts_a_compilation_short(backend: Backend, architecture: &'static
         return;
     };
     child::leave_last_words();
+    // SAFETY: a panic in the handler aborts the process.
+    unsafe { libc::atexit(expect_a_stopped_compiler) };
     if role == "later" {
         let unique = Source::new(format!("__global__ void k{}() {{}}", fastrand::u64(..)));
         unique.precompile_for(backend, architecture).unwrap();
