@@ -11,7 +11,9 @@ ASYNC_HIP_TASK(count_task, 64, unsigned long long* total, size_t len, unsigned a
 }
 
 __device__ inline unsigned long long nanoseconds() {
-#if defined(__HIPCC_RTC__)
+#if defined(__gfx900__) || defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__)
+    return wall_clock64() * 40;  // 25 MHz
+#elif defined(__HIPCC_RTC__)
     return wall_clock64() * 10;  // 100 MHz
 #else
     unsigned long long now;

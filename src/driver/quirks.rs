@@ -1,6 +1,7 @@
 //! Where the vendors' runtimes depart from what their interfaces promise, by backend and version.
 //!
-//! Code asks whether a quirk is in force, and never for a version.
+//! Code asks whether a quirk is in force, and never for a version. Some rows only describe, where
+//! there is no remedy, or it needs no device and applies to every release.
 
 use std::env;
 use std::ops::RangeInclusive;
@@ -47,10 +48,10 @@ pub(crate) struct Entry {
 static TABLE: &[Entry] = &[
     Entry {
         quirk: Quirk::ExitUsesThreadState,
-        when: When::Releases(Backend::Hip, (6, 1)..=LAST),
-        behaviour: "its exit handler uses state that the exiting thread has already freed",
-        remedy: "none",
-        source: "seen with 6.3.3 and not with 6.0.2",
+        when: When::Releases(Backend::Hip, FIRST..=LAST),
+        behaviour: "on 6.3 and 6.4, its exit handler frees the exiting thread's object a second time",
+        remedy: "the exiting thread's copy of its thread-locals is reset first",
+        source: "~RuntimeTearDown in 6.3.3, seen with gdb; 6.0.2, 6.1.0 and 7.2.4 do not crash",
     },
     Entry {
         quirk: Quirk::UnreliablePools,
