@@ -111,14 +111,10 @@ async fn an_old_runtime_says_what_to_upgrade_to() {
 #[ignore = "needs the mock HIP runtime"]
 async fn a_missing_symbol_is_named() {
     with_libraries(
-        &[folder("ASYNC_HIP_MOCK").join("without-pools")],
+        &[folder("ASYNC_HIP_MOCK").join("without-malloc")],
         &[],
         async {
-            assert_fails!(
-                Device::open("hip").await,
-                DriverUnsupported,
-                "hipMemPoolCreate"
-            );
+            assert_fails!(Device::open("hip").await, DriverUnsupported, "hipMalloc");
         },
     )
     .await;

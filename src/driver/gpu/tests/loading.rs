@@ -158,11 +158,11 @@ fn an_old_runtime_without_a_device_is_no_error() {
 #[test]
 #[ignore = "needs the mock HIP runtime"]
 fn a_missing_symbol_is_named() {
-    let folder = vendor_folder("ASYNC_HIP_MOCK").join("without-pools");
+    let folder = vendor_folder("ASYNC_HIP_MOCK").join("without-malloc");
     in_child(&[&folder], &[], || {
         let error = refusal(Backend::Hip);
         assert!(matches!(error, Error::DriverUnsupported { .. }));
-        assert_mentions(&error, &["lacks hipMemPoolCreate", "upgrade"]);
+        assert_mentions(&error, &["lacks hipMalloc", "upgrade"]);
     });
 }
 
@@ -193,25 +193,13 @@ fn a_bad_list_of_visible_devices_is_named() {
 
 #[test]
 #[ignore = "needs the mock HIP runtime"]
-fn a_device_without_pools_is_listed_but_does_not_open() {
-    with_mock(&[("MOCK_HIP_POOLS", "0")], |mock| {
-        assert_eq!(discover(Backend::Hip).unwrap().len(), 2);
-        let error = open(hip(1)).err().unwrap();
-        assert!(matches!(error, Error::DriverUnsupported { .. }));
-        assert_mentions(&error, &["hip:1", "memory pools"]);
-        assert_eq!(mock.current_device(), 0);
-    });
-}
-
-#[test]
-#[ignore = "needs the mock HIP runtime"]
 fn opening_again_leaks_nothing_even_after_a_failure() {
     with_mock(&[], |mock| {
-        mock.fail_next(c"hipMemPoolCreate", 1);
+        mock.fail_next(c"hipStreamCreateWithPriority", 1);
         assert!(open(hip(0)).is_err());
         for _ in 0..3 {
             open(hip(0)).unwrap();
         }
-        assert_eq!((mock.live(c"pools"), mock.live(c"streams")), (1, 1));
+        assert_eq!((mock.live(c"pools"), mock.live(c"streams")), (0, 0));
     });
 }
