@@ -33,8 +33,7 @@ impl Handle {
 
     /// Takes what it needs of ROCm from its own folder, unless the process has that already.
     pub fn open_with_companions(file: &LibraryFile) -> Result<Self, String> {
-        let _companions = open_companions(file, &COMPANIONS);
-        Self::open(&file.path)
+        open_after_companions(file, &COMPANIONS)
     }
 
     fn open_with(path: &Path, flags: c_int) -> Result<Self, String> {
@@ -115,17 +114,24 @@ pub(super) fn rocm_residents() -> usize {
     COMPANIONS.iter().filter_map(loaded).count()
 }
 
-/// One that fails is left to the loader, which may find another or else says what is wrong.
-fn open_companions(file: &LibraryFile, wanted: &[&str]) -> Vec<Handle> {
+/// A companion that fails is left to the loader, which may find another.
+fn open_after_companions(file: &LibraryFile, wanted: &[&str]) -> Result<Handle, String> {
     let open = |name: &String| {
         if !wanted.contains(&&**name) || Handle::already_loaded(name.as_ref()).is_some() {
             return None;
         }
         let mut companion = LibraryFile::named(file.path.with_file_name(name));
-        companion.read(&[]).ok()?;
+        if !companion.path.exists() {
+            return None;
+        }
         let others = Vec::from_iter(wanted.iter().copied().filter(|other| other != name));
-        let _companions = open_companions(&companion, &others);
-        Handle::open(&companion.path).ok()
+        let opened = (companion.read(&[])).and_then(|_| open_after_companions(&companion, &others));
+        Some(opened.map_err(|reason| format!("as for its own {name}, {reason}")))
     };
-    file.needed.iter().filter_map(open).collect()
+    let companions: Vec<Result<Handle, String>> = file.needed.iter().filter_map(open).collect();
+    // The loader may only say that it found none, which hides the cause.
+    Handle::open(&file.path).map_err(|reason| {
+        let causes = companions.into_iter().filter_map(Result::err);
+        Vec::from_iter([reason].into_iter().chain(causes)).join("; ")
+    })
 }

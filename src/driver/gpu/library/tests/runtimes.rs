@@ -217,6 +217,19 @@ fn the_error_lists_each_runtime_with_its_reason() {
 }
 
 #[test]
+fn a_part_that_does_not_load_is_named_with_its_own_reason() {
+    let install = |machine: &Machine| {
+        Stub::new(HSA).install(machine, "a");
+        Stub::hip(6, 3).needing(HSA).install(machine, "a");
+        fs::write(machine.0.join("a").join(HSA), "not a library").unwrap();
+    };
+    on_machine(install, &[("ASYNC_HIP_LIBRARY_PATH", "a")], |_| {
+        let error = discover(Backend::Hip).unwrap_err();
+        assert_mentions(error, &["its own libhsa-runtime64.so.1, it is not a whole"]);
+    });
+}
+
+#[test]
 fn a_leftover_without_a_device_is_no_error() {
     let install = |machine: &Machine| {
         Stub::hip(5, 2)
