@@ -43,6 +43,12 @@ fn check_real_hip(variable: &str) {
 }
 
 #[test]
+#[ignore = "needs ROCm 7, through .ci/with-rocm-7"]
+fn rocm_7_has_every_symbol_and_no_device() {
+    check_real_hip("ASYNC_HIP_ROCM_7");
+}
+
+#[test]
 #[ignore = "needs ROCm 6.3"]
 fn rocm_6_3_has_every_symbol_and_no_device() {
     check_real_hip("ASYNC_HIP_ROCM");
