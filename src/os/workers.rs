@@ -90,7 +90,7 @@ pub(crate) struct Headroom(Arc<Shared>);
 
 impl Headroom {
     /// Allows one more thread until the result is dropped.
-    pub(crate) fn lend(self) -> impl Sized {
+    pub(crate) fn lend(&self) -> impl Sized + use<> {
         struct Loan(Arc<Shared>);
         impl Drop for Loan {
             fn drop(&mut self) {
@@ -100,7 +100,7 @@ impl Headroom {
         let mut state = self.0.state.lock();
         state.loans += 1;
         self.0.staff(state);
-        Loan(self.0)
+        Loan(self.0.clone())
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 
 use parking_lot::Mutex;
@@ -20,7 +18,8 @@ pub(crate) struct Awaited {
     /// Each pair is a wait for many operations, and one of those.
     parts: Mutex<Vec<(Arc<Completion>, Arc<Completion>)>>,
     on_first_wait: Mutex<Option<Box<dyn FnOnce() + Send>>>,
-    is_interrupted: AtomicBool,
+    /// The operations that cannot finish before the code does.
+    hopeless: Mutex<Vec<Arc<Completion>>>,
 }
 
 /// What an await unwinds with after [`Awaited::interrupt`].
@@ -37,6 +36,11 @@ impl Awaited {
         }
         let _restore = Restore(CURRENT.replace(Some(self.clone())));
         run()
+    }
+
+    /// Whether this thread runs code whose waits are recorded.
+    pub(crate) fn is_recording() -> bool {
+        CURRENT.try_with(|current| current.borrow().is_some()) == Ok(true)
     }
 
     /// For a future that has left `waker` with `operation`.
@@ -68,7 +72,7 @@ impl Awaited {
             hook();
         }
         // The operation cannot be made to fail instead: its future hands out memory that it has.
-        if self.is_interrupted.load(SeqCst) && !std::thread::panicking() {
+        if self.is_hopeless(operation) && !std::thread::panicking() {
             std::panic::resume_unwind(Box::new(Interrupted));
         }
     }
@@ -78,11 +82,20 @@ impl Awaited {
         *self.on_first_wait.lock() = Some(Box::new(hook));
     }
 
-    /// Makes every wait for an operation that is not submitted unwind, now and later.
-    pub(crate) fn interrupt(&self) {
-        self.is_interrupted.store(true, SeqCst);
-        let wakers = Vec::from_iter(self.waits.lock().iter().map(|(_, waker)| waker.clone()));
-        wakers.into_iter().for_each(Waker::wake);
+    /// Makes the waits for `operations` unwind, in place of any that were given before.
+    pub(crate) fn interrupt(&self, operations: Vec<Arc<Completion>>) {
+        let _earlier = std::mem::replace(&mut *self.hopeless.lock(), operations);
+        let waits = self.waits.lock().clone();
+        for (_, waker) in waits.into_iter().filter(|(on, _)| self.is_hopeless(on)) {
+            waker.wake();
+        }
+    }
+
+    fn is_hopeless(&self, operation: &Arc<Completion>) -> bool {
+        let (hopeless, parts) = (self.hopeless.lock(), self.parts.lock());
+        let has = |operation| hopeless.iter().any(|it| Arc::ptr_eq(it, operation));
+        has(operation)
+            || (parts.iter()).any(|(whole, part)| Arc::ptr_eq(whole, operation) && has(part))
     }
 
     /// Those that are not submitted yet, and whose futures still wait. It forgets the others.

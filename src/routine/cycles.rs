@@ -25,14 +25,19 @@ impl CycleWatch {
         let family = Arc::downgrade(&self.0);
         self.0.awaited().on_first_wait(move || {
             WATCHERS.run(move || {
-                // The awaited work may be another closure, and every thread a waiting one.
-                let _extra_thread = threads.lend();
-                while let Some(family) = family.upgrade() {
-                    if family.has_cycle() {
-                        family.awaited().interrupt();
-                    }
-                    drop(family);
+                let mut extra_thread = None;
+                loop {
                     std::thread::sleep(ROUND);
+                    let Some(family) = family.upgrade() else {
+                        return;
+                    };
+                    family.awaited().interrupt(family.members_in_cycles());
+                    // The awaited work may be another closure, and every thread a waiting one.
+                    if family.awaited().unsubmitted().is_empty() {
+                        extra_thread = None;
+                    } else if extra_thread.is_none() {
+                        extra_thread = Some(threads.lend());
+                    }
                 }
             });
         });

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use async_hip::{Buffer, Device, DeviceBuilder, Op, Stream};
+use async_hip::{Buffer, Device, DeviceBuilder, Op, Routine, Stream};
 use futures::future::join_all;
 
 use crate::mock::{self, with_mock};
@@ -187,20 +187,11 @@ async fn those_that_overtake_an_allocation_do_not_make_it_fail() {
         zeros(&stream, 12).await;
         let needy = gpu.stream().zeros::<u8>(28 * MIB);
         until_a_free_waits().await;
-        // What it leaves in the cache costs the other a second round of frees.
-        zeros(&stream, 10).await;
-        mock::hold_next_stream();
-        let later_work = stream.zeros::<u8>(1);
-        mock::until(|| gpu.metrics().in_flight == 2).await;
-        mock::release_first_stream();
-        work.0.await.unwrap();
-        mock::until(|| mock::calls(c"hipFree") == 2 && mock::live(c"waiting frees") == 1).await;
-
-        let greedy = gpu.stream().zeros::<u8>(8 * MIB);
-        zeros(&gpu.stream(), 1).await;
+        let _modest = zeros(&gpu.stream(), 1).await;
+        let greedy = gpu.stream().zeros::<u8>(10 * MIB);
+        tokio::time::sleep(Duration::from_millis(300)).await;
         assert!(!greedy.is_finished());
-        mock::hold(false);
-        later_work.await.unwrap();
+        work.end().await;
         let _kept = needy.await.unwrap();
         assert_fails!(greedy.await, OutOfMemory, "device");
     })
@@ -293,6 +284,60 @@ async fn two_openings_churn_through_all_of_the_device_and_no_allocation_fails() 
         assert!(mock::calls(c"hipFree") > 0);
         drop(gpus);
         mock::until(|| mock::live(c"allocations") == 0).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs the mock HIP runtime"]
+async fn an_allocation_outlasts_another_opening_that_refills_its_cache() {
+    with_mock(SMALL_DEVICE, async {
+        let gpu = keeping().open("hip").await.unwrap();
+        let other = keeping().open("hip").await.unwrap();
+        let work = LongWork::start(&gpu).await;
+        zeros(&other.stream(), 8).await;
+        let needy = gpu.stream().zeros::<u8>(28 * MIB);
+        until_a_free_waits().await;
+        zeros(&other.stream(), 9).await;
+        mock::hold_next_stream();
+        let later_work = other.stream().zeros::<u8>(1);
+        mock::until(|| other.metrics().in_flight >= 1).await;
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        mock::release_first_stream();
+        work.0.await.unwrap();
+        mock::until(|| mock::calls(c"hipFree") == 2 && mock::live(c"waiting frees") == 1).await;
+        zeros(&other.stream(), 9).await;
+        mock::hold(false);
+        later_work.await.unwrap();
+        assert_eq!(needy.await.unwrap().len(), 28 * MIB);
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs the mock HIP runtime"]
+async fn a_closure_is_refused_the_dropped_memory_of_a_full_device() {
+    with_mock(SMALL_DEVICE, async {
+        std::panic::set_hook(Box::new(|panic| {
+            eprintln!("{panic}");
+            std::process::abort();
+        }));
+        let _others = zeros(&keeping().open("hip").await.unwrap().stream(), 12).await;
+        let gpu = keeping().open("hip").await.unwrap();
+        let (stream, other) = (gpu.stream(), gpu.stream());
+        let mut dropped = zeros(&stream, 12).await;
+        mock::hold_next_stream();
+        stream.fill(&mut dropped, 1).detach().unwrap();
+        mock::until(|| gpu.metrics().in_flight == 1).await;
+        drop(dropped);
+        let routine = Routine::<()>::new("needy").with_closure("rust", move |()| {
+            let refused = futures::executor::block_on(other.zeros::<u8>(16 * MIB));
+            assert_fails!(refused, OutOfMemory, "device");
+            Ok(())
+        });
+        gpu.stream().call(&routine, 1, ()).await.unwrap();
+        mock::hold(false);
+        assert_eq!(zeros(&stream, 16).await.len(), 16 * MIB);
     })
     .await;
 }

@@ -1,13 +1,15 @@
 //! Closures that block on operations.
 
 use std::sync::{Arc, Barrier, Mutex, mpsc};
+use std::time::Duration;
 
-use async_hip::{Error, Op, Out, Result, Routine};
+use async_hip::{Device, Error, Op, Out, Result, Routine};
+use futures::FutureExt;
 use futures::executor::block_on;
 use futures::future::try_join_all;
 
 use crate::rig::{self, Latch};
-use crate::support::runner::in_time;
+use crate::support::{self, runner::in_time};
 
 type Writer = (Out<[u32]>,);
 
@@ -64,7 +66,7 @@ async fn a_long_wait_for_other_work_is_no_cycle() -> Result<()> {
         let slow = other.call(&latch.append(), 1, (&mut held, 3));
         sender.send(slow).unwrap();
         in_time(latch.reached()).await;
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        tokio::time::sleep(Duration::from_millis(100)).await;
         drop(latch);
         call.await?;
         assert_eq!(stream.download(&held).await?, [3]);
@@ -88,5 +90,49 @@ async fn closures_on_every_thread_can_wait_for_further_closures() -> Result<()> 
         let calls = (0..threads).map(|_| device.stream().call(&outer, 1, ()));
         assert_eq!(in_time(try_join_all(calls)).await?.len(), threads);
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_look_at_work_behind_its_own_call_spoils_no_later_wait() -> Result<()> {
+    let pause = || std::thread::sleep(Duration::from_millis(100));
+    for device in rig::both_routes().await {
+        let (stream, other) = (device.stream(), device.stream());
+        let slow = Routine::<()>::new("slow").with_closure("rust", move |()| {
+            pause();
+            Ok(())
+        });
+        let own = stream.clone();
+        let routine = Routine::<()>::new("curious").with_closure("rust", move |()| {
+            let mut behind = own.synchronize();
+            assert!((&mut behind).now_or_never().is_none());
+            pause();
+            drop(behind);
+            Ok(block_on(other.call(&slow, 1, ()))?)
+        });
+        in_time(stream.call(&routine, 1, ())).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_allocation_does_not_wait_for_the_buffer_of_its_own_call() -> Result<()> {
+    const WORDS: usize = 150 << 10;
+    let device = support::device_with(Device::builder().memory_limit(1 << 20)).await;
+    let (stream, other) = (device.stream(), device.stream());
+    let (dropped, is_dropped) = mpsc::channel::<()>();
+    let is_dropped = Mutex::new(is_dropped);
+    let routine = Routine::<Writer>::new("greedy").with_closure("rust", move |_| {
+        is_dropped.lock().unwrap().recv()?;
+        let refused = block_on(other.zeros::<u32>(WORDS));
+        assert!(matches!(refused, Err(Error::OutOfMemory { .. })));
+        Ok(())
+    });
+    let mut data = stream.zeros(WORDS).await?;
+    let call = stream.call(&routine, 1, (&mut data,));
+    drop(data);
+    dropped.send(()).unwrap();
+    in_time(call).await?;
+    assert_eq!(stream.zeros::<u32>(WORDS).await?.len(), WORDS);
     Ok(())
 }

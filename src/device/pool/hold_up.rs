@@ -16,11 +16,14 @@ use crate::error::Error;
 enum Round {
     /// Frees about as much as it needs.
     First,
-    /// Leaves no room to others that it needs itself.
+    /// Frees every cache, and leaves no room within the limit to others that it needs itself.
     Later,
-    /// Frees all that it could ever get.
-    Last,
+    /// The same, with no dropped memory left to wait for. Other pools may take memory and cache it
+    /// meanwhile, so there are several such rounds, which this counts.
+    Last(u8),
 }
+
+const LAST_ROUNDS: u8 = 8;
 
 /// The first claim's wait for one round of frees.
 pub(super) struct HoldUp {
@@ -73,11 +76,9 @@ impl Shared {
         let lacking = ledger.waiting[0].size.saturating_sub(room);
         self.start_frees(ledger, lacking);
         let round = earlier.map_or(Round::First, |_| Round::Later);
-        let relief = Relief {
-            frees: ledger.frees.clone(),
-            spare: usize::MAX,
-        };
-        HoldUp::new(&ledger.waiting[0], round, relief)
+        let frees = ledger.frees.clone();
+        let ceiling = MutexGuard::unlocked(ledger, || self.ceiling());
+        HoldUp::new(&ledger.waiting[0], round, Relief { frees, ceiling })
     }
 
     /// The driver has no memory for the first claim.
@@ -89,10 +90,7 @@ impl Shared {
     ) -> Option<HoldUp> {
         let round = match earlier.as_ref().map(|it| it.round) {
             None => Round::First,
-            Some(Round::Last) => {
-                answer_first(ledger, Err(refusal));
-                return None;
-            }
+            Some(Round::Last(count)) => Round::Last(count + 1),
             Some(Round::First | Round::Later) => {
                 if !can_expect_memory(ledger) {
                     self.reclaim_for_first(ledger);
@@ -100,7 +98,7 @@ impl Shared {
                 if can_expect_memory(ledger) {
                     Round::Later
                 } else {
-                    Round::Last
+                    Round::Last(0)
                 }
             }
         };
@@ -115,11 +113,18 @@ impl Shared {
             usize::MAX
         };
         let relief = MutexGuard::unlocked(ledger, || self.start_frees_on_device(bytes, size));
+        if let Round::Last(count @ 1..) = round
+            && (relief.frees.is_empty() || count == LAST_ROUNDS)
+        {
+            answer_first(ledger, Err(refusal));
+            return None;
+        }
         let has_news = ledger.stores != stores || !can_expect_memory(ledger);
-        if round == Round::Later && relief.frees.is_empty() && !has_news {
+        let hold_up = HoldUp::new(&ledger.waiting[0], round, relief);
+        if round == Round::Later && hold_up.relief.frees.is_empty() && !has_news {
             self.await_dropped_memory(ledger);
         }
-        Some(HoldUp::new(&ledger.waiting[0], round, relief))
+        Some(hold_up)
     }
 
     /// Looks at one more claim behind the first, or waits for news.
@@ -142,20 +147,17 @@ impl Shared {
         };
         // Overtaking is harmless as long as it leaves room for all that are ahead.
         let wanted = search.passed_bytes.saturating_add(size);
-        if search.passed > 0 && wanted <= self.limit - ledger.lent {
+        let ceiling = self.limit.min(hold_up.relief.ceiling);
+        if search.passed > 0 && wanted <= ceiling.saturating_sub(ledger.lent) {
             if let Some(address) = ledger.lend_cached(size) {
                 return answer_at(ledger, search.passed, Ok(address));
             }
-            let spare = &mut hold_up.relief.spare;
-            let is_fair = hold_up.round == Round::First
-                || (size <= *spare && wanted <= self.limit - ledger.lent - ledger.cached);
+            let is_fair =
+                hold_up.round == Round::First || wanted <= self.limit - ledger.lent - ledger.cached;
             if is_fair && size < hold_up.refused && ledger.has_room(size, self.limit) {
                 match self.allocate(ledger, size) {
                     Err(Error::OutOfMemory { .. }) => hold_up.refused = size,
-                    answer => {
-                        *spare = spare.saturating_sub(size);
-                        return answer_at(ledger, search.passed, answer);
-                    }
+                    answer => return answer_at(ledger, search.passed, answer),
                 }
             }
         }

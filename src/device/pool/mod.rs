@@ -5,9 +5,9 @@
 //! device is still using, so it waits for that and nothing else. The work on such memory was
 //! queued before the claim, which is why the wait cannot be part of a deadlock.
 //!
-//! The exception is a CPU task, whose parent may be ahead of that work. Its claims on buffers'
-//! memory are *impatient*: they fail where they would wait for dropped memory, or behind a claim
-//! that does.
+//! The exceptions are a CPU task and a routine's closure, whose own operation may be ahead of that
+//! work. Their claims on buffers' memory are *impatient*: they fail where they would wait for
+//! dropped memory, or behind a claim that does.
 //!
 //! Where a free waits for running kernels, a claim that needs one waits for those too. They are in
 //! the driver's hands, so they wait for no claim.
@@ -36,6 +36,7 @@ use supply::{Block, Supply};
 use crate::error::{Error, Result};
 use crate::os::{self, Workers};
 use crate::queue::{Engine, Family};
+use crate::reactor::Awaited;
 
 /// How much of one kind of memory an open device holds, in bytes.
 ///
@@ -144,7 +145,8 @@ impl Pool {
             return Ok(owner);
         }
         let mut claim = Claim::pending(pool.clone(), size, ledger.commit(size));
-        claim.is_impatient = pool.is_for_buffers && Family::has_current();
+        claim.is_impatient =
+            pool.is_for_buffers && (Family::has_current() || Awaited::is_recording());
         let owner = Owner::new(claim);
         ledger.push_waiting(owner.claim().clone());
         pool.call_keeper(ledger);

@@ -3,6 +3,7 @@
 //! Such a free holds up no other thread, so it takes no stall guard: that would keep all new work
 //! behind the longest kernel. Until it is due, a block stays in its cache, where it is of use.
 
+use std::ptr;
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -21,17 +22,15 @@ const DRIVER_BLOCK: usize = 2 << 20;
 static POOLS: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
 
 pub(super) fn enrol(pool: &Arc<Shared>) {
-    let mut pools = POOLS.lock();
-    pools.retain(|other| other.strong_count() > 0);
-    pools.push(Arc::downgrade(pool));
+    let is_live = |other: &Weak<Shared>| other.strong_count() > 0;
+    os::push_pruned(&mut POOLS.lock(), Arc::downgrade(pool), is_live);
 }
 
 /// The frees that a claim waits for.
-#[derive(Default)]
 pub(super) struct Relief {
     pub frees: Vec<Weak<()>>,
-    /// How much of the device's memory the claim will leave over.
-    pub spare: usize,
+    /// The pool's [`ceiling`](Shared::ceiling) when they began.
+    pub ceiling: usize,
 }
 
 impl Shared {
@@ -68,25 +67,42 @@ impl Shared {
         };
         // In this order, a free that ends meanwhile counts twice rather than not at all.
         let gain: usize = pools.iter().map(most_to_gain).sum();
-        let unused = self.supply.engine.slow_call(|driver| driver.free_memory());
-        let Some(unused) = unused.ok().filter(|unused| unused + gain >= size) else {
-            return Relief::default();
-        };
+        if self.free_memory() + gain < size {
+            let (frees, ceiling) = (Vec::new(), 0);
+            return Relief { frees, ceiling };
+        }
+        let ceiling = self.ceiling();
         let (mut frees, mut freed) = (Vec::new(), 0);
         for pool in pools {
             let mut ledger = pool.ledger.lock();
             freed += ledger.freeing;
             freed += pool.start_frees(&mut ledger, bytes.saturating_sub(freed));
-            frees.extend(
-                ledger
-                    .frees
-                    .iter()
-                    .filter(|it| it.strong_count() > 0)
-                    .cloned(),
-            );
+            frees.extend(ledger.frees.iter().cloned());
         }
-        let spare = (unused + freed).saturating_sub(size);
-        Relief { frees, spare }
+        Relief { frees, ceiling }
+    }
+
+    /// The most that this pool could have lent once all the device's caches are freed. No ledger
+    /// may be locked.
+    pub(super) fn ceiling(&self) -> usize {
+        // In this order, a free that ends meanwhile is left out rather than counted twice.
+        let unused = self.free_memory();
+        let share = |pool: Arc<Self>| {
+            let ledger = pool.ledger.lock();
+            let lent = if ptr::eq(&*pool, self) {
+                ledger.lent
+            } else {
+                0
+            };
+            lent + ledger.cached + ledger.freeing
+        };
+        unused + self.pools_of_device().into_iter().map(share).sum::<usize>()
+    }
+
+    /// A device that has failed has none.
+    fn free_memory(&self) -> usize {
+        let free = self.supply.engine.slow_call(|driver| driver.free_memory());
+        free.unwrap_or(0)
     }
 
     /// This one among them.

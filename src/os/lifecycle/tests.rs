@@ -108,6 +108,28 @@ fn a_hang_after_a_stuck_call_ends_with_the_exit_code_and_the_output() {
 }
 
 #[test]
+fn an_exit_ends_while_a_call_is_stuck_in_loading_a_library() {
+    fn load_for_ever() {
+        let folder = tempfile::tempdir().unwrap();
+        let (source, library) = (folder.path().join("a.cpp"), folder.path().join("a.so"));
+        let text = "#include <unistd.h>\nstatic int slow = sleep(600);";
+        std::fs::write(&source, text).unwrap();
+        let mut compiler = std::process::Command::new("c++");
+        compiler
+            .args(["-shared", "-fPIC", "-o"])
+            .args([&library, &source]);
+        assert!(compiler.status().unwrap().success());
+        let file = std::fs::File::open(&library).unwrap();
+        // The process ends with no clean-up.
+        drop(folder);
+        let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+        // SAFETY: its initialiser only sleeps.
+        drop(unsafe { libloading::Library::new(path) });
+    }
+    assert_ends_well(|| exit_beside(load_for_ever, &[say_last_words]));
+}
+
+#[test]
 fn an_exit_from_within_a_call_does_not_wait_for_itself() {
     extern "C" fn expect_no_watchdog() {
         thread::sleep(watchdog::HANDLERS_TIME + Duration::from_secs(1));

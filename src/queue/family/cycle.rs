@@ -44,11 +44,12 @@ impl HeldUp {
 }
 
 impl Family {
-    /// Slow. It misses jobs that a submitter has in hand, so a cycle may show only the next time.
-    pub(crate) fn has_cycle(self: &Arc<Self>) -> bool {
-        let members = self.unsubmitted_members();
+    /// What it needs that in turn waits for its parent. Slow. It misses jobs that a submitter has
+    /// in hand, so a cycle may show only the next time.
+    pub(crate) fn members_in_cycles(self: &Arc<Self>) -> Vec<Arc<Completion>> {
+        let mut members = self.unsubmitted_members();
         if members.is_empty() {
-            return false;
+            return members;
         }
         let mut held_up = HeldUp::default();
         for family in self.lineage() {
@@ -68,7 +69,8 @@ impl Family {
                 has_grown |= members.iter().any(|m| held_up.has(m)) && held_up.add(parent);
             }
             if !has_grown {
-                return members.iter().any(|member| held_up.has(member));
+                members.retain(|member| held_up.has(member));
+                return members;
             }
         }
     }

@@ -70,7 +70,7 @@ impl<'a> Watch<'a> {
         self.note(self.turn.check_wanted());
         let mut may_end = self.device.engine().health().check().is_ok();
         if self.searched_at.elapsed() >= SEARCH_EVERY {
-            if self.family.has_cycle() {
+            if !self.family.members_in_cycles().is_empty() {
                 self.note(Err(Error::Cycle));
                 may_end = false;
             }
