@@ -16,12 +16,17 @@ const INTERVAL: Duration = Duration::from_millis(2);
 /// Handlers pile up. This is a minute's worth, and a megabyte.
 const MOST_RENEWALS: usize = 30_000;
 
-static HAS_SUCCEEDED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+/// Each vendor has a compiler for other machines, and maybe another for the devices here.
+static HAS_SUCCEEDED: [[AtomicBool; 2]; 2] = [const { [const { AtomicBool::new(false) }; 2] }; 2];
 static RENEWALS: AtomicUsize = AtomicUsize::new(0);
 
-/// Waits for the thread that runs `vendor`'s compiler.
-pub(super) fn join<T>(vendor: Vendor, compiler: ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
-    let has_succeeded = &HAS_SUCCEEDED[vendor as usize];
+/// Waits for the thread that runs one of `vendor`'s compilers.
+pub(super) fn join<T>(
+    vendor: Vendor,
+    is_for_devices: bool,
+    compiler: ScopedJoinHandle<'_, Result<T>>,
+) -> Result<T> {
+    let has_succeeded = &HAS_SUCCEEDED[vendor as usize][usize::from(is_for_devices)];
     let mut is_running = true;
     while is_running
         && !has_succeeded.load(Relaxed)
@@ -76,7 +81,10 @@ mod tests {
     fn an_exit_waits_for_a_compiler_before_the_handlers_that_it_has_just_added() {
         let compile = || {
             os::watch_exit_and_fork();
-            thread::scope(|scope| join(Vendor::Nvidia, scope.spawn(compile_into_an_exit))).unwrap();
+            // The success of the vendor's other compiler does not count.
+            thread::scope(|scope| join(Vendor::Nvidia, false, scope.spawn(|| Ok(())))).unwrap();
+            thread::scope(|scope| join(Vendor::Nvidia, true, scope.spawn(compile_into_an_exit)))
+                .unwrap();
         };
         let output = child_test::run([], compile).unwrap();
         assert_eq!(output.status.code(), Some(CODE), "{output:?}");

@@ -125,6 +125,6 @@ fn compile_suiting(
         let compiler = builder
             .spawn_scoped(scope, run)
             .map_err(|_| Error::ThreadLost)?;
-        exit_order::join(vendor_of(backend), compiler)
+        exit_order::join(vendor_of(backend), runtime.is_some(), compiler)
     })
 }
