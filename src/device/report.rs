@@ -35,7 +35,8 @@ pub struct BackendReport {
 
 impl BackendReport {
     /// The runtimes and then the compilers, in the order in which they were tried. Each search
-    /// ends at the first that fits. The CPU has none.
+    /// ends at the first that fits. HIP's runtime is followed by its HSA library, and hiprtc by
+    /// its comgr. The CPU has none.
     pub fn libraries(&self) -> &[LibraryReport] {
         &self.libraries
     }
@@ -44,7 +45,7 @@ impl BackendReport {
     ///
     /// # Errors
     ///
-    /// Why the runtime cannot be used: [`Error::DriverMissing`] if it is not installed.
+    /// Why the runtime cannot be used: [`Error::DriverMissing`] if none can be loaded.
     pub fn devices(&self) -> Result<&[DeviceInfo], &Error> {
         self.devices.as_deref()
     }

@@ -44,8 +44,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A vendor's runtime library is not installed.
-    #[error("{library} was not found (tried {}); {advice}", list(.tried))]
+    /// A vendor's runtime library is not installed, or cannot be loaded.
+    #[error("{library} {}; {advice}", why_missing(*.is_present, .tried))]
     #[non_exhaustive]
     DriverMissing {
         /// What was looked for.
@@ -54,6 +54,8 @@ pub enum Error {
         tried: Vec<String>,
         /// What to install or set.
         advice: &'static str,
+        #[doc(hidden)]
+        is_present: bool,
     },
 
     /// A vendor's runtime or device is present, but too old or incomplete.
@@ -555,6 +557,14 @@ fn advice_on_task(is_kernel: bool) -> &'static str {
         "; that is a kernel, so bind it with `Module::kernel`"
     } else {
         ""
+    }
+}
+
+fn why_missing(is_present: bool, tried: &[String]) -> String {
+    if is_present {
+        format!("cannot be used: passed over {}", list(tried))
+    } else {
+        format!("was not found (tried {})", list(tried))
     }
 }
 

@@ -8,7 +8,7 @@ use libloading::os::unix::Library;
 
 use super::abi::constants::{INVALID_DEVICE, NO_DEVICE};
 use super::abi::{Startup, Status};
-use super::library::{Findings, Handle, Judge, LibraryFile, Refusal, Search};
+use super::library::{Advice, Findings, Handle, Judge, LibraryFile, Refusal, Search};
 use crate::driver::{Backend, Release};
 use crate::error::{Error, Result};
 
@@ -22,8 +22,8 @@ pub(super) struct Requirement {
     version_steps: (u32, u32),
     /// The variables that choose which devices it shows.
     device_lists: &'static [&'static str],
-    install: &'static str,
-    upgrade: &'static str,
+    install: Advice,
+    upgrade: Advice,
 }
 
 /// What tells a runtime's version without starting it.
@@ -57,8 +57,16 @@ const HIP: Requirement = Requirement {
         "CUDA_VISIBLE_DEVICES",
         "ROCR_VISIBLE_DEVICES",
     ],
-    install: "install ROCm 6.0 or later, or set ROCM_PATH to where it is",
-    upgrade: "upgrade to ROCm 6.0 or later",
+    install: Advice {
+        usual: "install ROCm 6.0 or later, or set ROCM_PATH to the folder above its lib",
+        with_search_path: "install ROCm 6.0 or later, and list its lib folder in \
+            ASYNC_HIP_LIBRARY_PATH, which is set and replaces the other places",
+    },
+    upgrade: Advice {
+        usual: "upgrade to ROCm 6.0 or later",
+        with_search_path: "upgrade to ROCm 6.0 or later, and list its lib folder in \
+            ASYNC_HIP_LIBRARY_PATH, which is set and replaces the other places",
+    },
 };
 
 const DRIVER: Search<'static> = Search {
@@ -80,8 +88,16 @@ const CUDA: Requirement = Requirement {
     version_source: VersionSource::Call,
     version_steps: (1_000, 10),
     device_lists: &["CUDA_VISIBLE_DEVICES"],
-    install: "install NVIDIA's driver 525 or later, or set ASYNC_HIP_LIBRARY_PATH to its folder",
-    upgrade: "upgrade to NVIDIA's driver 525 (CUDA 12.0) or later",
+    install: Advice {
+        usual: "install NVIDIA's driver 525 or later, or set ASYNC_HIP_LIBRARY_PATH to its folder",
+        with_search_path: "install NVIDIA's driver 525 or later, and list its folder in \
+            ASYNC_HIP_LIBRARY_PATH, which is set and replaces the other places",
+    },
+    upgrade: Advice {
+        usual: "upgrade to NVIDIA's driver 525 (CUDA 12.0) or later",
+        with_search_path: "upgrade to NVIDIA's driver 525 (CUDA 12.0) or later, and list its \
+            folder in ASYNC_HIP_LIBRARY_PATH, which is set and replaces the other places",
+    },
 };
 
 /// A runtime that is loaded, and has not been started by this library.
@@ -106,6 +122,7 @@ impl<T> Judge for (&Requirement, Resolve<T>) {
             {
                 Err(Refusal::Unfit(format!("it is version {version}")))
             }
+            (_, Some(7..)) if requirement.backend == Backend::Hip => check_late_comgr(file),
             _ => Ok(()),
         }
     }
@@ -127,6 +144,20 @@ impl<T> Judge for (&Requirement, Resolve<T>) {
             functions: resolve(library, requirement.backend).map_err(Refusal::lacks)?,
             file: file.path.clone(),
         })
+    }
+}
+
+/// ROCm 7 is not linked to comgr, but opens it later.
+fn check_late_comgr(runtime: &LibraryFile) -> Result<(), Refusal> {
+    const NAME: &str = "libamd_comgr.so.3";
+    let comgr = runtime
+        .neighbour(NAME)
+        .filter(|_| Handle::already_loaded(NAME.as_ref()).is_none());
+    match comgr.map(|mut comgr| comgr.read(&[])) {
+        Some(Err(reason)) => Err(Refusal::Unloadable(format!(
+            "as for its own {NAME}, {reason}"
+        ))),
+        _ => Ok(()),
     }
 }
 
@@ -164,12 +195,13 @@ impl Requirement {
     /// The error for a search that has found nothing that fits.
     pub(super) fn refusal(&self, findings: &Findings) -> Error {
         if findings.first_unfit().is_some() {
-            return findings.none_fits(self.upgrade);
+            return findings.none_fits(self.upgrade.text());
         }
         Error::DriverMissing {
             library: self.library,
             tried: findings.tried(),
-            advice: self.install,
+            advice: self.install.text(),
+            is_present: findings.has_refusals(),
         }
     }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::abi::types::Handle;
 use super::abi::{Common, Cuda, Cuda12_4, Hip};
-use super::library::{Findings, LibraryReport};
+use super::library::{self, Findings, HSA, LibraryFile, LibraryReport};
 pub(super) use super::requirement::Requirement;
 use super::requirement::{self, Chosen};
 use super::shortcuts::Stock;
@@ -67,12 +67,24 @@ impl Outcome {
                 None if requirement.is_leftover(&findings) => Ok(None),
                 None => Err(requirement.refusal(&findings)),
             };
+            if backend == Backend::Hip {
+                findings.append(hsa_in_use());
+            }
             Self {
                 runtime,
                 libraries: findings.reports,
             }
         })
     }
+}
+
+/// It need not be of the same installation as HIP.
+fn hsa_in_use() -> Findings {
+    let mut findings = Findings::new("HSA");
+    if let Some(path) = library::Handle::already_loaded(HSA.as_ref()).and_then(|it| it.path()) {
+        findings.note_chosen(&LibraryFile::named(path), "loaded with HIP");
+    }
+    findings
 }
 
 impl Runtime {

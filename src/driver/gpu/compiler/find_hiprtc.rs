@@ -8,11 +8,10 @@ use super::api::{Api, Function, GetBytes, GetSize, HIPRTC_SYMBOLS, Vendor};
 use super::choice::{self, Choice};
 use super::comgr::Comgr;
 use super::neighbour;
-use super::program::Program;
-use crate::driver::gpu::library::{Findings, Judge, LibraryFile, Refusal, Search};
+use crate::driver::Stamp;
+use crate::driver::gpu::library::{Advice, Findings, Judge, LibraryFile, Refusal, Search};
 use crate::driver::gpu::requirement::ROCM;
 use crate::driver::gpu::runtime::Runtime;
-use crate::driver::{Backend, Source, Stamp, Unit};
 use crate::error::Result;
 
 const HIPRTC: Search<'static> = Search {
@@ -39,8 +38,12 @@ const COMGR: Search<'static> = Search {
 };
 
 const OLDEST_MAJOR: u32 = 6;
-const ADVICE: &str = "install ROCm 6.0 or later with hiprtc, comgr and the device libraries, and \
-    set ROCM_PATH or ASYNC_HIP_LIBRARY_PATH if it is in an unusual place";
+const ADVICE: Advice = Advice {
+    usual: "install ROCm 6.0 or later with hiprtc, comgr and the device libraries, and set \
+        ROCM_PATH to the folder above its lib if it is in an unusual place",
+    with_search_path: "install ROCm 6.0 or later with hiprtc, comgr and the device libraries, and \
+        list its lib folder in ASYNC_HIP_LIBRARY_PATH, which is set and replaces the other places",
+};
 
 pub(super) struct Hiprtc {
     pub api: Api,
@@ -62,7 +65,7 @@ pub(super) fn find(runtime: Option<&'static Runtime>) -> Choice<Hiprtc> {
         file
     }));
     let (mut found, mut findings) = HIPRTC.find(path, &judge);
-    let is_installed = findings.first_unfit().is_some();
+    let is_installed = findings.has_refusals();
     if found.is_none() {
         let more;
         (found, more) = RUNTIME_WITH_HIPRTC.find(path, &judge);
@@ -71,10 +74,10 @@ pub(super) fn find(runtime: Option<&'static Runtime>) -> Choice<Hiprtc> {
     let compiler = match found {
         Some((hiprtc, comgr)) => {
             findings.append(comgr);
-            hiprtc.start()
+            hiprtc.complete()
         }
-        None if is_installed => Err(findings.none_fits(ADVICE)),
-        None => Err(choice::missing(HIPRTC.library, &findings, ADVICE)),
+        None if is_installed => Err(findings.none_fits(ADVICE.text())),
+        None => Err(choice::missing(HIPRTC.library, &findings, ADVICE.text())),
     };
     Choice {
         compiler,
@@ -94,6 +97,10 @@ impl Judge for BelongsWith {
         let version = file.version.as_deref().unwrap_or_default();
         if file.major().is_some_and(|major| major < OLDEST_MAJOR) {
             return Err(Refusal::Unfit(format!("it is version {version}")));
+        }
+        if has_empty_header(file) {
+            let reason = "it is a broken build, whose built-in header is empty";
+            return Err(Refusal::Unfit(reason.to_owned()));
         }
         let Some(runtime) = &self.0 else {
             return Ok(());
@@ -135,6 +142,16 @@ impl Judge for BelongsWith {
     }
 }
 
+/// Such a hiprtc aborts as it creates a program. It hides its own copy of the header, but the
+/// library of builtins from the same build exports one.
+fn has_empty_header(hiprtc: &LibraryFile) -> bool {
+    let name = |major: u32| format!("libhiprtc-builtins.so.{major}");
+    let builtins = hiprtc
+        .major()
+        .and_then(|major| hiprtc.neighbour(&name(major)));
+    builtins.is_some_and(|builtins| builtins.exports_zero("__hipRTC_header_size"))
+}
+
 /// hiprtc opens comgr by a name that is a string in its file. The process may hold another too.
 fn comgr_names_in(hiprtc: &LibraryFile) -> Vec<&'static str> {
     let bytes = fs::read(&hiprtc.path).unwrap_or_default();
@@ -165,6 +182,9 @@ fn find_comgr(
     }
     match (Search { names, ..COMGR }).find(Some(&hiprtc.path), &ComgrNamed(names)) {
         (Some(comgr), findings) => Ok((comgr, findings)),
+        (None, findings) if findings.has_refusals() => {
+            Err(findings.none_fits("hiprtc needs comgr"))
+        }
         (None, findings) => Err(choice::missing(
             "its comgr library",
             &findings,
@@ -196,13 +216,7 @@ impl Judge for ComgrNamed<'_> {
 }
 
 impl Hiprtc {
-    fn start(mut self) -> Result<Self> {
-        // Its first program makes it load the comgr that it was built for.
-        Program::new(
-            &self.api,
-            &Unit::prepare(&Source::new(""), Backend::Hip)?,
-            &[],
-        )?;
+    fn complete(mut self) -> Result<Self> {
         for name in &self.comgr_names {
             let loaded = neighbour::already_loaded(name).map(Comgr::resolve);
             self.comgrs.extend(loaded.transpose()?);

@@ -9,7 +9,7 @@ use super::choice::{self, Choice};
 use super::neighbour;
 use crate::driver::gpu::describe::describe;
 use crate::driver::gpu::image::ComputeCapability;
-use crate::driver::gpu::library::{Judge, LibraryFile, Refusal, Search};
+use crate::driver::gpu::library::{Advice, Judge, LibraryFile, Refusal, Search};
 use crate::driver::gpu::runtime::Runtime;
 use crate::driver::{Release, Stamp};
 use crate::error::Result;
@@ -25,9 +25,13 @@ const NVRTC: Search<'static> = Search {
 };
 
 const OLDEST_MAJOR: u32 = 12;
-const ADVICE: &str = "install the CUDA toolkit's NVRTC (12.0 or later, and no newer in major \
-    version than the driver), and set CUDA_HOME or ASYNC_HIP_LIBRARY_PATH if it is in an unusual \
-    place";
+const ADVICE: Advice = Advice {
+    usual: "install the CUDA toolkit's NVRTC (12.0 or later, and no newer in major version than \
+        the driver), and set CUDA_HOME to the folder above its lib64 if it is in an unusual place",
+    with_search_path: "install the CUDA toolkit's NVRTC (12.0 or later, and no newer in major \
+        version than the driver), and list its folder in ASYNC_HIP_LIBRARY_PATH, which is set and \
+        replaces the other places",
+};
 
 type GetInts = unsafe extern "C" fn(*mut c_int) -> Status;
 type GetVersion = unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status;
@@ -58,8 +62,8 @@ pub(super) fn find(runtime: Option<&'static Runtime>) -> Choice<Nvrtc> {
             neighbour::load(&nvrtc.api, &format!("libnvrtc-builtins.so.{major}.{minor}"));
             Ok(nvrtc)
         }
-        None if findings.first_unfit().is_some() => Err(findings.none_fits(ADVICE)),
-        None => Err(choice::missing(NVRTC.library, &findings, ADVICE)),
+        None if findings.has_refusals() => Err(findings.none_fits(ADVICE.text())),
+        None => Err(choice::missing(NVRTC.library, &findings, ADVICE.text())),
     };
     Choice {
         compiler,

@@ -2,10 +2,10 @@
 
 use std::error::Error;
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use object::elf::{DT_NEEDED, DT_SONAME, FileHeader64, SHT_DYNSYM};
-use object::read::elf::{Dyn, FileHeader, ProgramHeader, Sym};
+use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_SONAME, FileHeader64, SHT_DYNSYM};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{Endianness, ReadCache};
 
 pub(in crate::driver::gpu) struct LibraryFile {
@@ -14,6 +14,8 @@ pub(in crate::driver::gpu) struct LibraryFile {
     pub version: Option<String>,
     /// The names of the libraries that it is linked to.
     pub(super) needed: Vec<String>,
+    /// The folders in which it asks the loader to look for them.
+    pub(super) run_path: Vec<PathBuf>,
 }
 
 impl LibraryFile {
@@ -24,6 +26,7 @@ impl LibraryFile {
             version: version_in(&name),
             path,
             needed: Vec::new(),
+            run_path: Vec::new(),
         }
     }
 
@@ -33,6 +36,37 @@ impl LibraryFile {
 
     pub fn minor(&self) -> Option<u32> {
         self.version.as_ref()?.split('.').nth(1)?.parse().ok()
+    }
+
+    /// The file of this name in the same folder, if there is one.
+    pub fn neighbour(&self, name: &str) -> Option<Self> {
+        let path = self.path.with_file_name(name);
+        path.exists().then(|| Self::named(path))
+    }
+
+    pub(super) fn is_elf_64(path: &Path) -> bool {
+        contents(path).is_some_and(|data| FileHeader64::<Endianness>::parse(&data).is_ok())
+    }
+
+    /// Whether it exports a 32-bit constant of this name whose value is zero.
+    pub fn exports_zero(&self, name: &str) -> bool {
+        let is_zero = || {
+            let data = &contents(&self.path)?;
+            let header = FileHeader64::<Endianness>::parse(data).ok()?;
+            let endian = header.endian().ok()?;
+            let sections = header.sections(endian, data).ok()?;
+            let table = sections.symbols(endian, data, SHT_DYNSYM).ok()?;
+            let (index, symbol) = (table.enumerate())
+                .find(|(_, symbol)| table.symbol_name(endian, symbol) == Ok(name.as_bytes()))?;
+            let section = table.symbol_section(endian, symbol, index).ok()??;
+            let section = sections.section(section).ok()?;
+            let at = symbol
+                .st_value(endian)
+                .checked_sub(section.sh_addr(endian))?;
+            let bytes = section.data(endian, data).ok()?.get(at as usize..)?;
+            Some(bytes.starts_with(&[0; 4]))
+        };
+        is_zero() == Some(true)
     }
 
     /// Reads its headers. Returns the first of `symbols` that it does not export.
@@ -74,8 +108,12 @@ impl LibraryFile {
             match entry.d_tag(endian) {
                 DT_NEEDED => self.needed.push(text()?.into_owned()),
                 DT_SONAME => self.learn_own_name(&text()?),
+                DT_RPATH | DT_RUNPATH => self.learn_run_path(&text()?),
                 _ => {}
             }
+        }
+        if symbols.is_empty() {
+            return Ok(None);
         }
 
         let table = sections.symbols(endian, data, SHT_DYNSYM)?;
@@ -84,6 +122,15 @@ impl LibraryFile {
         let exported: Vec<&[u8]> = names.collect();
         let is_missing = |symbol: &&str| !exported.contains(&symbol.as_bytes());
         Ok(symbols.iter().copied().find(is_missing))
+    }
+
+    fn learn_run_path(&mut self, list: &str) {
+        let origin = self.path.parent().unwrap_or(&self.path).to_string_lossy();
+        let expand = |it: &str| {
+            it.replace("${ORIGIN}", "$ORIGIN")
+                .replace("$ORIGIN", &origin)
+        };
+        self.run_path = list.split(':').map(expand).map(PathBuf::from).collect();
     }
 
     /// A file may have been renamed, so its name counts only where it adds to this one.
@@ -96,6 +143,11 @@ impl LibraryFile {
             self.version = Some(own);
         }
     }
+}
+
+fn contents(path: &Path) -> Option<ReadCache<File>> {
+    let file = path.is_file().then(|| File::open(path))?;
+    file.ok().map(ReadCache::new)
 }
 
 fn version_in(name: &str) -> Option<String> {

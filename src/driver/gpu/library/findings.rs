@@ -89,6 +89,8 @@ pub(in crate::driver::gpu) struct Findings {
     library: &'static str,
     /// In the order of the search, so one that was chosen comes last.
     pub reports: Vec<LibraryReport>,
+    /// The variables that are set, but led nowhere.
+    empty_roots: Vec<String>,
     /// The names and paths that led nowhere.
     absent: Vec<String>,
 }
@@ -98,8 +100,14 @@ impl Findings {
         Self {
             library,
             reports: Vec::new(),
+            empty_roots: Vec::new(),
             absent: Vec::new(),
         }
+    }
+
+    pub(super) fn note_empty_root(&mut self, note: String) {
+        tracing::info!("looking for {} in vain: {note}", self.library);
+        self.empty_roots.push(note);
     }
 
     pub(super) fn note_absent(&mut self, path: &Path) {
@@ -162,13 +170,23 @@ impl Findings {
         unfit.map(LibraryReport::path)
     }
 
-    /// Each library that was passed over, with the reason, and then where there was none.
+    pub fn has_refusals(&self) -> bool {
+        self.refusals().next().is_some()
+    }
+
+    /// Each library that was passed over, with the reason, or else where there was none.
     pub fn tried(&self) -> Vec<String> {
-        self.refusals().chain(self.absent.iter().cloned()).collect()
+        let absent: &[String] = if self.has_refusals() {
+            &[]
+        } else {
+            &self.absent
+        };
+        let places = self.empty_roots.iter().chain(absent).cloned();
+        self.refusals().chain(places).collect()
     }
 
     pub fn none_fits(&self, advice: &str) -> Error {
-        let refusals = Vec::from_iter(self.refusals()).join(", ");
+        let refusals = self.tried().join(", ");
         Error::DriverUnsupported {
             library: self.library,
             reason: format!("passed over {refusals}; {advice}"),

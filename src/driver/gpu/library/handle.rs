@@ -7,17 +7,22 @@ use std::ptr::{self, NonNull};
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
-use super::LibraryFile;
+use super::{LibraryFile, dependencies};
 
 /// The parts of ROCm that its runtime and its compiler are linked to. Their names stay the same
 /// over many releases, and `LD_LIBRARY_PATH` comes before the run path that leads to their own.
-const COMPANIONS: [&str; 5] = [
-    "libhsa-runtime64.so.1",
+pub(super) const COMPANIONS: [&str; 5] = [
+    HSA,
     "libhsakmt.so.1",
     "librocprofiler-register.so.0",
-    "libamd_comgr.so.2",
-    "libamd_comgr.so.3",
+    WITH_LLVM[0],
+    WITH_LLVM[1],
 ];
+
+pub(in crate::driver::gpu) const HSA: &str = "libhsa-runtime64.so.1";
+
+/// These are never unloaded. LLVM would keep their options, and abort when they came again.
+const WITH_LLVM: [&str; 2] = ["libamd_comgr.so.2", "libamd_comgr.so.3"];
 
 /// An open library. Dropping it closes it.
 pub(in crate::driver::gpu) struct Handle(NonNull<c_void>);
@@ -28,12 +33,26 @@ impl Handle {
     }
 
     pub fn open(path: &Path) -> Result<Self, String> {
-        Self::open_with(path, 0)
+        if path.is_absolute() {
+            let mut file = LibraryFile::named(path.to_owned());
+            file.read(&[])?;
+            dependencies::check(&file)?;
+        }
+        Self::load(path)
     }
 
     /// Takes what it needs of ROCm from its own folder, unless the process has that already.
     pub fn open_with_companions(file: &LibraryFile) -> Result<Self, String> {
+        dependencies::check(file)?;
         open_after_companions(file, &COMPANIONS)
+    }
+
+    fn load(path: &Path) -> Result<Self, String> {
+        let handle = Self::open_with(path, 0)?;
+        for name in WITH_LLVM {
+            std::mem::forget(Self::already_loaded(name.as_ref()));
+        }
+        Ok(handle)
     }
 
     fn open_with(path: &Path, flags: c_int) -> Result<Self, String> {
@@ -114,24 +133,18 @@ pub(super) fn rocm_residents() -> usize {
     COMPANIONS.iter().filter_map(loaded).count()
 }
 
-/// A companion that fails is left to the loader, which may find another.
+/// In the order of `wanted`, so that what cannot be unloaded comes once the rest has loaded.
 fn open_after_companions(file: &LibraryFile, wanted: &[&str]) -> Result<Handle, String> {
-    let open = |name: &String| {
-        if !wanted.contains(&&**name) || Handle::already_loaded(name.as_ref()).is_some() {
+    let open = |&name: &&str| {
+        let is_needed = file.needed.iter().any(|needed| needed == name);
+        if !is_needed || Handle::already_loaded(name.as_ref()).is_some() {
             return None;
         }
-        let mut companion = LibraryFile::named(file.path.with_file_name(name));
-        if !companion.path.exists() {
-            return None;
-        }
-        let others = Vec::from_iter(wanted.iter().copied().filter(|other| other != name));
+        let mut companion = file.neighbour(name)?;
+        let others = Vec::from_iter(wanted.iter().copied().filter(|&other| other != name));
         let opened = (companion.read(&[])).and_then(|_| open_after_companions(&companion, &others));
         Some(opened.map_err(|reason| format!("as for its own {name}, {reason}")))
     };
-    let companions: Vec<Result<Handle, String>> = file.needed.iter().filter_map(open).collect();
-    // The loader may only say that it found none, which hides the cause.
-    Handle::open(&file.path).map_err(|reason| {
-        let causes = companions.into_iter().filter_map(Result::err);
-        Vec::from_iter([reason].into_iter().chain(causes)).join("; ")
-    })
+    let _companions: Vec<Handle> = wanted.iter().filter_map(open).collect::<Result<_, _>>()?;
+    Handle::load(&file.path)
 }

@@ -3,6 +3,7 @@
 //! A library that is loaded answers every later request for its name, and so do those that it
 //! needs. So a file is judged unopened as far as that goes, and closed again if it fails later.
 
+mod dependencies;
 mod file;
 mod findings;
 mod handle;
@@ -20,7 +21,8 @@ use libloading::os::unix::Library;
 pub(super) use self::file::LibraryFile;
 pub use self::findings::LibraryReport;
 pub(super) use self::findings::{Findings, Refusal};
-pub(super) use self::handle::Handle;
+pub(super) use self::handle::{HSA, Handle};
+pub(super) use self::places::Advice;
 use self::places::Candidate;
 
 /// Where a library may be.
@@ -68,7 +70,11 @@ impl Search<'_> {
     ) -> (Option<J::Accepted>, Findings) {
         let mut findings = Findings::new(self.library);
         let mut seen: HashSet<PathBuf> = HashSet::new();
-        for Candidate { path, origin } in places::candidates(self, runtime) {
+        let candidates = places::candidates(self, runtime);
+        for note in places::empty_roots(self, &candidates) {
+            findings.note_empty_root(note);
+        }
+        for Candidate { path, origin } in candidates {
             let is_loaded = origin == places::LOADED;
             // Only the system's loader can tell what a bare name stands for.
             let opened = if is_loaded {
@@ -80,7 +86,7 @@ impl Search<'_> {
             };
             let path = opened.as_ref().and_then(Handle::path).unwrap_or(path);
             if opened.is_none() && !(path.is_absolute() && path.exists()) {
-                if !is_loaded {
+                if !is_loaded && !self.root_variables.contains(&origin) {
                     findings.note_absent(&path);
                 }
                 continue;

@@ -181,6 +181,33 @@ mod amd {
     }
 
     #[test]
+    fn a_hiprtc_with_an_empty_header_is_passed_over_and_inspecting_makes_no_program() {
+        let install = |machine: &Machine| {
+            for (minor, size) in [(0, 0), (3, 1 << 16)] {
+                let folder = format!("6.{minor}/lib");
+                Stub::hiprtc(6, minor).install(machine, &folder);
+                Stub::comgr(2).install(machine, &folder);
+                let value = format!(r#" __attribute__((section(".data"))) = {size};"#);
+                Stub::new("libhiprtc-builtins.so.6")
+                    .with("__hipRTC_header_size", &value)
+                    .install(machine, &folder);
+            }
+        };
+        on_machine(
+            install,
+            &[("ROCM_PATH", "6.0"), ("LD_LIBRARY_PATH", "6.3/lib")],
+            |machine| {
+                let expected = [
+                    "6.0/lib, ROCM_PATH: it is a broken build, whose built-in header is empty",
+                    "6.3/lib, the loader's path: used",
+                ];
+                assert_eq!(machine.verdicts(Backend::Hip, "hiprtc"), expected);
+                assert_eq!(machine.log("create"), [""; 0]);
+            },
+        );
+    }
+
+    #[test]
     fn a_hiprtc_without_its_comgr_is_passed_over() {
         let install = |machine: &Machine| {
             Stub::hiprtc(7, 0).install(machine, "alone");

@@ -6,11 +6,11 @@
 use super::stubs::Stub;
 use super::*;
 use crate::driver::gpu::discover;
-use crate::driver::gpu::library::places;
-use crate::driver::gpu::requirement::ROCM;
+use crate::driver::gpu::library::{HSA, places};
+use crate::driver::gpu::requirement::{ROCM, Requirement};
 use crate::error::Error;
 
-const HSA: &str = "libhsa-runtime64.so.1";
+const COMGR: &str = "libamd_comgr.so.2";
 
 fn runtimes(machine: &Machine) -> Vec<String> {
     machine.verdicts(Backend::Hip, "runtime")
@@ -57,6 +57,10 @@ fn a_named_rocm_beats_the_loaders_path_and_brings_its_own_parts() {
         &variables,
         |machine| {
             assert_eq!(runtimes(machine), ["b/lib, ROCM_PATH: used"]);
+            assert_eq!(
+                machine.verdicts(Backend::Hip, "HSA"),
+                ["b/lib, loaded with HIP: used"]
+            );
             assert_eq!(
                 machine.log("load")[..2],
                 ["b/lib/libhsa-runtime64", "b/lib/libamdhip64"]
@@ -255,5 +259,132 @@ fn an_old_cuda_driver_is_passed_over_unstarted() {
         assert_eq!(machine.verdicts(Backend::Cuda, "driver"), expected);
         assert_eq!(machine.log("start"), ["b/libcuda"]);
         assert_eq!(machine.log("unload"), ["a/libcuda"]);
+    });
+}
+
+fn cut_short(machine: &Machine, file: &str) {
+    let path = machine.0.join(file);
+    fs::write(&path, &fs::read(&path).unwrap()[..5000]).unwrap();
+}
+
+fn rocm_with_llvm(machine: &Machine, folder: &str, hip: Stub) {
+    Stub::new("libLLVM.so.19").install(machine, folder);
+    Stub::comgr(2)
+        .needing("libLLVM.so.19")
+        .install(machine, folder);
+    Stub::new(HSA).install(machine, folder);
+    hip.needing(COMGR).needing(HSA).install(machine, folder);
+}
+
+#[test]
+fn a_rocm_with_a_damaged_or_missing_part_is_passed_over_unopened() {
+    let install = |machine: &Machine| {
+        for folder in ["a", "b", "c", "whole"] {
+            rocm_with_llvm(machine, folder, Stub::hip(6, 3));
+        }
+        Stub::hip(7, 0).install(machine, "e");
+        Stub::comgr(3).install(machine, "e");
+        for file in [
+            "a/libamd_comgr.so.2",
+            "b/libhsa-runtime64.so.1",
+            "c/libLLVM.so.19",
+            "e/libamd_comgr.so.3",
+        ] {
+            cut_short(machine, file);
+        }
+        Stub::new("libgone.so.1").install(machine, "d");
+        rocm_with_llvm(machine, "d", Stub::hip(6, 3).needing("libgone.so.1"));
+        fs::remove_file(machine.0.join("d/libgone.so.1")).unwrap();
+    };
+    on_machine(
+        install,
+        &[("ASYNC_HIP_LIBRARY_PATH", "a:b:c:d:e:whole")],
+        |machine| {
+            let verdicts = runtimes(machine);
+            let expected = [
+                "its own libamd_comgr.so.2, it is not a whole",
+                "its own libhsa-runtime64.so.1, it is not a whole",
+                "its own libLLVM.so.19, it is not a whole",
+                "cannot be loaded: libgone.so.1",
+                "its own libamd_comgr.so.3, it is not a whole",
+                "used",
+            ];
+            assert_eq!(verdicts.len(), expected.len(), "{verdicts:?}");
+            for (verdict, phrase) in verdicts.iter().zip(expected) {
+                assert_mentions(verdict, &[phrase]);
+            }
+            assert!(
+                machine
+                    .log("load")
+                    .iter()
+                    .all(|it| it.starts_with("whole/"))
+            );
+        },
+    );
+}
+
+#[test]
+fn comgr_is_never_unloaded() {
+    let install = |machine: &Machine| {
+        rocm_with_llvm(machine, "a", Stub::hip(6, 3).without("hipEventQuery"));
+    };
+    on_machine(install, &[("ASYNC_HIP_LIBRARY_PATH", "a")], |machine| {
+        assert_mentions(
+            discover(Backend::Hip).unwrap_err(),
+            &["lacks hipEventQuery"],
+        );
+        let times = |event| {
+            machine
+                .log(event)
+                .iter()
+                .filter(|it| it.contains("comgr"))
+                .count()
+        };
+        assert_eq!((times("load"), times("unload")), (1, 0));
+    });
+}
+
+#[test]
+fn a_root_that_holds_nothing_is_named_with_its_value() {
+    let install = |machine: &Machine| Stub::hip(6, 3).install(machine, "a/lib");
+    on_machine(
+        install,
+        &[("ROCM_PATH", "a/lib"), ("HIP_PATH", "a ")],
+        |machine| {
+            let root = machine.0.display();
+            let expected = [
+                &*format!("ROCM_PATH=\"{root}/a/lib\" (it is in none of that folder's lib, "),
+                &format!("HIP_PATH=\"{root}/a \" (that is not a folder)"),
+            ];
+            // The machine may have a ROCm of its own.
+            let (_, findings) = Requirement::of(Backend::Hip).find(|_, _| Err::<(), _>("anything"));
+            assert_mentions(Requirement::of(Backend::Hip).refusal(&findings), &expected);
+        },
+    );
+}
+
+#[test]
+fn a_root_may_have_a_multiarch_folder() {
+    let folder = format!("usr/lib/{}-linux-gnu", env::consts::ARCH);
+    let install = |machine: &Machine| Stub::hip(6, 3).install(machine, &folder);
+    on_machine(install, &[("ROCM_PATH", "usr")], |machine| {
+        assert_eq!(runtimes(machine), [format!("{folder}, ROCM_PATH: used")]);
+    });
+}
+
+#[test]
+fn the_error_leads_with_the_cause_and_advises_the_variable_that_counts() {
+    let install = |machine: &Machine| {
+        Stub::hip(6, 3).install(machine, "a");
+        cut_short(machine, "a/libamdhip64.so.6");
+    };
+    let variables = [("ASYNC_HIP_LIBRARY_PATH", "none:a"), ("ROCM_PATH", "b")];
+    on_machine(install, &variables, |machine| {
+        let error = discover(Backend::Hip).unwrap_err().to_string();
+        let start = format!("cannot be used: passed over {}/a/", machine.0.display());
+        assert_mentions(&error, &[&start, "cut short", "ASYNC_HIP_LIBRARY_PATH"]);
+        for phrase in ["not found", "/none/", "ROCM_PATH"] {
+            assert!(!error.contains(phrase), "{error}");
+        }
     });
 }

@@ -36,7 +36,7 @@ pub(super) struct Stub {
     /// The parameters and the body of each.
     functions: BTreeMap<&'static str, String>,
     options: Vec<String>,
-    needs: Option<&'static str>,
+    needs: Vec<&'static str>,
 }
 
 impl Stub {
@@ -45,7 +45,7 @@ impl Stub {
             file: file.to_owned(),
             functions: BTreeMap::new(),
             options: Vec::new(),
-            needs: None,
+            needs: Vec::new(),
         }
     }
 
@@ -105,6 +105,7 @@ impl Stub {
         let comgr = if (major, minor) < (6, 4) { 2 } else { 3 };
         Self::new(&format!("libhiprtc.so.{major}.{minor}"))
             .exporting(COMPILER_TABLES, "hiprtc")
+            .with("hiprtcCreateProgram", r#"() { return note("create"); }"#)
             .with("hiprtcCompileProgram", COMPILE)
             .with(
                 "comgr",
@@ -141,7 +142,7 @@ impl Stub {
 
     /// Linked to a library in its own folder, with a run path as ROCm's have.
     pub fn needing(mut self, library: &'static str) -> Self {
-        self.needs = Some(library);
+        self.needs.push(library);
         self
     }
 

@@ -45,6 +45,7 @@ fn nothing_comes_from_a_rocm_on_the_loaders_path_if_another_is_named() {
         |machine| {
             let expected = [
                 "6.3/lib, ROCM_PATH: used",
+                "6.3/lib, loaded with HIP: used",
                 "6.3/lib, ROCM_PATH: used",
                 "6.3/lib, loaded with hiprtc: used",
             ];
@@ -55,6 +56,16 @@ fn nothing_comes_from_a_rocm_on_the_loaders_path_if_another_is_named() {
             assert!(!maps.contains(old.to_str().unwrap()), "{maps}");
         },
     );
+}
+
+#[test]
+#[ignore = "needs ROCm 6.0"]
+fn condas_hiprtc_6_0_is_an_error_and_no_abort() {
+    let install = |machine: &Machine| link(machine, "ASYNC_HIP_ROCM_6_0", "6.0");
+    on_machine(install, &[("ASYNC_HIP_LIBRARY_PATH", "6.0/lib")], |_| {
+        let error = inspect(Backend::Hip).unwrap().compiler_error.unwrap();
+        assert_mentions(error, &["built-in header is empty"]);
+    });
 }
 
 #[test]
