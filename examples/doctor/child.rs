@@ -77,7 +77,10 @@ impl Children {
 
         let said = read(&stderr)?;
         let cause = match status.map(|status| (status, status.code())) {
-            None => Some(format!("it timed out after {} s", self.timeout.as_secs())),
+            None => Some(format!(
+                "it timed out after {} s; --timeout gives it longer",
+                self.timeout.as_secs()
+            )),
             Some((status, None)) => Some(format!("it crashed with {status}")),
             Some((_, Some(actual))) if actual == i32::from(code) => None,
             Some((_, Some(1))) if said.starts_with("error: ") => Some(String::new()),

@@ -13,6 +13,7 @@ mod survey;
 mod system;
 
 use std::error::Error;
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -76,7 +77,10 @@ fn main() -> ExitCode {
         Some(Job::Exit { device, threads }) => exit::act_out(device, threads),
     };
     ended.unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        // Whoever closed the pipe has read enough.
+        if error.downcast_ref().map(io::Error::kind) != Some(ErrorKind::BrokenPipe) {
+            eprintln!("error: {error}");
+        }
         ExitCode::FAILURE
     })
 }
@@ -89,25 +93,36 @@ fn examine(options: &Options) -> Outcome<ExitCode> {
         .map_or(enabled, |device| vec![device.backend()]);
     let children = Children::new(Duration::from_secs(options.timeout.into()))?;
 
-    let mut report = Report::begin();
+    let mut report = Report::begin()?;
     let mut surveys: Vec<Survey> = Vec::new();
     for backend in backends {
         let survey = Survey::take(&children, backend);
-        report.add_survey(&survey);
+        report.add_survey(&survey)?;
         surveys.push(survey);
     }
 
-    let tested = options
-        .device
-        .map_or_else(|| first_devices(&surveys), |named| vec![named]);
+    let is_listed = |device| {
+        surveys
+            .iter()
+            .flat_map(Survey::devices)
+            .any(|it| it == device)
+    };
+    let tested = match options.device {
+        None => first_devices(&surveys),
+        Some(named) if !named.backend().is_gpu() || is_listed(named) => vec![named],
+        Some(named) => {
+            report.add_missing_device(named)?;
+            Vec::new()
+        }
+    };
     for &device in &tested {
-        report.begin_self_test(device);
+        report.begin_self_test(device)?;
         let other = another_device(&surveys, device);
         for &part in Part::value_variants() {
-            report.add_verdict(part, &part.run(&children, device, other));
+            report.add_verdict(part, &part.run(&children, device, other))?;
         }
     }
-    Ok(report.finish(&surveys, &tested))
+    Ok(report.finish(&surveys, &tested)?)
 }
 
 /// Each vendor's first GPU, or else the CPU if that is allowed.

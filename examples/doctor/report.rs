@@ -1,6 +1,7 @@
 //! Prints each finding as it comes, and at the end the text for a bug report.
 
 use std::env;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use async_hip::DeviceId;
@@ -19,48 +20,55 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn begin() -> Self {
+    pub fn begin() -> io::Result<Self> {
         let mut report = Self::default();
-        report.add("System".to_owned());
+        report.add("System".to_owned())?;
         for line in system::describe() {
-            report.add(item(&line));
+            report.add(item(&line))?;
         }
-        report
+        Ok(report)
     }
 
-    pub fn add_survey(&mut self, Survey { backend, facts }: &Survey) {
-        self.add(format!("\nBackend {backend}"));
+    pub fn add_survey(&mut self, Survey { backend, facts }: &Survey) -> io::Result<()> {
+        self.add(format!("\nBackend {backend}"))?;
         for line in &facts.lines {
-            self.add(item(line));
+            self.add(item(line))?;
         }
         match &facts.health {
             Health::Ready => {}
-            Health::Absent(reason) => self.add(item(reason)),
+            Health::Absent(reason) => self.add(item(reason))?,
             Health::Doubtful(reason) | Health::Broken(reason) => {
-                self.add(item(&format!("PROBLEM: {reason}")));
+                self.add(item(&format!("PROBLEM: {reason}")))?;
             }
         }
         for quirk in &facts.quirks {
-            println!("{}", item(quirk));
+            writeln!(io::stdout(), "{}", item(quirk))?;
             self.lines.extend(quirk.lines().next().map(item));
         }
+        Ok(())
     }
 
-    pub fn begin_self_test(&mut self, device: DeviceId) {
-        self.add(format!("\nSelf-test on {device}"));
+    pub fn begin_self_test(&mut self, device: DeviceId) -> io::Result<()> {
+        self.add(format!("\nSelf-test on {device}"))
     }
 
-    pub fn add_verdict(&mut self, part: Part, verdict: &Verdict) {
+    pub fn add_missing_device(&mut self, device: DeviceId) -> io::Result<()> {
+        self.add(format!(
+            "\nPROBLEM: {device} is not among the devices above"
+        ))
+    }
+
+    pub fn add_verdict(&mut self, part: Part, verdict: &Verdict) -> io::Result<()> {
         let (count, text) = match verdict {
             Verdict::Passed => (&mut self.passed, "passed".to_owned()),
             Verdict::Skipped(reason) => (&mut self.skipped, format!("skipped: {reason}")),
             Verdict::Failed(reason) => (&mut self.failed, format!("FAILED: {reason}")),
         };
         *count += 1;
-        self.add(item(&format!("{:<12} {text}", part.name())));
+        self.add(item(&format!("{:<12} {text}", part.name())))
     }
 
-    pub fn finish(mut self, surveys: &[Survey], tested: &[DeviceId]) -> ExitCode {
+    pub fn finish(mut self, surveys: &[Survey], tested: &[DeviceId]) -> io::Result<ExitCode> {
         let has_gpu = tested.iter().any(|device| device.backend().is_gpu());
         let mut is_well = self.failed == 0 && !tested.is_empty();
         let (passed, failed, skipped) = (self.passed, self.failed, self.skipped);
@@ -89,18 +97,23 @@ impl Report {
         summary.push(format!("Result: {}", if is_well { "ok" } else { "FAILED" }));
         self.lines.push(format!("\n{}", summary.join("\n")));
 
-        println!("\nFor a bug report, paste this:\n");
-        println!("```text\n{}\n```", without_home(&self.lines.join("\n")));
-        if is_well {
+        writeln!(io::stdout(), "\nFor a bug report, paste this:\n")?;
+        writeln!(
+            io::stdout(),
+            "```text\n{}\n```",
+            without_home(&self.lines.join("\n"))
+        )?;
+        Ok(if is_well {
             ExitCode::SUCCESS
         } else {
             ExitCode::FAILURE
-        }
+        })
     }
 
-    fn add(&mut self, line: String) {
-        println!("{line}");
+    fn add(&mut self, line: String) -> io::Result<()> {
+        writeln!(io::stdout(), "{line}")?;
         self.lines.push(line);
+        Ok(())
     }
 }
 

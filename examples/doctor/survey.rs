@@ -79,38 +79,55 @@ pub async fn print(backend: Backend) -> Outcome {
     let facts = Facts {
         lines,
         quirks: quirks.collect(),
-        health: health(&report),
+        health: health(backend, &report),
         devices: devices.iter().map(|info| info.id.to_string()).collect(),
     };
     println!("\n{MARK}{}", serde_json::to_string(&facts)?);
     Ok(())
 }
 
-fn health(report: &BackendReport) -> Health {
+fn health(backend: Backend, report: &BackendReport) -> Health {
     let has_gpu = report.has_kernel_driver();
     let is_damaged = report
         .libraries()
         .iter()
         .any(|it| it.passed_over().is_some());
     match report.devices() {
-        Ok([]) if has_gpu => Health::Doubtful(
-            "the kernel has a driver, but the runtime finds no device: check that it supports \
-             this GPU, that you may open the device files, and the variables that hide devices"
-                .to_owned(),
-        ),
-        Ok([]) => Health::Absent("the runtime finds no device".to_owned()),
+        Ok([]) if has_gpu => Health::Doubtful(format!(
+            "the kernel has a driver, but {}",
+            why_no_device(backend, report)
+        )),
+        Ok([]) => Health::Absent(why_no_device(backend, report)),
         Ok(_) => Health::Ready,
         Err(error @ Error::DriverMissing { .. }) if has_gpu || is_damaged => {
             Health::Doubtful(error.to_string())
         }
-        Err(Error::DriverMissing {
-            library, advice, ..
-        }) => Health::Absent(format!("{library} is not installed; to use it, {advice}")),
+        Err(error @ Error::DriverMissing { .. }) => Health::Absent(error.to_string()),
         Err(error @ Error::DriverUnsupported { .. }) if !has_gpu => {
             Health::Doubtful(error.to_string())
         }
         Err(error) => Health::Broken(error.to_string()),
     }
+}
+
+fn why_no_device(backend: Backend, report: &BackendReport) -> String {
+    let libraries = report.libraries();
+    let mut runtimes = libraries
+        .iter()
+        .filter(|it| it.name() == libraries[0].name());
+    let text = if backend == Backend::Hip {
+        "the runtime finds no device. If there is an AMD GPU, check that /dev/kfd exists (amdgpu \
+         makes it; a container needs it and /dev/dri passed in), that you are in the render group, \
+         that HIP_VISIBLE_DEVICES, ROCR_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES do not hide it, \
+         and that this ROCm supports it"
+    } else if runtimes.all(|it| it.passed_over().is_some_and(|why| why.contains("a stub"))) {
+        "only the CUDA toolkit's stub was found, which runs nothing. Install NVIDIA's driver, or \
+         list its folder in ASYNC_HIP_LIBRARY_PATH"
+    } else {
+        "the runtime finds no device. If there is an NVIDIA GPU, check that nvidia-smi lists it, \
+         that you may open /dev/nvidiactl, and that CUDA_VISIBLE_DEVICES does not hide it"
+    };
+    text.to_owned()
 }
 
 fn describe_library(library: &LibraryReport) -> String {

@@ -134,6 +134,50 @@ fn a_forced_backend_never_falls_back() {
 }
 
 #[test]
+fn a_device_that_does_not_exist_fails_once() {
+    let doctor = Example::new("doctor");
+    let report = report_of(&mut isolated(&doctor, "", &["--device", "hip:9"]), 1);
+    assert_mentions(
+        &report,
+        &[
+            "hip:9 is not among",
+            "NOTHING was tested",
+            "/libamdhip64.so.6",
+        ],
+    );
+    assert_eq!(report.matches("hip:9").count(), 1, "{report}");
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let (doctor, (_, writer)) = (Example::new("doctor"), std::io::pipe().unwrap());
+    let output = isolated(&doctor, "cpu", &[])
+        .stdout(writer)
+        .output()
+        .unwrap();
+    assert_eq!((output.status.code(), &*output.stderr), (Some(1), &[][..]));
+}
+
+#[test]
+#[ignore = "needs ROCm 6.3 and CUDA 13.0's stub library"]
+fn a_runtime_without_a_device_gets_a_next_step() {
+    let folder = |variable| env::var(variable).expect("run .ci/check-vendors");
+    let (rocm, stub) = (folder("ASYNC_HIP_ROCM"), folder("ASYNC_HIP_CUDA_STUB_13_0"));
+    let doctor = Example::new("doctor");
+    for (backend, expected) in [
+        ("hip", &["using HSA 1", "/dev/kfd", "render group"][..]),
+        ("cuda", &["only the CUDA toolkit's stub"]),
+    ] {
+        let mut command = isolated(&doctor, backend, &[]);
+        command.env("ASYNC_HIP_LIBRARY_PATH", format!("{rocm}/lib:{stub}"));
+        assert_mentions(
+            &report_of(command.env("HIP_VISIBLE_DEVICES", "-1"), 1),
+            expected,
+        );
+    }
+}
+
+#[test]
 fn a_runtime_that_crashes_shows_its_signal_and_its_last_words() {
     let doctor = Example::new("doctor");
     build_library(
@@ -175,7 +219,10 @@ fn a_part_that_hangs_is_ended_and_the_rest_still_run() {
     let mut command = isolated(&doctor, "cpu", &["--timeout", "2", "--device", "cpu:3"]);
     let report = report_of(command.env("CXX", doctor.path("slow")), 1);
     for part in PARTS.into_iter().filter(|&part| part != "copies") {
-        assert_eq!(verdict(&report, part), "FAILED: it timed out after 2 s");
+        assert_eq!(
+            verdict(&report, part),
+            "FAILED: it timed out after 2 s; --timeout gives it longer"
+        );
     }
     assert_mentions(&report, &["Self-test on cpu:3"]);
 }
