@@ -197,11 +197,16 @@ impl Requirement {
         if findings.first_unfit().is_some() {
             return findings.none_fits(self.upgrade.text());
         }
+        let is_present = findings.has_refusals();
         Error::DriverMissing {
             library: self.library,
-            tried: findings.tried(),
+            tried: if is_present {
+                findings.causes()
+            } else {
+                findings.tried()
+            },
             advice: self.install.text(),
-            is_present: findings.has_refusals(),
+            is_present,
         }
     }
 

@@ -174,19 +174,18 @@ impl Findings {
         self.refusals().next().is_some()
     }
 
-    /// Each library that was passed over, with the reason, or else where there was none.
+    /// Each library that was passed over and each variable that led nowhere, with the reason.
+    pub fn causes(&self) -> Vec<String> {
+        self.refusals().chain(self.empty_roots.clone()).collect()
+    }
+
+    /// The `causes`, and then where there was no library.
     pub fn tried(&self) -> Vec<String> {
-        let absent: &[String] = if self.has_refusals() {
-            &[]
-        } else {
-            &self.absent
-        };
-        let places = self.empty_roots.iter().chain(absent).cloned();
-        self.refusals().chain(places).collect()
+        [self.causes(), self.absent.clone()].concat()
     }
 
     pub fn none_fits(&self, advice: &str) -> Error {
-        let refusals = self.tried().join(", ");
+        let refusals = self.causes().join(", ");
         Error::DriverUnsupported {
             library: self.library,
             reason: format!("passed over {refusals}; {advice}"),
