@@ -4,7 +4,7 @@
 //! constant time, and is a snapshot that later changes do not reach.
 
 use std::cmp::Ordering;
-use std::ops::{ControlFlow, Range};
+use std::ops::{ControlFlow, Range, RangeInclusive};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -18,6 +18,8 @@ const MOST_FREED_IN_PLACE: usize = 512;
 
 /// The start, the end and the tag of an entry.
 pub(crate) type Key = (usize, usize, u64);
+
+pub(super) const ALL_TAGS: RangeInclusive<u64> = 0..=u64::MAX;
 
 pub(crate) trait Value: Clone + Send + Sync + 'static {
     /// How far it has come, so that searches can skip it. It never falls.
@@ -90,17 +92,26 @@ impl<T: Value> IntervalMap<T> {
         remove(&mut self.0, key);
     }
 
-    /// Visits the entries that overlap `range` and have made less progress than `below`, by key.
-    /// It stops when `visit` says so, or after `steps` nodes.
+    /// Visits the entries that overlap `range`, have one of `tags` and have made less progress than
+    /// `below`, by key. It stops when `visit` says so, or after `steps` nodes. Many entries of one
+    /// range with other tags cost only a logarithm.
     #[inline]
     pub(crate) fn search<'a>(
         &'a self,
         range: &Range<usize>,
+        tags: RangeInclusive<u64>,
         below: u8,
-        mut steps: usize,
-        mut visit: impl FnMut(&'a Entry<T>) -> ControlFlow<()>,
+        steps: usize,
+        visit: impl FnMut(&'a Entry<T>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        search(&self.0, range, below, &mut steps, &mut visit)
+        let mut search = Search {
+            range,
+            tags,
+            below,
+            steps,
+            visit,
+        };
+        search.descend(&self.0, None, None)
     }
 
     /// A [`search`](Self::search) that never stops early.
@@ -110,7 +121,7 @@ impl<T: Value> IntervalMap<T> {
         below: u8,
         mut visit: impl FnMut(&'a Entry<T>),
     ) {
-        let _never_breaks = self.search(range, below, usize::MAX, |entry| {
+        let _never_breaks = self.search(range, ALL_TAGS, below, usize::MAX, |entry| {
             visit(entry);
             ControlFlow::Continue(())
         });
@@ -365,43 +376,64 @@ fn remove_within<T: Value>(
     }
 }
 
-fn search<'a, T: Value>(
-    link: &'a Link<T>,
-    range: &Range<usize>,
+struct Search<'r, V> {
+    range: &'r Range<usize>,
+    tags: RangeInclusive<u64>,
     below: u8,
-    steps: &mut usize,
-    visit: &mut impl FnMut(&'a Entry<T>) -> ControlFlow<()>,
-) -> ControlFlow<()> {
-    let Some(node) = link.as_deref().filter(|node| node.max_end > range.start) else {
-        return ControlFlow::Continue(());
-    };
-    let known = node.progress.load(Acquire);
-    if known >= below {
-        return ControlFlow::Continue(());
-    }
-    if *steps == 0 {
-        return ControlFlow::Break(());
-    }
-    *steps -= 1;
-    search(&node.left, range, below, steps, visit)?;
-    if node.entry.range.start >= range.end {
-        return ControlFlow::Continue(());
-    }
-    let mut progress = 0;
-    if node.entry.overlaps(range) {
-        progress = node.entry.value.progress();
-        if progress < below {
-            visit(&node.entry)?;
+    steps: usize,
+    visit: V,
+}
+
+impl<V> Search<'_, V> {
+    /// The keys under `link` lie between those of `after` and `before`.
+    fn descend<'a, T: Value>(
+        &mut self,
+        link: &'a Link<T>,
+        after: Option<&Entry<T>>,
+        before: Option<&Entry<T>>,
+    ) -> ControlFlow<()>
+    where
+        V: FnMut(&'a Entry<T>) -> ControlFlow<()>,
+    {
+        let Some(node) = link
+            .as_deref()
+            .filter(|node| node.max_end > self.range.start)
+        else {
+            return ControlFlow::Continue(());
+        };
+        let known = node.progress.load(Acquire);
+        let has_other_tags = after.zip(before).is_some_and(|(after, before)| {
+            after.range == before.range
+                && (after.tag >= *self.tags.end() || before.tag <= *self.tags.start())
+        });
+        if known >= self.below || has_other_tags {
+            return ControlFlow::Continue(());
         }
+        if self.steps == 0 {
+            return ControlFlow::Break(());
+        }
+        self.steps -= 1;
+        let entry = &node.entry;
+        self.descend(&node.left, after, Some(entry))?;
+        if entry.range.start >= self.range.end {
+            return ControlFlow::Continue(());
+        }
+        let mut progress = 0;
+        if entry.overlaps(self.range) && self.tags.contains(&entry.tag) {
+            progress = entry.value.progress();
+            if progress < self.below {
+                (self.visit)(entry)?;
+            }
+        }
+        self.descend(&node.right, Some(entry), before)?;
+        let children = node.left.iter().chain(&node.right);
+        let least = children.fold(progress, |least, c| least.min(c.progress.load(Acquire)));
+        if least > known {
+            // Racing searches may lower it again, to a value that is still true.
+            node.progress.store(least, Release);
+        }
+        ControlFlow::Continue(())
     }
-    search(&node.right, range, below, steps, visit)?;
-    let children = node.left.iter().chain(&node.right);
-    let least = children.fold(progress, |least, c| least.min(c.progress.load(Acquire)));
-    if least > known {
-        // Racing searches may lower it again, to a value that is still true.
-        node.progress.store(least, Release);
-    }
-    ControlFlow::Continue(())
 }
 
 fn collect_after<'a, T>(

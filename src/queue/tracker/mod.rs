@@ -21,7 +21,7 @@ use smallvec::SmallVec;
 use self::interval_map::IntervalMap;
 pub(super) use self::interval_map::{Entry, Value};
 pub(super) use self::predecessors::Predecessors;
-use self::predecessors::Query;
+use self::predecessors::{Query, tags_of};
 pub(crate) use self::uses::Mode;
 pub(super) use self::uses::Uses;
 use super::{Hold, Need};
@@ -207,7 +207,7 @@ impl Tracker {
         for Access { range, mode, .. } in accesses {
             // A lane's newest read or update of a range stands for its earlier ones.
             let is_shared = mode.may_share_with(*mode);
-            let tag = lane.filter(|_| is_shared).unwrap_or(0) as u64;
+            let tag = (lane.filter(|_| is_shared)).map_or(0, |lane| *tags_of(lane).start());
             (state.uses).record(range.clone(), *mode, tag, operation.clone());
         }
         self.len.store(state.uses.len(), Relaxed);
@@ -252,8 +252,7 @@ fn report(map: &IntervalMap<Arc<Completion>>, query: Query, found: &mut impl Fou
     for earlier in listed {
         match query.only_on {
             None => found.conflict(earlier, query.need),
-            Some(_) if query.concerns(earlier) => found.shared_update(earlier),
-            Some(_) => {}
+            Some(_) => found.shared_update(earlier),
         }
     }
 }

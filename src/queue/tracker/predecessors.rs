@@ -1,10 +1,10 @@
 //! The earlier operations on a range, where there are too many for a caller to list.
 
 use std::collections::BTreeMap;
-use std::ops::{ControlFlow, Range};
+use std::ops::{ControlFlow, Range, RangeInclusive};
 use std::sync::Arc;
 
-use super::interval_map::{IntervalMap, Value};
+use super::interval_map::{ALL_TAGS, IntervalMap, Value};
 use crate::queue::Need;
 use crate::reactor::{Completion, Stage};
 
@@ -23,6 +23,13 @@ impl Value for Arc<Completion> {
     }
 }
 
+/// A lane's entries have the first of these. The others are for those that a cut has left with the
+/// same range. A lane's address has 48 bits.
+pub(super) fn tags_of(lane: usize) -> RangeInclusive<u64> {
+    let first = (lane as u64) << 16;
+    first..=first | 0xFFFF
+}
+
 /// A search for the operations that one access comes after.
 #[derive(Clone)]
 pub(super) struct Query {
@@ -33,7 +40,7 @@ pub(super) struct Query {
 }
 
 impl Query {
-    /// Visits those that may still matter, on any lane, as [`IntervalMap::search`] does.
+    /// Visits those that may still matter, as [`IntervalMap::search`] does.
     #[inline]
     pub(super) fn search<'a>(
         &self,
@@ -45,12 +52,14 @@ impl Query {
             Need::Order => DONE,
             Need::Data | Need::Success => SUCCEEDED,
         };
-        map.search(&self.range, below, steps, |entry| visit(&entry.value))
+        map.search(&self.range, self.tags(), below, steps, |entry| {
+            visit(&entry.value)
+        })
     }
 
     #[inline]
-    pub(super) fn concerns(&self, operation: &Completion) -> bool {
-        self.only_on.is_none() || self.only_on == operation.lane_id()
+    fn tags(&self) -> RangeInclusive<u64> {
+        self.only_on.map_or(ALL_TAGS, tags_of)
     }
 }
 
@@ -72,9 +81,7 @@ impl Predecessors {
 
     pub(in crate::queue) fn for_each(&self, mut visit: impl FnMut(&Arc<Completion>)) {
         let _never_breaks = self.query.search(&self.map, usize::MAX, |operation| {
-            if self.query.concerns(operation) {
-                visit(operation);
-            }
+            visit(operation);
             ControlFlow::Continue(())
         });
     }
@@ -85,13 +92,12 @@ impl Predecessors {
         let Self { map, query } = self;
         let number = |operation: &Completion| operation.place.as_ref().map(|p| p.number());
         let mut newest = BTreeMap::<Option<usize>, &Arc<Completion>>::new();
-        map.for_each(&query.range, DONE, |entry| {
-            if query.concerns(&entry.value) {
-                let kept = newest.entry(entry.value.lane_id()).or_insert(&entry.value);
-                if number(&entry.value) > number(kept) {
-                    *kept = &entry.value;
-                }
+        let _never_breaks = map.search(&query.range, query.tags(), DONE, usize::MAX, |entry| {
+            let kept = newest.entry(entry.value.lane_id()).or_insert(&entry.value);
+            if number(&entry.value) > number(kept) {
+                *kept = &entry.value;
             }
+            ControlFlow::Continue(())
         });
         // A lane submits in order.
         if let Some(&waiting) = newest.values().find(|o| !o.has_reached(Stage::Submitted)) {
@@ -99,7 +105,7 @@ impl Predecessors {
         }
         let mut all = Vec::from_iter(newest.into_values().cloned());
         let _stops_at_the_first = query.search(map, usize::MAX, |operation| {
-            if query.concerns(operation) && operation.result().is_err() {
+            if operation.result().is_err() {
                 all.push(operation.clone());
                 return ControlFlow::Break(());
             }

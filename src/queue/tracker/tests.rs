@@ -110,6 +110,36 @@ fn the_map_and_its_snapshots_match_a_list() {
     }
 }
 
+#[test]
+fn a_search_by_tag_finds_its_entries_without_looking_at_the_others() {
+    for seed in 0..50 {
+        let (mut rng, mut map) = (Rng::with_seed(seed), IntervalMap::<u32>::default());
+        let mut model = std::collections::BTreeMap::new();
+        for value in 0..3000 {
+            let range = [0..8, 0..4, 6..9][rng.usize(..3)].clone();
+            let tag = rng.u64(..2000);
+            model.insert((range.start, range.end, tag), value);
+            map.insert(Entry { range, tag, value });
+        }
+        for _ in 0..20 {
+            let (first, mut found) = (rng.u64(..2000), Vec::new());
+            let tags = first..=first + rng.u64(..4);
+            let search = map.search(&(4..7), tags.clone(), 1, MOST_SEARCHED, |entry| {
+                found.push(entry.value);
+                ControlFlow::Continue(())
+            });
+            let expected =
+                (model.iter()).filter(|((_, end, tag), _)| *end > 4 && tags.contains(tag));
+            assert!(search.is_continue(), "seed {seed}");
+            assert_eq!(
+                found,
+                Vec::from_iter(expected.map(|(_, &value)| value)),
+                "seed {seed}"
+            );
+        }
+    }
+}
+
 /// Operations have no lane here, and so count as being on one, where they finish in order.
 #[test]
 fn random_uses_get_the_order_and_the_poison_of_a_model_of_each_byte() {
