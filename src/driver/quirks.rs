@@ -79,7 +79,7 @@ static TABLE: &[Entry] = &[
         when: When::Releases(Backend::Hip, FIRST..=LAST),
         behaviour: "a graph's memset node can write the wrong bytes",
         remedy: "fills stay out of the driver's graphs",
-        source: "ROCm/rocm-systems#1068; pytorch/pytorch#197377",
+        source: "pytorch/pytorch#197377",
     },
     Entry {
         quirk: Quirk::GraphUpdatesLeak,
@@ -93,7 +93,7 @@ static TABLE: &[Entry] = &[
         when: When::Releases(Backend::Hip, FIRST..=(6, 4)),
         behaviour: "a device fault aborts the process",
         remedy: "none",
-        source: "callbackQueue in clr's rocclr/device/rocm/rocdevice.cpp",
+        source: "callbackQueue in clr's rocclr/device/rocm",
     },
     Entry {
         quirk: Quirk::CopiesOutliveFaults,
