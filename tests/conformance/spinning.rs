@@ -48,6 +48,17 @@ async fn a_block_may_wait_for_later_ones() {
 }
 
 #[tokio::test]
+async fn many_blocks_may_wait_for_one_that_is_late() {
+    const BLOCKS: usize = 200;
+    let rig = Rig::new(SOURCE).await;
+    let shape = Shape::new(BLOCKS, 256);
+    let output: Vec<u32> = rig
+        .run("blocks_with_one_late", shape, &[0], BLOCKS + 1)
+        .await;
+    assert_eq!(output, [BLOCKS as u32; BLOCKS + 1]);
+}
+
+#[tokio::test]
 async fn a_lane_may_wait_for_its_own_warp_except_on_amd() {
     let rig = Rig::new(SOURCE).await;
     // AMD's lanes cannot go on apart, so there each has a wavefront to itself.

@@ -66,10 +66,11 @@ __global__ void shuffle_after_a_spin(const unsigned*, unsigned* out) {
 }
 
 // A barrier of the whole grid, as kernels make one by hand.
-#define GRID_BARRIER(name, read)                               \
+#define GRID_BARRIER(name, prepare, read)                      \
     __global__ void name(const unsigned*, unsigned* out) {     \
         unsigned* arrived = out + gridDim.x;                   \
         if (threadIdx.x == 0) {                                \
+            prepare;                                           \
             unsigned seen = atomicAdd(arrived, 1) + 1;         \
             SPIN_WHILE(seen < gridDim.x) seen = read;          \
             out[blockIdx.x] = seen;                            \
@@ -77,8 +78,20 @@ __global__ void shuffle_after_a_spin(const unsigned*, unsigned* out) {
         __syncthreads();                                       \
     }
 
-GRID_BARRIER(blocks_by_add, atomicAdd(arrived, 0))
-GRID_BARRIER(blocks_by_volatile, *(volatile unsigned*)arrived)
+#ifdef __ASYNC_HIP_CPU__
+extern "C" int usleep(unsigned);
+#endif
+
+// On the CPU, it keeps the blocks that its thread has claimed until all others have stalled.
+__device__ void delay_the_first_block() {
+#ifdef __ASYNC_HIP_CPU__
+    if (blockIdx.x == 0) usleep(3000000);
+#endif
+}
+
+GRID_BARRIER(blocks_by_add, , atomicAdd(arrived, 0))
+GRID_BARRIER(blocks_by_volatile, , *(volatile unsigned*)arrived)
+GRID_BARRIER(blocks_with_one_late, delay_the_first_block(), atomicAdd(arrived, 0))
 
 // Each lane waits for the next one of its own warp.
 __global__ void lanes_in_reverse(const unsigned*, unsigned* out) {

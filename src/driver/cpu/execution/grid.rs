@@ -1,11 +1,12 @@
 //! One launch, whose blocks any number of threads claim in order.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, Scope};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
 
 use super::{Health, block, host};
@@ -63,7 +64,7 @@ pub(super) struct Grid {
     /// Threads hold the read side while they claim and run blocks.
     working: RwLock<()>,
     /// How many more threads may start because blocks have stalled.
-    spare_threads: AtomicU64,
+    spare_threads: Mutex<u64>,
 }
 
 impl Grid {
@@ -72,7 +73,7 @@ impl Grid {
     pub(super) unsafe fn new(launch: Launch, priority: Priority, health: Arc<Health>) -> Self {
         let lanes: u64 = launch.geometry.block.map(u64::from).iter().product();
         Self {
-            spare_threads: AtomicU64::new(MAX_EXTRA_THREADS.min(MAX_EXTRA_LANES / lanes.max(1))),
+            spare_threads: Mutex::new(MAX_EXTRA_THREADS.min(MAX_EXTRA_LANES / lanes.max(1))),
             blocks: launch.blocks(),
             launch,
             priority,
@@ -95,38 +96,52 @@ impl Grid {
             let (next, end) = (AtomicU64::new(first), self.blocks.min(first + claim));
             let claimed = || take_below(&next, end);
             let any = || claimed().or_else(|| take_below(&self.next_block, self.blocks));
-            thread::scope(|scope| self.run_blocks(&claimed, &any, scope));
+            thread::scope(|scope| self.run_blocks(None, &claimed, &any, scope));
         }
     }
 
-    /// Runs the blocks that `own` gives. Threads that start because one has stalled run `any`.
-    fn run_blocks<'a>(&'a self, own: Blocks<'_>, any: Blocks<'a>, scope: &'a Scope<'a, '_>) {
+    /// Runs `first` and the blocks that `own` gives. Threads that start because one has stalled
+    /// run `any`.
+    fn run_blocks<'a>(
+        &'a self,
+        first: Option<u64>,
+        own: Blocks<'_>,
+        any: Blocks<'a>,
+        scope: &'a Scope<'a, '_>,
+    ) {
+        let taken = RefCell::new(SmallVec::<[u64; 2]>::from_iter(first));
         // A GPU runs many blocks at once, so one may wait for a later one. Each needs a thread, for
         // its shared memory. Two at a time make for few rounds of stalling.
         let start_more = || {
-            for _ in 0..2 {
-                let take_one = |spare: u64| spare.checked_sub(1);
-                if self
-                    .spare_threads
-                    .fetch_update(Relaxed, Relaxed, take_one)
-                    .is_err()
-                {
-                    return;
-                }
+            for number in (0..2).map_while(|_| self.block_for_spare_thread(any)) {
+                let run = move || {
+                    self.run_blocks(Some(number), any, any, scope);
+                    *self.spare_threads.lock() += 1;
+                };
                 let thread = thread::Builder::new().name("hip-cpu-blocks".to_owned());
-                let started = thread.spawn_scoped(scope, move || self.run_blocks(any, any, scope));
-                if let Err(error) = started {
+                if let Err(error) = thread.spawn_scoped(scope, run) {
                     tracing::warn!(%error, "cannot start a thread for a block that may be awaited");
+                    taken.borrow_mut().push(number);
                 }
             }
         };
+        let next = || taken.borrow_mut().pop().or_else(own);
         while !self.health.is_failing()
-            && let Some(number) = own()
+            && let Some(number) = next()
         {
             // SAFETY: `finish` cannot have returned, as `work` took its lock before this block was
             // claimed, and holds it until all threads of the scope have ended.
             unsafe { self.launch.run_block(number, &self.health, &start_more) };
         }
+    }
+
+    /// Spends a thread only on a block, or none would be left for those that other threads have
+    /// claimed.
+    fn block_for_spare_thread(&self, any: Blocks<'_>) -> Option<u64> {
+        let mut spare = self.spare_threads.lock();
+        let number = (*spare > 0).then(any)??;
+        *spare -= 1;
+        Some(number)
     }
 
     /// Works, then waits for the blocks that other threads have claimed.
