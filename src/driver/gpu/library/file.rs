@@ -4,7 +4,9 @@ use std::error::Error;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_SONAME, FileHeader64, SHT_DYNSYM};
+use object::elf::{
+    DT_NEEDED, DT_RPATH, DT_RUNPATH, DT_SONAME, FileHeader32, FileHeader64, SHT_DYNSYM,
+};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{Endianness, ReadCache};
 
@@ -44,8 +46,8 @@ impl LibraryFile {
         path.exists().then(|| Self::named(path))
     }
 
-    pub(super) fn is_elf_64(path: &Path) -> bool {
-        contents(path).is_some_and(|data| FileHeader64::<Endianness>::parse(&data).is_ok())
+    pub(super) fn is_elf_32(path: &Path) -> bool {
+        contents(path).is_some_and(|data| FileHeader32::<Endianness>::parse(&data).is_ok())
     }
 
     /// Whether it exports a 32-bit constant of this name whose value is zero.

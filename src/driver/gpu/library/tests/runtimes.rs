@@ -388,3 +388,48 @@ fn the_error_leads_with_the_cause_and_advises_the_variable_that_counts() {
         }
     });
 }
+
+#[test]
+fn a_damaged_copy_that_the_loader_would_prefer_is_never_mapped() {
+    let install = |machine: &Machine| {
+        for folder in ["rocm", "first"] {
+            Stub::new("libpart.so.1").install(machine, folder);
+        }
+        Stub::hip(6, 3)
+            .needing("libpart.so.1")
+            .install(machine, "rocm");
+        cut_short(machine, "first/libpart.so.1");
+    };
+    let variables = [
+        ("ASYNC_HIP_LIBRARY_PATH", "rocm"),
+        ("LD_LIBRARY_PATH", "first"),
+    ];
+    on_machine(install, &variables, |machine| {
+        assert_mentions(
+            &runtimes(machine)[0],
+            &["first/libpart.so.1, it is not a whole"],
+        );
+    });
+}
+
+#[test]
+fn a_copy_that_the_loader_would_not_take_may_lack_a_library() {
+    let install = |machine: &Machine| {
+        Stub::new("libgone.so.1").install(machine, "rocm");
+        Stub::new("libpart.so.1")
+            .needing("libgone.so.1")
+            .install(machine, "rocm");
+        Stub::hip(6, 3)
+            .needing("libpart.so.1")
+            .install(machine, "rocm");
+        fs::remove_file(machine.0.join("rocm/libgone.so.1")).unwrap();
+        Stub::new("libpart.so.1").install(machine, "first");
+    };
+    let variables = [
+        ("ASYNC_HIP_LIBRARY_PATH", "rocm"),
+        ("LD_LIBRARY_PATH", "first"),
+    ];
+    on_machine(install, &variables, |machine| {
+        assert_mentions(&runtimes(machine)[0], &["used"]);
+    });
+}
