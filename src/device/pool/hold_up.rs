@@ -113,8 +113,10 @@ impl Shared {
             usize::MAX
         };
         let relief = MutexGuard::unlocked(ledger, || self.start_frees_on_device(bytes, size));
+        // Another pool's free may have ended since the driver refused.
+        let may_fit = !relief.frees.is_empty() || relief.ceiling >= ledger.lent + size;
         if let Round::Last(count @ 1..) = round
-            && (relief.frees.is_empty() || count == LAST_ROUNDS)
+            && (!may_fit || count == LAST_ROUNDS)
         {
             answer_first(ledger, Err(refusal));
             return None;

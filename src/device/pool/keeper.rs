@@ -167,7 +167,8 @@ impl Shared {
         let refusal = Error::OutOfMemory {
             memory: self.supply.kind.name(),
             requested: ledger.waiting[index].size,
-            reason: "a CPU task cannot wait for dropped buffers that are still in use".into(),
+            reason: "a CPU task or a closure cannot wait for dropped buffers that are still in use"
+                .into(),
             unsent: Default::default(),
         };
         answer_at(ledger, index, Err(refusal));
