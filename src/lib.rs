@@ -52,20 +52,19 @@
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
 compile_error!("async-hip runs on 64-bit Linux only");
 
+mod backend;
+mod completion;
 mod device;
-mod driver;
 mod error;
 mod graph;
 mod interop;
 mod kernel;
 mod memory;
-mod os;
-mod queue;
-mod reactor;
 mod routine;
+mod runtime;
 mod scope;
 mod stream;
-mod sync;
+mod sys;
 mod task;
 #[cfg(feature = "test-util")]
 pub mod testing;
@@ -73,11 +72,12 @@ mod trace;
 
 pub use bytemuck;
 
+pub use backend::gpu::LibraryReport;
+pub use backend::{Backend, DeviceId, DeviceInfo, Limits, Priority, Source};
+pub use completion::{Event, Op, Timing};
 pub use device::{
     BackendReport, Device, DeviceBuilder, MemoryUsage, Metrics, PoolUsage, QuirkReport, Selector,
 };
-pub use driver::gpu::LibraryReport;
-pub use driver::{Backend, DeviceId, DeviceInfo, Limits, Priority, Source};
 pub use error::{ClosureError, Error, Result};
 pub use graph::{
     CopyNode, DownloadNode, Downloads, FillNode, Graph, GraphBuilder, LaunchNode, Node, UploadNode,
@@ -88,9 +88,8 @@ pub use kernel::{
     Precompiled, Shape, Signature, UntypedKernel,
 };
 pub use memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, PinnedBuffer, View, ViewMut};
-pub use queue::{Admission, Permit};
-pub use reactor::{Event, Op, Polling, Timing};
 pub use routine::Routine;
+pub use runtime::{Admission, Permit, Polling};
 pub use scope::{Child, Latch, Scope, ScopeOptions, Token};
 pub use stream::{HostRange, Stream, Transfer, TransferError};
 pub use task::{Parent, Task, TaskQueue, Values};

@@ -7,11 +7,12 @@ use std::time::Duration;
 use super::pool::{Kind, Pool};
 use super::staging::{self, Staging};
 use super::{Device, Inner, Selector, openers, registry};
-use crate::driver::Backend;
+use crate::backend::Backend;
+use crate::completion::Op;
 use crate::error::{Error, Result};
-use crate::os;
-use crate::queue::{Engine, Group, QueueSettings};
-use crate::reactor::{Op, Polling};
+use crate::runtime::Polling;
+use crate::runtime::{Engine, Group, QueueSettings};
+use crate::sys;
 
 /// Opens a [`Device`] with settings other than the defaults.
 ///
@@ -255,7 +256,7 @@ impl DeviceBuilder {
         let pool =
             |kind: Kind, limit: usize| Pool::new(engine.clone(), kind, limit, self.trim_after);
         let buffers = |kind, limit| Pool::for_buffers(engine.clone(), kind, limit, self.trim_after);
-        let host_memory = os::host_memory();
+        let host_memory = sys::host_memory();
         let pinned_limit = self.pinned_limit.unwrap_or(host_memory / 2);
         Device(Arc::new(Inner {
             device_memory: buffers(
@@ -268,7 +269,7 @@ impl DeviceBuilder {
                 queues: pool(Kind::Device, engine.info().total_memory),
                 records: pool(Kind::Pinned, host_memory / 2),
             },
-            closures: os::Workers::on_demand("hip-closure", os::cores()),
+            closures: sys::Workers::on_demand("hip-closure", sys::cores()),
             lends_memory: engine.info().id.backend() == Backend::Cpu && !self.imitates_gpu,
             cache: self.cache,
             probe: tokio::sync::OnceCell::new(),

@@ -4,11 +4,11 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use super::Device;
+use crate::completion::{self, Completion, Event, Op, Promise};
 use crate::error::Error;
-use crate::os::Workers;
-use crate::queue::waits::{self, Call};
-use crate::queue::{Engine, Family, StreamQueue};
-use crate::reactor::{self, Completion, Event, Op, Promise};
+use crate::runtime::waits::{self, Call};
+use crate::runtime::{Engine, Family, StreamState};
+use crate::sys::Workers;
 
 /// Each shutdown takes a thread to time its deadline, as there may be no executor with timers.
 static TIMEKEEPERS: LazyLock<Workers> =
@@ -96,7 +96,7 @@ impl Device {
     /// # Ok::<(), async_hip::Error>(()) }).unwrap();
     /// ```
     pub fn oldest_pending(&self) -> Option<Duration> {
-        crate::os::check_not_forked().ok()?;
+        crate::sys::check_not_forked().ok()?;
         let queues = self.engine().queues();
         let oldest = queues.iter().filter_map(|q| q.oldest_queued_at()).min();
         oldest.map(|queued_at| queued_at.elapsed())
@@ -153,7 +153,7 @@ impl Device {
     }
 }
 
-fn tails(queues: &[Arc<StreamQueue>]) -> Vec<Arc<Completion>> {
+fn tails(queues: &[Arc<StreamState>]) -> Vec<Arc<Completion>> {
     queues.iter().filter_map(|queue| queue.tail()).collect()
 }
 
@@ -161,8 +161,8 @@ fn tails(queues: &[Arc<StreamQueue>]) -> Vec<Arc<Completion>> {
 fn drained(engine: &Arc<Engine>, tails: &[Arc<Completion>]) -> Arc<Completion> {
     let completion = Arc::new(Completion::begun());
     let (to_finish, engine) = (completion.clone(), engine.clone());
-    reactor::Awaited::note_parts(&completion, tails);
+    completion::Awaited::note_parts(&completion, tails);
     let tails = tails.iter().cloned();
-    reactor::when_all_done(tails, move || to_finish.finish(engine.health().check()));
+    completion::when_all_done(tails, move || to_finish.finish(engine.health().check()));
     completion
 }

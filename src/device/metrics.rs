@@ -40,7 +40,7 @@ impl Device {
     pub fn metrics(&self) -> Metrics {
         let counters = self.engine().counters();
         let (mut backlog, mut in_flight) = (0, counters.joiners_in_flight());
-        if !crate::os::is_forked() {
+        if !crate::sys::is_forked() {
             for (waiting, submitted) in self.engine().queues().iter().map(|queue| queue.depths()) {
                 backlog += waiting;
                 in_flight += submitted;

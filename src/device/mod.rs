@@ -23,17 +23,17 @@ pub use report::{BackendReport, QuirkReport};
 pub use selector::Selector;
 pub(crate) use staging::{CHUNK, SMALL_BLOCK, Staging};
 
-use crate::driver::{DeviceId, DeviceInfo};
-use crate::os::{self, Workers};
-use crate::queue::{Admission, Engine, Group, Hold};
-use crate::reactor::Op;
+use crate::backend::{DeviceId, DeviceInfo};
+use crate::completion::Op;
+use crate::runtime::{Admission, Engine, Group, Hold};
+use crate::sys::{self, Workers};
 
 fn openers() -> &'static Workers {
     static OPENERS: LazyLock<Workers> = LazyLock::new(|| {
-        os::watch_exit_and_fork();
+        sys::watch_exit_and_fork();
         Workers::on_demand("hip-open", 8)
     });
-    os::watch_main_thread();
+    sys::watch_main_thread();
     &OPENERS
 }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Pool;
-use crate::driver::{Direction, RawCopy};
+use crate::backend::{Direction, RawCopy};
 use crate::error::Result;
-use crate::queue::{BlockingStream, Engine};
+use crate::runtime::{BlockingStream, Engine};
 
 const WORD: usize = size_of::<u64>();
 

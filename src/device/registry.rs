@@ -5,9 +5,9 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::driver::{self, Backend, DeviceId};
+use crate::backend::{self, Backend, DeviceId};
 use crate::error::Result;
-use crate::queue::Engine;
+use crate::runtime::Engine;
 
 static ENGINES: Mutex<BTreeMap<DeviceId, Weak<Engine>>> = Mutex::new(BTreeMap::new());
 
@@ -17,7 +17,7 @@ pub(super) fn engine(id: DeviceId) -> Result<Arc<Engine>> {
     if let Some(engine) = engines.get(&id).and_then(Weak::upgrade) {
         return Ok(engine);
     }
-    let engine = Engine::start(driver::open(id)?)?;
+    let engine = Engine::start(backend::open(id)?)?;
     // A GPU's context takes long to make and remembers a fault, so it lasts as long as the process.
     if id.backend() != Backend::Cpu {
         std::mem::forget(engine.clone());

@@ -1,10 +1,10 @@
 //! What is installed for a backend, for logs and bug reports.
 
 use super::{openers, selector};
-use crate::driver::gpu::{self, LibraryReport};
-use crate::driver::{self, Backend, DeviceInfo};
+use crate::backend::gpu::{self, LibraryReport};
+use crate::backend::{self, Backend, DeviceInfo};
+use crate::completion::Op;
 use crate::error::{Error, Result};
-use crate::reactor::Op;
 
 /// The libraries, devices and quirks of one backend. Its texts are for people, and may change.
 ///
@@ -123,7 +123,7 @@ impl Backend {
     /// Dropping the future only ends the wait.
     pub fn inspect(self) -> Op<BackendReport> {
         Op::run_on(openers(), move || {
-            let devices = driver::discover(self);
+            let devices = backend::discover(self);
             let found = self.is_gpu().then(|| gpu::inspect(self)).transpose()?;
             let found = found.unwrap_or_default();
             let quirk = |[behaviour, remedy, source]: [&'static str; 3]| QuirkReport {

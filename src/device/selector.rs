@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::driver::{self, Backend, DeviceId, DeviceInfo};
+use crate::backend::{self, Backend, DeviceId, DeviceInfo};
 use crate::error::{Error, Result};
 
 const BACKEND_VARIABLE: &str = "ASYNC_HIP_BACKEND";
@@ -98,7 +98,7 @@ pub(super) fn list() -> Result<Vec<DeviceInfo>> {
 fn discover(forced: Option<Backend>) -> impl Iterator<Item = Result<Vec<DeviceInfo>>> {
     let is_allowed = move |backend: &Backend| forced.is_none_or(|forced| forced == *backend);
     let backends = Backend::ALL.into_iter().filter(is_allowed);
-    backends.map(move |backend| match driver::discover(backend) {
+    backends.map(move |backend| match backend::discover(backend) {
         Err(error @ Error::DriverMissing { .. }) if forced.is_none() => {
             if has_kernel_driver(backend) {
                 tracing::warn!(%error, "a GPU seems to be present, but cannot be used");

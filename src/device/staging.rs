@@ -9,8 +9,8 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 
 use super::pool::{Kind, Pool, PoolUsage};
-use crate::os::{self, Workers};
-use crate::queue::Engine;
+use crate::runtime::Engine;
+use crate::sys::{self, Workers};
 
 /// A copy up to this size is staged by its caller, in about the time of a launch.
 pub(crate) const SMALL_BLOCK: usize = 64 << 10;
@@ -39,7 +39,7 @@ impl Staging {
     pub(super) fn new(engine: &Arc<Engine>, limit: usize, trim_after: Duration) -> Self {
         let half = limit / 2;
         let chunks = (half / CHUNK).min(Semaphore::MAX_PERMITS);
-        let threads = os::cores().min(MAX_THREADS).min(chunks / 2);
+        let threads = sys::cores().min(MAX_THREADS).min(chunks / 2);
         let pool = || Pool::new(engine.clone(), Kind::Pinned, half, trim_after);
         Self {
             small_blocks: pool(),

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use smallvec::{SmallVec, smallvec};
 
+use crate::backend::{Direction, Geometry, RawCopy, Step};
 use crate::device::Owner;
-use crate::driver::{Direction, Geometry, RawCopy, Step};
 use crate::error::{Error, Result};
 use crate::kernel::{ArgumentBytes, Function, PreparedLaunch, UntypedKernel};
 use crate::memory::{DeviceSlice, PinnedBuffer, Region, Use};
-use crate::queue::{Engine, Hold, Mode};
+use crate::runtime::{Engine, Hold, Mode};
 use crate::stream::{Fill, check_lengths};
 
 /// It holds its memory and its module as a queued operation does, and owns neither.

@@ -16,11 +16,11 @@ use super::instance::{Contents, Instance};
 use super::seat::Seats;
 use super::shared_draft::SharedDraft;
 use super::wiring::Stated;
+use crate::completion::{self, Op, Promise};
 use crate::device::{Device, Owner};
 use crate::error::{Error, Result};
 use crate::kernel::{Arguments, Kernel, LaunchShape, PreparedLaunch, Signature, UntypedKernel};
 use crate::memory::{DeviceSlice, PinnedBuffer};
-use crate::reactor::{self, Op, Promise};
 
 /// A [`Graph`] that is being recorded. It comes from [`Device::record`], and runs nothing.
 ///
@@ -268,7 +268,7 @@ impl GraphBuilder {
         // The memory may have to come from a graph that the loader has yet to destroy.
         let arrival = landing.as_ref().and_then(|o| o.claim().arrival().cloned());
         let engine = graph.device.engine().clone();
-        reactor::when_all_done(arrival.clone(), move || {
+        completion::when_all_done(arrival.clone(), move || {
             engine.loader.run(move || {
                 promise.keep(move || {
                     arrival.map_or(Ok(()), |arrival| arrival.result())?;

@@ -9,8 +9,8 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::handle::{DownloadNode, GraphId};
+use crate::backend::{ALLOCATION_ALIGN, Backend};
 use crate::device::{Device, Owner};
-use crate::driver::{ALLOCATION_ALIGN, Backend};
 use crate::error::{Error, Result};
 use crate::memory::PinnedBuffer;
 

@@ -10,7 +10,7 @@ use super::plan::{Actions, Plan, Summary};
 use super::wiring::{Mark, Stated, Wiring};
 use crate::device::Owner;
 use crate::memory::Use;
-use crate::queue::Hold;
+use crate::runtime::Hold;
 
 pub(super) struct Draft {
     nodes: Vec<Recorded>,

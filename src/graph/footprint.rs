@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::action::Recorded;
 use super::wiring::{Mark, Wiring};
 use crate::memory::Use;
-use crate::queue::Mode;
+use crate::runtime::Mode;
 
 /// For each distinct use, the nodes that make it and its position among their uses.
 #[derive(Default)]

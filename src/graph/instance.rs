@@ -6,11 +6,11 @@ use std::sync::{Arc, Weak};
 
 use super::edges::Edges;
 use super::plan::Plan;
+use crate::backend::{Bound, GraphNode, RawCopy, RawStream, Step};
 use crate::device::Claim;
-use crate::driver::{Bound, GraphNode, RawCopy, RawStream, Step};
 use crate::error::Result;
 use crate::kernel::Function;
-use crate::queue::{Engine, Executable};
+use crate::runtime::{Engine, Executable};
 
 /// All that the steps of one replay refer to.
 #[derive(Clone)]

@@ -251,7 +251,7 @@ impl Graph {
     }
 
     fn set(&mut self, node: &impl Node, recorded: Recorded) -> Result<()> {
-        crate::os::check_not_forked()?;
+        crate::sys::check_not_forked()?;
         let mut draft = self.draft.lock();
         draft.set(self.id.index_of(node)?, recorded);
         self.seats.note_generation(draft.generation());

@@ -6,9 +6,9 @@ use super::draft::Snapshot;
 use super::handle::GraphId;
 use super::seat::Seats;
 use super::{Downloads, Graph};
+use crate::completion::Op;
 use crate::memory::Use;
-use crate::queue::{Engine, Marker, Request};
-use crate::reactor::Op;
+use crate::runtime::{Engine, Marker, Request};
 use crate::stream::Stream;
 use crate::trace::{Kind, Names};
 
@@ -90,7 +90,7 @@ impl Stream {
 mod tests {
     use crate::device::Device;
     use crate::error::Result;
-    use crate::queue::Mode;
+    use crate::runtime::Mode;
 
     #[tokio::test]
     async fn a_prepared_replay_keeps_its_arguments_and_takes_its_place_when_queued() -> Result<()> {

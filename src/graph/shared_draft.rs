@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::draft::Draft;
-use crate::os;
+use crate::sys;
 
 /// Dropping it drops the draft at once, whoever has a link.
 pub(super) struct SharedDraft(DraftLink);
@@ -35,7 +35,7 @@ impl DraftLink {
 
 impl Drop for SharedDraft {
     fn drop(&mut self) {
-        if !os::is_forked() {
+        if !sys::is_forked() {
             let draft = self.0.0.lock().take();
             drop(draft);
         }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::action::{Form, Recorded};
 use super::edges::Edges;
 use crate::memory::Use;
-use crate::queue::Mode;
+use crate::runtime::Mode;
 
 /// Where a use meets more nodes or pieces than this, some freedom to run side by side is given up.
 /// Otherwise many uses after many others would need an edge for each pair.

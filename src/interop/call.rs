@@ -4,14 +4,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::work::{Calls, ForeignWork};
 use super::{RawStream, Uses};
-use crate::driver::Bound;
+use crate::backend::Bound;
+use crate::completion::Op;
 use crate::error::{AnyError, ClosureError, Error, Result};
 use crate::memory::Use;
-use crate::os;
-use crate::reactor::Op;
 use crate::routine::message_of;
 use crate::scope::{Child, Nature, Operation, Scope};
 use crate::stream::Stream;
+use crate::sys;
 
 impl Stream {
     /// Queues another library's work, such as a BLAS call or a collective. `queue` gets the raw
@@ -131,7 +131,7 @@ fn catching<T>(
         // It is never called again, and whatever it leaves half written is poisoned.
         match catch_unwind(AssertUnwindSafe(|| queue(RawStream::of(driver, stream)))) {
             Ok(outcome) => outcome.map_err(|cause| Error::ForeignFailed {
-                cause: ClosureError::new(cause, os::drop_elsewhere),
+                cause: ClosureError::new(cause, sys::drop_elsewhere),
             }),
             Err(payload) => Err(Error::ForeignPanicked {
                 message: message_of(&*payload).to_owned(),

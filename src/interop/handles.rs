@@ -4,11 +4,11 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use crate::driver::{self, Backend, Bound};
+use crate::backend::{self, Backend, Bound};
+use crate::completion::{Op, Slot, Value};
 use crate::error::{Error, Result};
 use crate::kernel::UntypedKernel;
-use crate::queue::{Request, Work};
-use crate::reactor::{Op, Slot, Value};
+use crate::runtime::{Request, Work};
 use crate::stream::Stream;
 use crate::trace::{Description, Kind};
 
@@ -51,7 +51,7 @@ impl RawStream {
         ptr::with_exposed_provenance_mut(self.handle)
     }
 
-    pub(super) fn of(driver: &Bound<'_>, stream: driver::RawStream) -> Self {
+    pub(super) fn of(driver: &Bound<'_>, stream: backend::RawStream) -> Self {
         Self {
             backend: driver.info().id.backend(),
             handle: stream.0,
@@ -59,14 +59,14 @@ impl RawStream {
     }
 
     /// The handle, if it can name a stream of `backend` on one of the library's threads.
-    pub(super) fn for_driver(self, backend: Backend) -> Result<driver::RawStream> {
+    pub(super) fn for_driver(self, backend: Backend) -> Result<backend::RawStream> {
         check_backend("stream", self.backend, backend)?;
         let reason = match (self.handle, backend) {
             (PER_THREAD_STREAM, _) => {
                 "it names another stream on each thread; record an event, and wait for that"
             }
             (..PER_THREAD_STREAM, Backend::Cpu) => "the CPU backend has no default stream",
-            _ => return Ok(driver::RawStream(self.handle)),
+            _ => return Ok(backend::RawStream(self.handle)),
         };
         Err(Error::InvalidHandle {
             what: "stream",
@@ -109,7 +109,7 @@ impl RawEvent {
     }
 
     /// The handle, if it can name an event of `backend`.
-    pub(super) fn for_driver(self, backend: Backend) -> Result<driver::RawEvent> {
+    pub(super) fn for_driver(self, backend: Backend) -> Result<backend::RawEvent> {
         check_backend("event", self.backend, backend)?;
         if self.handle == 0 {
             return Err(Error::InvalidHandle {
@@ -118,7 +118,7 @@ impl RawEvent {
                 reason: "it is null",
             });
         }
-        Ok(driver::RawEvent(self.handle))
+        Ok(backend::RawEvent(self.handle))
     }
 }
 
@@ -186,7 +186,7 @@ impl Work for RevealStream {
         Kind::Wait.into()
     }
 
-    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: driver::RawStream) -> Result<()> {
+    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: backend::RawStream) -> Result<()> {
         *self.0.lock() = Some(RawStream::of(driver, stream));
         Ok(())
     }

@@ -4,7 +4,7 @@ use hip_sys::hiprt::{hipDeviceptr_t, hipEvent_t, hipStream_t};
 
 use super::handles::check_backend;
 use super::{DevicePtr, RawEvent, RawStream};
-use crate::driver::Backend;
+use crate::backend::Backend;
 use crate::error::Error;
 
 impl From<DevicePtr> for hipDeviceptr_t {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::queue::Engine;
+use crate::runtime::Engine;
 
 /// Dropping it is quick on any thread: see [`Engine::release`].
 pub(super) struct Kept<T: Send + 'static> {

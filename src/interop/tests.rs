@@ -5,13 +5,13 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use super::{RawEvent, Uses};
+use crate::backend::{Backend, Bound, RawStream};
+use crate::completion::{Op, Stage};
 use crate::device::Device;
-use crate::driver::{Backend, Bound, RawStream};
 use crate::error::Result;
-use crate::os;
-use crate::queue::{Request, Work};
-use crate::reactor::{Op, Stage};
+use crate::runtime::{Request, Work};
 use crate::stream::Stream;
+use crate::sys;
 use crate::testing::SimulatedDevice;
 use crate::trace::{Description, Kind};
 
@@ -24,7 +24,7 @@ impl Work for Witness {
     }
 
     unsafe fn submit(&mut self, _: &Bound<'_>, _: RawStream) -> Result<()> {
-        self.0.send(!os::may_block()).unwrap();
+        self.0.send(!sys::may_block()).unwrap();
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use crate::error::Result;
 use crate::memory::{DeviceSlice, Region, Use};
-use crate::queue::{Mode, Request};
+use crate::runtime::{Mode, Request};
 
 /// The buffers that [foreign work](crate::Stream::call_foreign) uses, and how. They are ordered
 /// and kept alive as a kernel's arguments are, and borrowed for the call only.

@@ -7,9 +7,9 @@ use std::mem::ManuallyDrop;
 
 use super::work::ForeignWork;
 use super::{RawEvent, RawStream};
-use crate::driver::{self, Bound};
+use crate::backend::{self, Bound};
+use crate::completion::Op;
 use crate::error::Result;
-use crate::reactor::Op;
 use crate::stream::Stream;
 
 impl Stream {
@@ -113,7 +113,7 @@ impl Stream {
         &self,
         foreign: Result<H>,
         keep: K,
-        wait: fn(&Bound<'_>, driver::RawStream, H) -> Result<()>,
+        wait: fn(&Bound<'_>, backend::RawStream, H) -> Result<()>,
     ) -> Op<K> {
         let mut keep = Some(ManuallyDrop::new(keep));
         let queued = foreign.and_then(|foreign| {

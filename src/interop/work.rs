@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::kept::Kept;
-use crate::driver::{Bound, RawStream};
+use crate::backend::{Bound, RawStream};
+use crate::completion::{Completion, Guarded, Value};
 use crate::error::Result;
 use crate::memory::Use;
-use crate::queue::{Engine, Request, Work, renew_exit_handler_once_for};
-use crate::reactor::{Completion, Guarded, Value};
+use crate::runtime::{Engine, Request, Work, renew_exit_handler_once_for};
 use crate::stream::Stream;
 use crate::trace::{Description, Kind};
 

@@ -10,7 +10,7 @@ use super::signature::Packer;
 use super::{ArgumentBytes, Function};
 use crate::error::Result;
 use crate::memory::{DeviceSlice, Region};
-use crate::queue::Mode;
+use crate::runtime::Mode;
 
 /// The arguments of [`Stream::launch_untyped`](crate::Stream::launch_untyped).
 ///

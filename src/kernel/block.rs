@@ -1,6 +1,6 @@
 //! Chooses the block of a launch that gives only a count.
 
-use crate::driver::{Backend, DeviceInfo, KernelSymbol};
+use crate::backend::{Backend, DeviceInfo, KernelSymbol};
 
 /// Where occupancy is unknown, or has no meaning, as on the CPU.
 const USUAL: u32 = 256;

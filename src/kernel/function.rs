@@ -10,10 +10,10 @@ use super::launch_mark::{LaunchMark, TaskLaunch};
 use super::types::{CppType, Primitive};
 use super::variables::Accesses;
 use super::{Dim3, LaunchShape, Shape, Signature, mangling, names};
-use crate::driver::{Geometry, KernelSymbol, Limits, Parameter, ParameterKind, RawFunction};
+use crate::backend::{Geometry, KernelSymbol, Limits, Parameter, ParameterKind, RawFunction};
 use crate::error::{Error, Result};
 use crate::memory::Region;
-use crate::queue::{Engine, Mode, Request};
+use crate::runtime::{Engine, Mode, Request};
 
 /// A launch's parameters, each at its offset.
 pub(crate) type ArgumentBytes = SmallVec<[u8; INLINE_ARGUMENTS]>;

@@ -3,7 +3,7 @@
 //! The mark is the remainder of the size of the launch's shared memory. A launch that has the wrong
 //! one gets a few more bytes, so kernels keep every shape.
 
-use crate::driver::{Backend, DeviceInfo, KernelSymbol};
+use crate::backend::{Backend, DeviceInfo, KernelSymbol};
 
 const MODULUS: u32 = 64;
 

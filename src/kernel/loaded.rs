@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::driver::RawModule;
+use crate::backend::RawModule;
+use crate::completion::Completion;
 use crate::error::Error;
-use crate::queue::Engine;
-use crate::reactor::Completion;
+use crate::runtime::Engine;
 
 /// Kernels, globals and pending launches all hold it, since a driver's unload need not wait.
 pub(super) struct Loaded {
@@ -40,7 +40,7 @@ impl Unloaded {
 
 impl Drop for Unloaded {
     fn drop(&mut self) {
-        if !crate::os::is_forked() {
+        if !crate::sys::is_forked() {
             self.0.finish(self.1.take().map_or(Ok(()), Err));
         }
     }

@@ -12,13 +12,13 @@ use super::variables::{Accesses, Variables};
 use super::{
     Function, Global, Kernel, Part, Parts, Precompiled, Signature, UntypedKernel, aliases, cache,
 };
+use crate::backend::{DeviceId, InitialValue, Instance, LoadedModule, Source, Unit};
+use crate::completion::{Completion, Op, Promise};
 use crate::device::Device;
-use crate::driver::{DeviceId, InitialValue, Instance, LoadedModule, Source, Unit};
 use crate::error::{Error, Result};
 use crate::memory::{Allocation, Backing, Region, Use};
-use crate::os::{self, Workers};
-use crate::queue::Engine;
-use crate::reactor::{Completion, Op, Promise};
+use crate::runtime::Engine;
+use crate::sys::{self, Workers};
 
 static COMPILERS: LazyLock<Workers> =
     LazyLock::new(|| Workers::on_demand("hip-compile", MOST_COMPILERS));
@@ -375,7 +375,7 @@ impl Module {
     ///
     /// The module is unloaded even if the future is dropped.
     pub fn unload(self) -> Op<()> {
-        let unloaded = os::check_not_forked().and_then(|()| match Arc::try_unwrap(self.0) {
+        let unloaded = sys::check_not_forked().and_then(|()| match Arc::try_unwrap(self.0) {
             Ok(contents) => Ok(contents.loaded.unloaded.clone()),
             Err(shared) => Err(Error::ModuleInUse {
                 handles: Arc::strong_count(&shared) - 1,

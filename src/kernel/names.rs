@@ -3,7 +3,7 @@
 use cpp_demangle::{DemangleOptions, Symbol};
 
 use super::spelling::canonical;
-use crate::driver::Instance;
+use crate::backend::Instance;
 
 #[derive(Debug)]
 pub(super) struct Name {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Function;
 use super::names::Name;
-use crate::driver::KernelSymbol;
+use crate::backend::KernelSymbol;
 use crate::error::{Error, Result};
 
 /// What such a kernel is to its task.

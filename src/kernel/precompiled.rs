@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::aliases;
-use crate::driver::{self, Backend, Source, Unit};
+use crate::backend::{self, Backend, Source, Unit};
 use crate::error::Result;
 
 /// A module from [`Source::precompile_for`] or [`Device::precompile`](crate::Device::precompile),
@@ -55,7 +55,7 @@ impl Source {
     /// know [`Error::DriverUnsupported`](crate::Error::DriverUnsupported).
     pub fn precompile_for(&self, backend: Backend, architecture: &str) -> Result<Precompiled> {
         let unit = Unit::prepare(self, backend)?;
-        let bytes = aliases::attach(driver::compile(backend, architecture, &unit)?);
+        let bytes = aliases::attach(backend::compile(backend, architecture, &unit)?);
         Ok(Precompiled::new(bytes, unit))
     }
 }

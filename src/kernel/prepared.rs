@@ -3,7 +3,7 @@
 use super::{
     ArgumentBytes, Arguments, Kernel, LaunchShape, Packer, Shape, Signature, UntypedKernel,
 };
-use crate::driver::Geometry;
+use crate::backend::Geometry;
 use crate::error::Result;
 use crate::memory::Use;
 

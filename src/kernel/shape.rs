@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::driver::Geometry;
+use crate::backend::Geometry;
 
 /// Extents along x, y and z.
 ///

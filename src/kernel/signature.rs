@@ -12,10 +12,10 @@ use smallvec::SmallVec;
 use super::as_args::{AsArgs, BorrowArg};
 use super::function::{Passed, Role};
 use super::{ArgumentBytes, Function, Gatherer, Lender};
-use crate::driver::Parameter;
+use crate::backend::Parameter;
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Region, Use};
-use crate::queue::{Mode, Request};
+use crate::runtime::{Mode, Request};
 
 /// One argument in a [`Signature`]. The trait is sealed.
 ///

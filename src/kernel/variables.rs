@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::Part;
 use super::names::Name;
-use crate::driver::{GlobalSymbol, KernelSymbol, Usage};
+use crate::backend::{GlobalSymbol, KernelSymbol, Usage};
 use crate::memory::Region;
-use crate::queue::Mode;
+use crate::runtime::Mode;
 
 /// The variables that a launch uses, as few ranges.
 pub(super) type Accesses = Arc<[(Region, Mode)]>;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::PinnedBuffer;
+use crate::backend::Backend;
 use crate::device::Owner;
-use crate::driver::Backend;
-use crate::queue::Hold;
+use crate::runtime::Hold;
 
 /// Host memory that an upload can own: `Vec<T>`, `Box<[T]>`, `[T; N]`, `Arc<[T]>`, `Arc<Vec<T>>`,
 /// `&'static [T]`, [`PinnedBuffer<T>`], `Arc<PinnedBuffer<T>>`, and a

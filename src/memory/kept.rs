@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::{DeviceSlice, Region};
 use crate::device::Owner;
-use crate::queue::{Access, Mode, Request};
+use crate::runtime::{Access, Mode, Request};
 
 /// A region, and what will be done with it.
 ///

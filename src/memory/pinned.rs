@@ -8,11 +8,11 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::{byte_len, slice};
+use crate::backend::Backend;
+use crate::completion::{self, Op, Promise};
 use crate::device::{Device, Owner, SMALL_BLOCK};
-use crate::driver::Backend;
 use crate::error::Result;
-use crate::queue::Hold;
-use crate::reactor::{self, Op, Promise};
+use crate::runtime::Hold;
 
 /// Page-locked host memory, which is copied at the full speed of the bus. It dereferences to `[T]`.
 ///
@@ -84,7 +84,7 @@ impl Device {
                 deliver();
             } else {
                 let device = self.clone();
-                reactor::when_all_done(awaited, move || device.0.staging.workers.run(deliver));
+                completion::when_all_done(awaited, move || device.0.staging.workers.run(deliver));
             }
             Ok(op)
         })

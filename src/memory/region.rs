@@ -5,10 +5,10 @@ use std::mem::ManuallyDrop;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use crate::backend::ALLOCATION_ALIGN;
 use crate::device::Claim;
-use crate::driver::ALLOCATION_ALIGN;
 use crate::error::{Error, Result};
-use crate::queue::{Access, Engine, Hold, Mode, Need, Request, Tracker};
+use crate::runtime::{Access, Engine, Hold, Mode, Need, Request, Tracker};
 
 /// Device memory that is tracked as one, and lives as long as any region or operation has it.
 pub(crate) struct Allocation {

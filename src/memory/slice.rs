@@ -8,7 +8,7 @@ use bytemuck::Pod;
 
 use super::Region;
 use super::region::Borrowed;
-use crate::driver::DeviceId;
+use crate::backend::DeviceId;
 use crate::error::{Error, Result};
 
 /// Elements in device memory. It is to [`Buffer`](crate::Buffer) what `[T]` is to `Vec<T>`.

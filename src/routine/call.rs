@@ -6,12 +6,12 @@ use super::Routine;
 use super::closure::{Body, Closure};
 use super::handle::Code;
 use super::task::Task;
+use crate::completion::{Completion, Op};
 use crate::device::Device;
 use crate::error::Result;
 use crate::kernel::{Dim3, LaunchShape, PreparedLaunch, Signature};
 use crate::memory::Use;
-use crate::queue::{OnHost, Request};
-use crate::reactor::{Completion, Op};
+use crate::runtime::{OnHost, Request};
 use crate::stream::Stream;
 use crate::trace;
 
@@ -173,7 +173,7 @@ mod tests {
     use super::*;
     use crate::error::Error;
     use crate::kernel::{Atomic, In};
-    use crate::queue::Mode;
+    use crate::runtime::Mode;
 
     type Sum = Routine<(In<[u32]>, Atomic<[u32]>)>;
 

@@ -4,12 +4,12 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use crate::completion::Interrupted;
 use crate::error::{ClosureError, Error, Result};
 use crate::kernel::{Gatherer, Lender, Signature};
 use crate::memory::Use;
-use crate::os;
-use crate::queue::Request;
-use crate::reactor::Interrupted;
+use crate::runtime::Request;
+use crate::sys;
 
 type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
@@ -73,7 +73,7 @@ pub(crate) fn guarded(routine: &str, run: impl FnOnce() -> Outcome) -> Result<()
         Ok(Ok(())) => Ok(()),
         Ok(Err(cause)) => Err(Error::ClosureFailed {
             routine: routine.to_owned(),
-            cause: ClosureError::new(cause, os::drop_elsewhere),
+            cause: ClosureError::new(cause, sys::drop_elsewhere),
         }),
         Err(payload) if payload.is::<Interrupted>() => Err(Error::Cycle),
         Err(payload) => Err(Error::ClosurePanicked {

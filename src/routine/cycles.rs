@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crate::os::{Headroom, Workers};
-use crate::queue::{Family, HostTurn, Request};
+use crate::runtime::{Family, HostStep, Request};
+use crate::sys::{Headroom, Workers};
 
 const ROUND: Duration = Duration::from_millis(20);
 
@@ -15,12 +15,12 @@ static WATCHERS: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-cy
 pub(super) struct CycleWatch(Arc<Family>);
 
 impl CycleWatch {
-    pub(super) fn new(turn: &HostTurn) -> Self {
+    pub(super) fn new(turn: &HostStep) -> Self {
         Self(turn.open_family(0, &Request::default(), None))
     }
 
     /// Calls `closure`. An await in it that can never end unwinds with
-    /// [`Interrupted`](crate::reactor::Interrupted).
+    /// [`Interrupted`](crate::completion::Interrupted).
     pub(super) fn run<T>(self, threads: Headroom, closure: impl FnOnce() -> T) -> T {
         let family = Arc::downgrade(&self.0);
         self.0.awaited().on_first_wait(move || {

@@ -5,12 +5,12 @@ use std::ptr::{self, NonNull};
 use std::slice;
 
 use super::closure::Body;
+use crate::backend::ALLOCATION_ALIGN;
 use crate::device::Device;
-use crate::driver::ALLOCATION_ALIGN;
 use crate::error::{Error, Result};
 use crate::kernel::{Lender, Loan};
 use crate::memory::{Region, Use};
-use crate::queue::{BlockingStream, Mode};
+use crate::runtime::{BlockingStream, Mode};
 
 pub(super) struct Slice {
     region: Region,

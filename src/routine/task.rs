@@ -7,7 +7,7 @@ use super::turn::WatchedTurn;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::memory::Use;
-use crate::queue::{BlockingStream, HostTurn};
+use crate::runtime::{BlockingStream, HostStep};
 
 pub(super) struct Task {
     device: Device,
@@ -33,7 +33,7 @@ impl Task {
     ///
     /// `turn` is on the task's device, and its operation has declared all the uses, of which none
     /// overlaps another that changes.
-    pub(super) unsafe fn start(self, turn: HostTurn) {
+    pub(super) unsafe fn start(self, turn: HostStep) {
         let (device, stream) = (self.device.clone(), turn.stream());
         let (watch, threads) = (CycleWatch::new(&turn), device.0.closures.headroom());
         let turn = WatchedTurn::new(turn, &device);

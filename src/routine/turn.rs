@@ -7,10 +7,10 @@ use std::task::{Wake, Waker};
 
 use parking_lot::Mutex;
 
+use crate::completion::{Completion, Stage};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::queue::HostTurn;
-use crate::reactor::{Completion, Stage};
+use crate::runtime::HostStep;
 
 /// Dropping it ends the turn, as a failure.
 pub(super) struct WatchedTurn {
@@ -19,12 +19,12 @@ pub(super) struct WatchedTurn {
 }
 
 struct Shared {
-    turn: Mutex<Option<HostTurn>>,
+    turn: Mutex<Option<HostStep>>,
     failure: Arc<Completion>,
 }
 
 impl WatchedTurn {
-    pub(super) fn new(turn: HostTurn, device: &Device) -> Self {
+    pub(super) fn new(turn: HostStep, device: &Device) -> Self {
         let shared = Arc::new(Shared {
             turn: Mutex::new(Some(turn)),
             failure: device.engine().health().failure().clone(),

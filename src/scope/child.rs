@@ -7,8 +7,8 @@ use std::task::{Context, Poll};
 
 use super::Token;
 use super::token::{Member, note_wait};
+use crate::completion::{Op, Timing, Value};
 use crate::error::Error;
-use crate::reactor::{Op, Timing, Value};
 use crate::stream::{Transfer, TransferError};
 
 /// A child of a [`Scope`](crate::Scope). Awaiting it gives its value, but nobody has to: its

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::tree::Tree;
 use crate::error::{Error, Result};
-use crate::os;
+use crate::sys;
 
 /// How many such edges lead to one tree from another, by their addresses in that order.
 static CROSSINGS: Mutex<BTreeMap<(usize, usize), usize>> = Mutex::new(BTreeMap::new());
@@ -47,7 +47,7 @@ impl Crossing {
 
 impl Drop for Crossing {
     fn drop(&mut self) {
-        if os::is_forked() {
+        if sys::is_forked() {
             return;
         }
         let (mut crossings, key) = (CROSSINGS.lock(), key(&self.0));

@@ -11,11 +11,11 @@ use super::home::{AtOnce, refused};
 use super::plan::{Kind, Newcomer, Prepared, Queued, Start};
 use super::pool::{Nature, Placement, StreamPool};
 use super::{Child, Defaults, Scope};
+use crate::completion::{Completion, Op, Pace, Slot, Timing, Value};
 use crate::error::{Error, Result};
 use crate::memory::Use;
-use crate::queue::waits::{self, Call};
-use crate::queue::{Access, Family};
-use crate::reactor::{Completion, Op, Pace, Slot, Timing, Value};
+use crate::runtime::waits::{self, Call};
+use crate::runtime::{Access, Family};
 use crate::stream::{After, Stream, Terms};
 use crate::trace::Origin;
 

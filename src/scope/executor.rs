@@ -108,7 +108,7 @@ impl<'env> Executor<'env> {
 impl Drop for Executor<'_> {
     fn drop(&mut self) {
         // A child in an inbox may own a handle to that inbox.
-        if !crate::os::is_forked() {
+        if !crate::sys::is_forked() {
             self.borrowing.close();
             self.owning.close();
         }

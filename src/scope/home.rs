@@ -10,9 +10,9 @@ use super::outside_end::OutsideEnd;
 use super::plan::{Admitted, Edge, Newcomer, Prepared, Queued, Signals};
 use super::pool::StreamPool;
 use super::token::Member;
+use crate::completion::{Op, Value};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::reactor::{Op, Value};
 use crate::stream::After;
 
 pub(super) struct Home {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::plan::{Kind, Newcomer, Prepared};
 use super::token::Member;
 use super::{Scope, Token};
+use crate::completion::{Completion, Event};
 use crate::error::{Error, Result};
-use crate::reactor::{Completion, Event};
 
 /// Holds back the children that come [after](Scope::after) it, until it is released.
 ///

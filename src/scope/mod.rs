@@ -36,11 +36,11 @@ pub use options::ScopeOptions;
 pub(crate) use pool::Nature;
 pub use token::Token;
 
+use crate::backend::Priority;
+use crate::completion::{self, Event, Stage};
 use crate::device::Device;
-use crate::driver::Priority;
 use crate::error::{Error, Result};
-use crate::queue::Permit;
-use crate::reactor::{self, Event, Stage};
+use crate::runtime::Permit;
 use crate::stream::Terms;
 
 /// A handle for adding children to a scope. It comes from [`Device::scope`], which has an example.
@@ -248,7 +248,7 @@ impl<E> Scope<'_, E> {
     /// Dropping the future only ends the wait.
     pub async fn ready(&self) -> Result<()> {
         let Home { scope, signals, .. } = &*self.home;
-        reactor::spend_budget().await;
+        completion::spend_budget().await;
         loop {
             let (change, asker) = (signals.room.notified(), scope.tree.current());
             let has_room = scope.tree.inspect(|plan| plan.has_room(scope.id, asker))?;

@@ -20,11 +20,11 @@ use super::stop::Halt;
 use super::token::Member;
 use super::tree::Tree;
 use super::{Child, Defaults, Scope, ScopeOptions};
+use crate::backend::Priority;
+use crate::completion::{Completion, Event, Slot};
 use crate::device::Device;
-use crate::driver::Priority;
 use crate::error::{Error, Result};
-use crate::queue::waits;
-use crate::reactor::{Completion, Event, Slot};
+use crate::runtime::waits;
 use crate::stream::Terms;
 use crate::trace::CpuTask;
 
@@ -394,7 +394,7 @@ where
     });
     let outcome = ended.await;
     trace.end(&outcome);
-    crate::os::check_not_forked()?;
+    crate::sys::check_not_forked()?;
     match tree.take_failure() {
         Some(Failure::Panic(panic)) => std::panic::resume_unwind(panic),
         Some(Failure::User(error)) => Err(*error

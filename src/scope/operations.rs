@@ -5,16 +5,16 @@ use bytemuck::Pod;
 use super::device_child::Operation;
 use super::pool::Nature;
 use super::{Child, Scope};
+use crate::completion::Op;
 use crate::graph::{Downloads, Graph, PreparedReplay};
 use crate::kernel::{
     Arguments, AsArgs, Kernel, LaunchShape, PreparedLaunch, Signature, UntypedKernel,
 };
 use crate::memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, Use};
-use crate::os;
-use crate::queue::Mode;
-use crate::reactor::Op;
 use crate::routine::{PreparedCall, Routine};
+use crate::runtime::Mode;
 use crate::stream::{Discarded, Stream, TransferError, Upload};
+use crate::sys;
 use crate::task::{Order, Parent, PreparedGroup, PreparedParent, PreparedTask, Task};
 use crate::trace::Kind;
 
@@ -141,7 +141,7 @@ impl<E> Scope<'_, E> {
     /// [`Scope`] for an example.
     #[track_caller]
     pub fn replay(&self, graph: &Graph) -> Child<Downloads> {
-        self.add_operation(os::check_not_forked().map(|()| graph.prepare()))
+        self.add_operation(sys::check_not_forked().map(|()| graph.prepare()))
     }
 
     /// Adds [`Stream::zeros`] as a [device child](Self#device-children), with the errors and

@@ -5,8 +5,8 @@ use std::task::{Wake, Waker};
 
 use super::plan::Id;
 use super::tree::Tree;
-use crate::os::{self, Callback};
-use crate::reactor::{Completion, Stage};
+use crate::completion::{Completion, Stage};
+use crate::sys::{self, Callback};
 
 pub(super) struct OutsideEnd {
     tree: Arc<Tree>,
@@ -37,6 +37,6 @@ impl OutsideEnd {
 impl Wake for OutsideEnd {
     fn wake(self: Arc<Self>) {
         // One tree's change can end what the next waits for.
-        os::run_unnested([Box::new(move || self.report()) as Callback]);
+        sys::run_unnested([Box::new(move || self.report()) as Callback]);
     }
 }

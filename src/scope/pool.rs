@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::backend::Priority;
+use crate::completion::{Completion, Stage};
 use crate::device::Device;
-use crate::driver::Priority;
 use crate::memory::Use;
-use crate::queue::Family;
-use crate::reactor::{Completion, Stage};
+use crate::runtime::Family;
 use crate::stream::Stream;
 
 /// How far the search for a child's predecessors goes. They only make one stream the better choice.

@@ -15,9 +15,9 @@ use super::plan::{Failure, Id};
 use super::stop::Stop;
 use super::token::Member;
 use super::tree::{Session, Tree};
+use crate::completion::{Completion, Slot, when_all_done};
 use crate::error::Error;
-use crate::queue::waits;
-use crate::reactor::{Completion, Slot, when_all_done};
+use crate::runtime::waits;
 use crate::trace::CpuTask;
 
 /// What a child's code came to. `Ok(None)` is a future that was stopped.
@@ -111,7 +111,7 @@ impl Running {
 
     fn end_trace(&mut self) {
         let trace = std::mem::take(&mut self.trace);
-        if trace.is_scope() && !crate::os::is_forked() {
+        if trace.is_scope() && !crate::sys::is_forked() {
             // Only its body has ended.
             let scope = self.completion.clone();
             when_all_done([scope.clone()], move || trace.end(&scope.result()));

@@ -10,9 +10,9 @@ use super::plan::{Kind, Newcomer, Prepared, Start};
 use super::running::{Body, Running};
 use super::stop::Stop;
 use super::{Child, Scope};
+use crate::completion::{Completion, Op, Promise, Slot, Value};
 use crate::error::Error;
-use crate::os::Workers;
-use crate::reactor::{Completion, Op, Promise, Slot, Value};
+use crate::sys::Workers;
 use crate::trace::CpuTask;
 
 /// As many as tokio's blocking pool has, which is used where there is one.
@@ -213,7 +213,7 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
         let (body, value) = self.body(trace, make);
         let (promise, started) = Promise::new();
         let child = self.add_host(newcomer, value, |running| promise.keep(|| Ok(running)));
-        if crate::os::is_forked() {
+        if crate::sys::is_forked() {
             return child;
         }
         self.inbox.post(async move {

@@ -10,7 +10,7 @@ use std::task::Poll;
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 
-use crate::reactor::Completion;
+use crate::completion::Completion;
 
 const FAILED: u8 = 1;
 const CANCELLED: u8 = 1 << 1;
@@ -61,7 +61,7 @@ impl Stop {
 
     pub(super) fn note_inner_scope(&self, scope: Weak<dyn InnerScope>) {
         let mut scopes = self.inner_scopes.lock();
-        crate::os::push_pruned(&mut scopes, scope, |old| old.strong_count() > 0);
+        crate::sys::push_pruned(&mut scopes, scope, |old| old.strong_count() > 0);
     }
 
     /// Has the future's scope wait for an inner scope, if this is what drops that.

@@ -7,8 +7,8 @@ use std::task::{Context, Poll};
 
 use super::plan::Id;
 use super::tree::Tree;
+use crate::completion::{Completion, Event, Op, Timing};
 use crate::error::Result;
-use crate::reactor::{Completion, Event, Op, Timing};
 use crate::stream::Transfer;
 
 /// The end of a child, a nested scope, a latch or an operation, for [`Scope::after`](crate::Scope::after).

@@ -13,9 +13,9 @@ use super::executor::Inbox;
 use super::plan::{Agenda, Due, Effects, Failure, Id, Plan, Queued, Start};
 use super::running::Running;
 use super::stop::InnerScope;
+use crate::completion::{Completion, ErrorSink};
 use crate::error::{Error, Result};
-use crate::os::{self, Workers};
-use crate::reactor::{Completion, ErrorSink};
+use crate::sys::{self, Workers};
 
 static DISPOSERS: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-dispose", 8));
 
@@ -54,7 +54,7 @@ impl Tree {
     }
 
     pub(super) fn session(self: &Arc<Self>) -> Result<Session<'_>> {
-        os::check_not_forked()?;
+        sys::check_not_forked()?;
         Ok(Session {
             tree: self,
             agenda: Agenda::default(),
@@ -70,7 +70,7 @@ impl Tree {
     }
 
     pub(super) fn inspect<R>(&self, look: impl FnOnce(&Plan) -> R) -> Result<R> {
-        os::check_not_forked()?;
+        sys::check_not_forked()?;
         Ok(look(&self.plan.lock()))
     }
 
@@ -130,7 +130,7 @@ impl Session<'_> {
         let queue = match start {
             Start::Device(queue) => queue,
             // A destructor of the user's may block, and this may be a device's reactor.
-            Start::Host(unstarted) if os::may_block() => {
+            Start::Host(unstarted) if sys::may_block() => {
                 let running = Running::new(self.tree.clone(), id, Arc::new(Completion::begun()));
                 self.agenda.effects.unstarted.push((unstarted, running));
                 return self.change(|_, _| ());

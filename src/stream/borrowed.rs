@@ -11,12 +11,12 @@ use super::Stream;
 use super::bounce::Bounce;
 use super::copy::check_lengths;
 use super::poison::Poison;
+use crate::completion::Op;
 use crate::device::{CHUNK, SMALL_BLOCK};
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Readable, Region, Writable};
-use crate::os;
-use crate::queue::{Marker, Mode};
-use crate::reactor::Op;
+use crate::runtime::{Marker, Mode};
+use crate::sys;
 use crate::trace::Kind;
 
 /// The device works on one chunk while the caller works on another.
@@ -79,7 +79,7 @@ impl Stream {
                 None => Bounce::new(self).await?,
             };
             bounce.set_len(bytes.len());
-            os::copy_for_device(bounce.elements_mut(), bytes);
+            sys::copy_for_device(bounce.elements_mut(), bytes);
             // The part keeps the buffer's memory, so it may not be in a future that is forgotten.
             let copy = {
                 let part = region.part(start..start + bytes.len());

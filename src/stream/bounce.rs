@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::Stream;
 use super::staged::StagingBlock;
+use crate::backend::Backend;
+use crate::completion::Event;
 use crate::device::{CHUNK, SMALL_BLOCK};
-use crate::driver::Backend;
 use crate::error::Result;
 use crate::memory::{HostBuffer, HostBufferMut, Readable, Writable};
-use crate::queue::Hold;
-use crate::reactor::Event;
+use crate::runtime::Hold;
 
 /// Up to a chunk's worth of bytes, for copies on the stream that it was made for.
 pub(super) struct Bounce {

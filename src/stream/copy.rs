@@ -6,12 +6,12 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::Stream;
+use crate::backend::{Bound, Direction, RawCopy, RawStream, abandoned};
+use crate::completion::{Completion, Op};
 use crate::device::Owner;
-use crate::driver::{Bound, Direction, RawCopy, RawStream, abandoned};
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Region};
-use crate::queue::{Engine, Hold, Marker, Mode, Request, Work, ruin};
-use crate::reactor::{Completion, Op};
+use crate::runtime::{Engine, Hold, Marker, Mode, Request, Work, ruin};
 use crate::trace::{Description, Kind};
 
 impl Stream {
@@ -242,10 +242,10 @@ mod tests {
     use std::sync::atomic::AtomicU32;
     use std::sync::atomic::Ordering::SeqCst;
 
+    use crate::completion::{Stage, Wait};
     use crate::device::Device;
     use crate::error::{Error, Result};
     use crate::kernel::Shape;
-    use crate::reactor::{Stage, Wait};
 
     // The simulated device has no peers, and no other can be lost through the public interface.
     #[tokio::test]

@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::sync::LazyLock;
 
+use crate::backend::Backend;
 use crate::device::Owner;
-use crate::driver::Backend;
 use crate::error::{Error, HoldsData};
 use crate::memory::{HostBuffer, HostBufferMut, Readable, Writable};
-use crate::os::Workers;
-use crate::queue::Hold;
+use crate::runtime::Hold;
+use crate::sys::Workers;
 
 static DISCARDERS: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-discard", 2));
 
@@ -90,7 +90,7 @@ impl<T, H: HostBufferMut<T>> Writable<T> for Discarded<H> {
 impl<H: Send + 'static> Drop for Discarded<H> {
     fn drop(&mut self) {
         let is_large =
-            |host: &mut H| !crate::os::is_forked() && (self.bytes_to_free)(host) >= LARGE;
+            |host: &mut H| !crate::sys::is_forked() && (self.bytes_to_free)(host) >= LARGE;
         if let Some(host) = self.host.take_if(is_large) {
             DISCARDERS.run(move || drop(host));
         }

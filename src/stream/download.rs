@@ -6,12 +6,12 @@ use bytemuck::Pod;
 
 use super::copy::{DirectCopy, Route, check_lengths};
 use super::{Discarded, Stream, Transfer};
+use crate::backend::abandoned;
+use crate::completion::{Guarded, Op, Slot, Value};
 use crate::device::SMALL_BLOCK;
-use crate::driver::abandoned;
 use crate::error::Error;
 use crate::memory::{DeviceSlice, HostBufferMut, Region, Writable};
-use crate::queue::{Marker, Mode, Request};
-use crate::reactor::{Guarded, Op, Slot, Value};
+use crate::runtime::{Marker, Mode, Request};
 use crate::trace::Kind;
 
 impl Stream {

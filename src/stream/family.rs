@@ -5,10 +5,10 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::Stream;
+use crate::completion::Completion;
 use crate::error::Result;
 use crate::memory::Buffer;
-use crate::queue::{Family, Pass, Request, Work};
-use crate::reactor::Completion;
+use crate::runtime::{Family, Pass, Request, Work};
 
 impl Stream {
     /// Whether an operation that is queued now may belong to a family.

@@ -6,11 +6,11 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::Stream;
-use crate::driver::{Bound, Direction, Pattern, RawCopy, RawStream, Step};
+use crate::backend::{Bound, Direction, Pattern, RawCopy, RawStream, Step};
+use crate::completion::Op;
 use crate::error::Result;
 use crate::memory::{Buffer, DeviceSlice, Region};
-use crate::queue::{Mode, Work};
-use crate::reactor::Op;
+use crate::runtime::{Mode, Work};
 use crate::trace::{Description, Kind};
 
 impl Stream {

@@ -4,10 +4,10 @@ use std::fmt;
 use std::ops::{Range, RangeBounds};
 
 use super::TransferError;
+use crate::backend::Backend;
 use crate::device::Owner;
-use crate::driver::Backend;
 use crate::memory::{self, HostBuffer, HostBufferMut, Readable, Writable};
-use crate::queue::Hold;
+use crate::runtime::Hold;
 
 /// Host memory of which a copy uses only a range. It is a [`HostBuffer`], or a [`HostBufferMut`],
 /// if the whole is.

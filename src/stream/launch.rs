@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Stream;
-use crate::driver::{Bound, Geometry, RawLaunch, RawStream};
+use crate::backend::{Bound, Geometry, RawLaunch, RawStream};
+use crate::completion::{Completion, Op};
 use crate::error::Result;
 use crate::kernel::{
     ArgumentBytes, Arguments, Function, Kernel, LaunchShape, Packer, PreparedLaunch, Shape,
     Signature, UntypedKernel,
 };
-use crate::queue::{Batchable, Marker, Request, Work};
-use crate::reactor::{Completion, Op};
+use crate::runtime::{Batchable, Marker, Request, Work};
 use crate::trace::{Description, Kind};
 
 /// Arguments take up room in the driver's queue: about an entry for this many bytes.

@@ -31,12 +31,12 @@ pub(crate) use new_buffer::Upload;
 pub(crate) use terms::{After, Terms};
 pub use transfer::{Transfer, TransferError};
 
+use crate::backend::Priority;
+use crate::completion::{Completion, Event, Op, Value};
 use crate::device::Device;
-use crate::driver::Priority;
 use crate::error::Result;
 use crate::memory::Region;
-use crate::queue::{Barrier, Marker, Mode, Need, Request, StreamQueue, Work};
-use crate::reactor::{Completion, Event, Op, Value};
+use crate::runtime::{Barrier, Marker, Mode, Need, Request, StreamState, Work};
 
 /// A sequence of operations on one device, which run in the order of the calls.
 ///
@@ -80,7 +80,7 @@ use crate::reactor::{Completion, Event, Op, Value};
 #[derive(Clone)]
 pub struct Stream {
     device: Device,
-    pub(crate) queue: Arc<StreamQueue>,
+    pub(crate) queue: Arc<StreamState>,
     /// Counts the staging memory that this stream may still take, in small blocks.
     staging_quota: Arc<Semaphore>,
     /// What this handle adds to each operation.
@@ -107,7 +107,7 @@ impl Device {
     pub fn stream_with_priority(&self, priority: Priority) -> Stream {
         Stream {
             device: self.clone(),
-            queue: StreamQueue::new(self.0.group.clone(), priority),
+            queue: StreamState::new(self.0.group.clone(), priority),
             staging_quota: Arc::new(Semaphore::new(self.0.staging.stream_quota)),
             terms: Terms::inherited().shared(),
         }

@@ -8,11 +8,11 @@ use bytemuck::Pod;
 use parking_lot::Mutex;
 
 use super::{Discarded, Stream};
+use crate::completion::{Completion, Op};
 use crate::device::Owner;
 use crate::error::Error;
 use crate::memory::{Buffer, HostBuffer, Readable};
-use crate::os;
-use crate::reactor::{Completion, Op};
+use crate::sys;
 
 pub(crate) struct Upload<T, H: Send + 'static> {
     data: Data<T, H>,
@@ -48,7 +48,7 @@ impl<T: Pod, H: HostBuffer<T>> Upload<T, H> {
             unreachable!("an upload is queued once");
         };
         let buffer =
-            os::check_not_forked().and_then(|()| stream.unwritten::<T>(host.elements().len()));
+            sys::check_not_forked().and_then(|()| stream.unwritten::<T>(host.elements().len()));
         let buffer = match buffer {
             Ok(buffer) => buffer.retype(),
             Err(error) => return stream.op(Err(error), Self::unsent(host)),
@@ -84,7 +84,7 @@ impl<T: Pod, H: HostBuffer<T>> Upload<T, H> {
         let host = match self.data {
             Data::Unsent(host) => Some(host),
             // The copy may not have ended, and the lock may be held for good.
-            Data::Queued(_) if os::is_forked() => None,
+            Data::Queued(_) if sys::is_forked() => None,
             Data::Queued(queued) => queued.lock().conclude().take(),
         };
         let Some(error) = failure else {

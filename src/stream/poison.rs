@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Stream;
-use crate::driver::{Bound, RawStream};
+use crate::backend::{Bound, RawStream};
 use crate::error::{Error, Result};
 use crate::memory::Use;
-use crate::queue::{Request, Work};
+use crate::runtime::{Request, Work};
 use crate::trace::{Description, Kind};
 
 /// Fails, and so marks what it would have written.

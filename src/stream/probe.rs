@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::backend::Source;
 use crate::device::Device;
-use crate::driver::Source;
 use crate::error::{Error, Result};
 use crate::kernel::{Kernel, Out, Shape};
-use crate::queue::Hold;
+use crate::runtime::Hold;
 
 type Probe = Kernel<(Out<[u32]>, u32)>;
 

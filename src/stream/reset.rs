@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::Stream;
+use crate::backend::{Direction, InitialValue, RawCopy, abandoned};
+use crate::completion::Op;
 use crate::device::CHUNK;
-use crate::driver::{Direction, InitialValue, RawCopy, abandoned};
 use crate::error::Result;
 use crate::kernel::Module;
-use crate::queue::{BlockingStream, Mode, OnHost};
-use crate::reactor::Op;
+use crate::runtime::{BlockingStream, Mode, OnHost};
 use crate::trace::Kind;
 
 impl Stream {

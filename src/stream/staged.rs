@@ -13,12 +13,12 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Stream;
 use super::copy::{Route, Side, copy_on_host};
+use crate::backend::{Direction, RawCopy};
+use crate::completion::Completion;
 use crate::device::{CHUNK, Device, Owner, SMALL_BLOCK};
-use crate::driver::{Direction, RawCopy};
 use crate::error::{Error, Result};
 use crate::memory::Region;
-use crate::queue::{BlockingStream, Hold, OnHost, Request};
-use crate::reactor::Completion;
+use crate::runtime::{BlockingStream, Hold, OnHost, Request};
 use crate::trace::Description;
 
 /// How many chunks a thread moves before it lets another copy have a go.
@@ -40,7 +40,7 @@ impl StagingBlock {
 impl Stream {
     /// A block for a copy of `bytes`, if that is small and one is to be had at once.
     pub(super) fn small_block(&self, bytes: usize) -> Option<Arc<StagingBlock>> {
-        if bytes > SMALL_BLOCK || crate::os::is_forked() {
+        if bytes > SMALL_BLOCK || crate::sys::is_forked() {
             return None;
         }
         Some(Arc::new(StagingBlock {

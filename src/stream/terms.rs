@@ -5,8 +5,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Stream;
-use crate::queue::{Family, Hold, Permit};
-use crate::reactor::Completion;
+use crate::completion::Completion;
+use crate::runtime::{Family, Hold, Permit};
 
 /// Operations that must succeed first. Each is on a stream, or finished.
 pub(crate) type After = SmallVec<[Arc<Completion>; 2]>;

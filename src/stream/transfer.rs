@@ -4,8 +4,8 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use crate::completion::{Event, Op};
 use crate::error::Error;
-use crate::reactor::{Event, Op};
 
 /// A queued copy that gives its host memory `H` back, in the error too.
 ///

@@ -6,9 +6,9 @@ use bytemuck::Pod;
 
 use super::copy::{DirectCopy, Route, check_lengths, copy_on_host};
 use super::{Discarded, Stream, Transfer, Upload};
+use crate::completion::{Op, Slot, Value};
 use crate::memory::{Buffer, DeviceSlice, HostBuffer, Region};
-use crate::queue::{Marker, Mode, Request};
-use crate::reactor::{Op, Slot, Value};
+use crate::runtime::{Marker, Mode, Request};
 
 impl Stream {
     /// Allocates a buffer and copies `host` into it. `host` is dropped when that is done, so

@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 
 use super::launcher::Launcher;
 use super::{Order, Table, TaskCode};
-use crate::driver::{Bound, RawStream};
+use crate::backend::{Bound, RawStream};
+use crate::completion::Completion;
 use crate::error::Result;
 use crate::memory::Region;
-use crate::queue::{Hold, Joiner, Members, Mode, Shared, StreamQueue, Work};
-use crate::reactor::Completion;
+use crate::runtime::{Hold, Joiner, Members, Mode, Shared, StreamState, Work};
 use crate::stream::Stream;
 use crate::trace::{Description, Kind, OperationSpan};
 
@@ -109,7 +109,7 @@ impl Joiner for Record<'_> {
         }
     }
 
-    fn open_span(&self, queue: &StreamQueue) -> Option<OperationSpan> {
+    fn open_span(&self, queue: &StreamState) -> Option<OperationSpan> {
         let name = &self.code.function().name;
         queue.open_span(Kind::Task.into(), |names: &mut BTreeSet<String>| {
             names.insert(name.clone());

@@ -7,12 +7,12 @@ use super::launcher::Launcher;
 use super::long_group::LongGroup;
 use super::table::PORTION;
 use super::{Order, Table, Task};
-use crate::driver::{Bound, RawStream};
+use crate::backend::{Bound, RawStream};
+use crate::completion::{Completion, Op};
 use crate::error::Result;
 use crate::kernel::{AsArgs, Packer, Signature};
 use crate::memory::{Region, Use};
-use crate::queue::{Mode, OnHost, Request, Work};
-use crate::reactor::{Completion, Op};
+use crate::runtime::{Mode, OnHost, Request, Work};
 use crate::stream::Stream;
 use crate::trace::{Description, Kind};
 

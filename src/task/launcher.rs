@@ -6,10 +6,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{Order, Table};
+use crate::backend::{ALLOCATION_ALIGN, Bound, RawStream};
+use crate::completion::{Completion, Stage};
 use crate::device::{Claim, Device, SMALL_BLOCK};
-use crate::driver::{ALLOCATION_ALIGN, Bound, RawStream};
 use crate::error::Result;
-use crate::reactor::{Completion, Stage};
 
 /// The tables of one job, one for each kind of task.
 pub(super) struct Launcher {
@@ -38,7 +38,7 @@ impl Launcher {
         (table.pinned_bytes(self.order)).next_multiple_of(ALLOCATION_ALIGN)
     }
 
-    /// See [`Work::await_memory`](crate::queue::Work::await_memory).
+    /// See [`Work::await_memory`](crate::runtime::Work::await_memory).
     pub(super) fn await_memory(&mut self) -> Option<Arc<Completion>> {
         let bytes: usize = self.tables.iter().map(|table| self.bytes_for(table)).sum();
         if bytes == 0 {
@@ -77,7 +77,7 @@ impl Launcher {
 
     /// # Safety
     ///
-    /// As for [`Work::submit`](crate::queue::Work::submit). `await_memory` has just returned nothing,
+    /// As for [`Work::submit`](crate::runtime::Work::submit). `await_memory` has just returned nothing,
     /// and since then the tables have at most lost records.
     pub(super) unsafe fn launch(&self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
         let mut address = 0;

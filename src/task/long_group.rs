@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use super::{Order, Table};
 use crate::device::{Device, SMALL_BLOCK};
 use crate::error::Result;
-use crate::os::Workers;
-use crate::queue::HostTurn;
+use crate::runtime::HostStep;
+use crate::sys::Workers;
 
 /// A thread for each stream that runs one, so that no stream waits for another's tasks.
 static SENDERS: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-tasks", usize::MAX));
@@ -25,7 +25,7 @@ impl LongGroup {
     ///
     /// `turn` and the table are the device's, and the turn's operation has declared all that the
     /// records point to. Their task's binding has vouched for them.
-    pub(super) unsafe fn start(self, turn: HostTurn) {
+    pub(super) unsafe fn start(self, turn: HostStep) {
         SENDERS.run(move || {
             // SAFETY: the caller's promise.
             let result = unsafe { self.run(&turn) };
@@ -37,7 +37,7 @@ impl LongGroup {
     /// # Safety
     ///
     /// As for [`start`](Self::start).
-    unsafe fn run(&self, turn: &HostTurn) -> Result<()> {
+    unsafe fn run(&self, turn: &HostStep) -> Result<()> {
         let (table, order) = (&self.table, self.order);
         let bytes = table
             .pinned_bytes(order)

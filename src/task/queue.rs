@@ -5,11 +5,11 @@ use std::fmt;
 use super::group::PreparedGroup;
 use super::submit::Manner;
 use super::{Order, Task};
+use crate::completion::Op;
 use crate::device::Device;
 use crate::error::Result;
 use crate::kernel::{AsArgs, Signature};
-use crate::queue::Permit;
-use crate::reactor::Op;
+use crate::runtime::Permit;
 use crate::stream::Stream;
 
 /// Gathers [`Task`]s into few launches. Only their buffers order them: those that do not conflict

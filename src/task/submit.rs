@@ -7,11 +7,11 @@ use smallvec::SmallVec;
 use super::bundle::Record;
 use super::group::PreparedGroup;
 use super::{Order, Table, Task, TaskCode};
+use crate::completion::Op;
 use crate::error::Result;
 use crate::kernel::{ArgumentBytes, AsArgs, Listed, Packer, Signature};
 use crate::memory::{Region, Use};
-use crate::queue::{Access, Mode, Ties};
-use crate::reactor::Op;
+use crate::runtime::{Access, Mode, Ties};
 use crate::stream::Stream;
 
 impl Stream {

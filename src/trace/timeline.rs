@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::{Slice, perfetto};
 use crate::error::Error;
-use crate::os;
+use crate::sys;
 
 const DEFAULT_CAPACITY: usize = 100_000;
 
@@ -79,7 +79,7 @@ impl Timeline {
     ///
     /// Those of `writer`, after which it can be written again, and [`Error::Forked`].
     pub fn write_json(&self, writer: impl io::Write) -> io::Result<()> {
-        if os::is_forked() {
+        if sys::is_forked() {
             return Err(io::Error::other(Error::Forked));
         }
         let log = self.0.lock();
@@ -90,7 +90,7 @@ impl Timeline {
 }
 
 fn change_list(change: impl FnOnce(&mut Vec<Arc<Mutex<Log>>>)) {
-    if !os::is_forked() {
+    if !sys::is_forked() {
         let mut logs = RECORDING.lock();
         change(&mut logs);
         IS_RECORDING.store(!logs.is_empty(), Relaxed);
@@ -104,7 +104,7 @@ pub(crate) fn is_recording() -> bool {
 
 /// Adds a slice to every timeline that is recording.
 pub(crate) fn record(slice: impl FnOnce() -> Slice) {
-    if !is_recording() || os::is_forked() {
+    if !is_recording() || sys::is_forked() {
         return;
     }
     let slice = Arc::new(slice());

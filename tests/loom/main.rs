@@ -3,16 +3,16 @@
 //! The three files are included as they are. This crate stands in for what they import.
 
 #[allow(dead_code, reason = "the models use a part")]
-#[path = "../../src/queue/backlog.rs"]
+#[path = "../../src/runtime/backlog.rs"]
 mod backlog;
-#[path = "../../src/reactor/completion/mod.rs"]
+#[path = "../../src/completion/state/mod.rs"]
 #[allow(dead_code, reason = "the models use a part")]
 mod completion;
-#[path = "../../src/reactor/inbox.rs"]
+#[path = "../../src/runtime/reactor/inbox.rs"]
 mod inbox;
 
 mod parking;
-mod sync;
+mod sys;
 mod turns;
 mod waking;
 

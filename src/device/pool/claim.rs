@@ -8,10 +8,10 @@ use std::time::Instant;
 use super::Shared;
 use super::ledger::Ledger;
 use super::supply::Block;
+use crate::completion::Completion;
 use crate::error::Result;
-use crate::os;
-use crate::queue::{Hold, OwnedMemory};
-use crate::reactor::Completion;
+use crate::runtime::{Hold, OwnedMemory};
+use crate::sys;
 
 /// The memory returns to the pool when this is dropped, so pending operations hold it.
 pub(crate) struct Claim {
@@ -94,7 +94,7 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         let (address, size) = (self.address(), self.size);
-        if address == 0 || os::is_forked() {
+        if address == 0 || sys::is_forked() {
             return;
         }
         let mut ledger = self.pool.ledger.lock();
@@ -146,7 +146,7 @@ impl Owner {
         let claim = &self.claim;
         if std::mem::replace(&mut self.is_suspended, true)
             || claim.owners.fetch_sub(1, AcqRel) > 1
-            || os::is_forked()
+            || sys::is_forked()
         {
             return;
         }
@@ -159,7 +159,7 @@ impl Owner {
 
     /// Counts as an owner again, unless a claim may be waiting for the memory, which has come.
     pub(crate) fn resume(&mut self) -> bool {
-        if !self.is_suspended || os::is_forked() {
+        if !self.is_suspended || sys::is_forked() {
             return !self.is_suspended;
         }
         let claim = &self.claim;

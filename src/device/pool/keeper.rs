@@ -68,7 +68,7 @@ impl Keeper {
 impl Drop for Keeper {
     /// Fails the claims of a keeper that never started, or panicked.
     fn drop(&mut self) {
-        if self.has_retired || crate::os::is_forked() {
+        if self.has_retired || crate::sys::is_forked() {
             return;
         }
         let mut ledger = self.pool.ledger.lock();

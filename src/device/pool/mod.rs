@@ -33,10 +33,10 @@ pub(crate) use reclaim::{Reclaim, Shortfall};
 pub(crate) use supply::Kind;
 use supply::{Block, Supply};
 
+use crate::completion::Awaited;
 use crate::error::{Error, Result};
-use crate::os::{self, Workers};
-use crate::queue::{Engine, Family};
-use crate::reactor::Awaited;
+use crate::runtime::{Engine, Family};
+use crate::sys::{self, Workers};
 
 /// How much of one kind of memory an open device holds, in bytes.
 ///
@@ -217,7 +217,7 @@ impl Shared {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if os::is_forked() {
+        if sys::is_forked() {
             return;
         }
         let mut ledger = self.0.ledger.lock();

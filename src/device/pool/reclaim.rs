@@ -45,7 +45,7 @@ pub(super) struct Reclaimers(Mutex<Vec<Weak<dyn Reclaim>>>);
 
 impl Reclaimers {
     pub(super) fn add(&self, reclaimer: Weak<dyn Reclaim>) {
-        crate::os::push_pruned(&mut self.0.lock(), reclaimer, |old| old.strong_count() > 0);
+        crate::sys::push_pruned(&mut self.0.lock(), reclaimer, |old| old.strong_count() > 0);
     }
 
     /// The pool's ledger must not be locked.

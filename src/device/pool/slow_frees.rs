@@ -11,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::Shared;
 use super::keeper::Locked;
 use super::supply::Block;
-use crate::os;
+use crate::sys;
 
 /// On a busy device each free waits anew, so several should wait together.
 pub(super) const THREADS: usize = 8;
@@ -23,7 +23,7 @@ static POOLS: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
 
 pub(super) fn enrol(pool: &Arc<Shared>) {
     let is_live = |other: &Weak<Shared>| other.strong_count() > 0;
-    os::push_pruned(&mut POOLS.lock(), Arc::downgrade(pool), is_live);
+    sys::push_pruned(&mut POOLS.lock(), Arc::downgrade(pool), is_live);
 }
 
 /// The frees that a claim waits for.
@@ -121,7 +121,7 @@ struct Free {
 
 impl Drop for Free {
     fn drop(&mut self) {
-        let Some((block, token)) = self.under_way.take().filter(|_| !os::is_forked()) else {
+        let Some((block, token)) = self.under_way.take().filter(|_| !sys::is_forked()) else {
             return;
         };
         let size = block.size;

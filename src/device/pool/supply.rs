@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::driver::{Bound, Quirk, abandoned};
+use crate::backend::{Bound, Quirk, abandoned};
 use crate::error::Result;
-use crate::os;
-use crate::queue::Engine;
+use crate::runtime::Engine;
+use crate::sys;
 
 /// Below this size, the driver's own pinning is over within a millisecond.
 const PIN_IN_PLACE_FROM: usize = 2 << 20;
@@ -69,7 +69,7 @@ impl Supply {
         if size < PIN_IN_PLACE_FROM || !self.engine.context().pins_in_place() {
             return None;
         }
-        let address = os::map_pages(size)?;
+        let address = sys::map_pages(size)?;
         let pinned = self.engine.stalling_call(|driver| {
             // SAFETY: the pages stay mapped until they are unpinned.
             let pinned = driver
@@ -79,7 +79,7 @@ impl Supply {
         });
         if !matches!(pinned, Ok(Some(()))) {
             // SAFETY: nothing has had the pages.
-            unsafe { os::unmap_pages(address, size) };
+            unsafe { sys::unmap_pages(address, size) };
             return None;
         }
         self.pinned_in_place.lock().insert(address);
@@ -130,7 +130,7 @@ impl Supply {
         }
         if self.pinned_in_place.lock().remove(&address) && is_unpinned.is_ok() {
             // SAFETY: the pages came from `map_pages`, and the driver has let go of them.
-            unsafe { os::unmap_pages(address, size) };
+            unsafe { sys::unmap_pages(address, size) };
         }
         None
     }

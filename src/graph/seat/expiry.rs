@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 use parking_lot::MutexGuard;
 
 use super::{Contents, Kept, Seat, Seats, State};
-use crate::driver::Bound;
+use crate::backend::Bound;
 use crate::graph::instance::Updated;
-use crate::os::{self, Workers};
+use crate::sys::{self, Workers};
 
 const GRACE: Duration = Duration::from_millis(100);
 
@@ -28,7 +28,7 @@ impl Seat {
 
 impl Seats {
     pub(in crate::graph) fn note_generation(self: &Arc<Self>, generation: u64) {
-        if !os::is_forked() {
+        if !sys::is_forked() {
             let mut state = self.state.lock();
             state.generation = generation;
             self.schedule_expiry(state);

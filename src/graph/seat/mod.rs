@@ -23,11 +23,11 @@ use super::draft::{Owners, Snapshot};
 use super::instance::{Contents, Instance};
 use super::plan::Plan;
 use super::shared_draft::DraftLink;
+use crate::backend::{Bound, RawStream, abandoned};
+use crate::completion::{self, Completion, Stage};
 use crate::device::{Device, Owner};
-use crate::driver::{Bound, RawStream, abandoned};
 use crate::error::Result;
-use crate::queue::{Engine, Executable, Hold, Need, Request, Work};
-use crate::reactor::{self, Completion, Stage};
+use crate::runtime::{Engine, Executable, Hold, Need, Request, Work};
 use crate::stream::Stream;
 use crate::trace::{Description, Kind};
 
@@ -221,7 +221,7 @@ fn on_host(
     };
     let both = Arc::new(Completion::begun());
     let (to_finish, arrival) = (both.clone(), arrival.cloned());
-    reactor::when_all_done(
+    completion::when_all_done(
         arrival.clone().into_iter().chain([last.clone()]),
         move || {
             to_finish.finish(arrival.map_or(Ok(()), |arrival| arrival.result()));

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Seat, Seats, Snapshot};
+use crate::completion;
 use crate::device::{Device, Reclaim, Shortfall};
-use crate::reactor;
 
 /// A seat as it was before a follower took it. No allocation may wait for that follower to update
 /// the instance, so what the instance refers to stays owned, and can be reclaimed.
@@ -38,7 +38,7 @@ impl Seat {
         let expectation = shortfall.filter(comes_first).map(Shortfall::expect_memory);
         drop(self.kept);
         let (shared, turns) = (self.shared, self.turns);
-        reactor::when_all_done(self.last, move || {
+        completion::when_all_done(self.last, move || {
             let mut shared = shared.lock();
             let is_latest = shared.turn <= turns;
             let instance = shared.instance.take_if(|_| is_latest);

@@ -112,5 +112,5 @@ fn is_entry(name: &str) -> bool {
 
 /// Entries are code, so nobody else may be able to plant or change one.
 fn is_private(found: &Metadata) -> bool {
-    found.uid() == crate::os::effective_user() && found.mode() & 0o022 == 0
+    found.uid() == crate::sys::effective_user() && found.mode() & 0o022 == 0
 }

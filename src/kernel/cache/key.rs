@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use sha2::{Digest as _, Sha256};
 
-use crate::driver::{self, DeviceInfo, Unit};
+use crate::backend::{self, DeviceInfo, Unit};
 
 pub(super) type Digest = [u8; 32];
 
@@ -20,8 +20,8 @@ impl Key {
         let backend = device.id.backend();
         let mut hasher = Sha256Hasher(Sha256::new());
         env!("CARGO_PKG_VERSION").hash(&mut hasher);
-        driver::compiler_identity(backend)?.hash(&mut hasher);
-        driver::embedded_headers(backend).hash(&mut hasher);
+        backend::compiler_identity(backend)?.hash(&mut hasher);
+        backend::embedded_headers(backend).hash(&mut hasher);
         (backend, &device.architecture, unit).hash(&mut hasher);
         Some(Self(hasher.0.finalize().into()))
     }

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use self::folder::Folder;
 use self::key::Key;
+use crate::backend::{DeviceInfo, Unit};
 use crate::device::{CacheLocation, CacheSettings};
-use crate::driver::{DeviceInfo, Unit};
 use crate::error::Result;
 
 const FOLDER_VARIABLE: &str = "ASYNC_HIP_CACHE_DIR";

@@ -6,9 +6,9 @@ use std::time::Instant;
 use smallvec::SmallVec;
 
 use super::{Agenda, Group, Id, Kind, Phase, Plan, Start, Vertex};
+use crate::completion::{Completion, Stage, Timing};
 use crate::error::{Error, Result};
-use crate::queue::waits::Call;
-use crate::reactor::{Completion, Stage, Timing};
+use crate::runtime::waits::Call;
 use crate::scope::crossing::Crossing;
 use crate::scope::stop::Stop;
 use crate::stream::After;

@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::vertex::HostStart;
 use super::{Id, Queued, Signals, Start};
-use crate::queue::waits;
-use crate::reactor::{Completion, Wakeups};
+use crate::completion::{Completion, Wakeups};
+use crate::runtime::waits;
 use crate::scope::crossing::Crossing;
 use crate::scope::running::Running;
 use crate::scope::stop::{Halt, Stop};

@@ -31,9 +31,9 @@ pub(super) use halt::Failure;
 pub(super) use vertex::{Group, Id, Kind, Queued, Signals, Start};
 use vertex::{Phase, Vertex};
 
+use crate::completion::{Completion, Stage};
 use crate::error::{Error, Result};
-use crate::queue::waits::Seat;
-use crate::reactor::{Completion, Stage};
+use crate::runtime::waits::Seat;
 use crate::scope::tree::Tree;
 use crate::stream::After;
 

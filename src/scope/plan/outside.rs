@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use super::{Agenda, Id, Kind, Newcomer, Phase, Plan};
+use crate::completion::Completion;
 use crate::error::Result;
-use crate::reactor::Completion;
 use crate::scope::crossing::Crossing;
 
 pub(super) struct StandIn {

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use super::{Agenda, Id, Plan};
-use crate::queue::waits::Seat;
+use crate::runtime::waits::Seat;
 
 /// The children that one child has added to its own, limited, scope.
 #[derive(Default)]

@@ -8,8 +8,8 @@ use tokio::sync::Notify;
 
 use super::outside::StandIn;
 use super::seats::Helpers;
+use crate::completion::{Completion, Timing};
 use crate::error::Result;
-use crate::reactor::{Completion, Timing};
 use crate::scope::ScopeOptions;
 use crate::scope::running::Running;
 use crate::scope::stop::Stop;

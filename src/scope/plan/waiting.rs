@@ -1,11 +1,11 @@
-//! Keeps the process's [wait graph](crate::queue::waits) in step with the plan.
+//! Keeps the process's [wait graph](crate::runtime::waits) in step with the plan.
 
 use std::sync::Arc;
 
 use super::{Agenda, Id, Kind, Phase, Plan, resolve};
+use crate::completion::Completion;
 use crate::error::Error;
-use crate::queue::waits::{self, Call, NewMember, Role, RoomWait, Seat};
-use crate::reactor::Completion;
+use crate::runtime::waits::{self, Call, NewMember, Role, RoomWait, Seat};
 
 impl Plan {
     /// Adds a member that has its completion. `after` are the ends that it waits for on the host.

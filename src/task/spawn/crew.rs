@@ -12,10 +12,10 @@ use tokio::task::{AbortHandle, coop};
 
 use super::brood::{Calls, Catalogue};
 use super::handler::Handler;
+use crate::completion::{Completion, Stage};
 use crate::error::{Error, Result};
-use crate::os;
-use crate::queue::Family;
-use crate::reactor::{Completion, Stage};
+use crate::runtime::Family;
+use crate::sys;
 
 /// How many of a wave's async tasks are under way at once.
 const MOST_FUTURES: usize = 256;
@@ -85,7 +85,7 @@ impl Crew {
             board,
             futures: Vec::new(),
         };
-        for _ in 0..crew.board.closures.calls.len().min(os::cores()) {
+        for _ in 0..crew.board.closures.calls.len().min(sys::cores()) {
             let shift = shift.clone();
             runtime.spawn_blocking(move || shift.run_closures());
         }

@@ -6,12 +6,12 @@ use tokio::runtime::Handle;
 
 use super::parent::{Code, Descendants, Parent};
 use super::waves::Waves;
-use crate::driver::Geometry;
+use crate::backend::Geometry;
+use crate::completion::{Completion, Op};
 use crate::error::{Error, Result};
 use crate::kernel::{ArgumentBytes, Function, LaunchShape, Module, Packer, Param, Signature};
 use crate::memory::Use;
-use crate::queue::{Marker, Mode, OnHost, Request, waits};
-use crate::reactor::{Completion, Op};
+use crate::runtime::{Marker, Mode, OnHost, Request, waits};
 use crate::stream::Stream;
 use crate::task::TaskCode;
 use crate::trace::Kind;

@@ -3,10 +3,10 @@
 
 use std::ptr;
 
+use crate::backend::{ALLOCATION_ALIGN, Bound, Direction, Pattern, RawCopy, RawStream};
 use crate::device::{Device, Owner};
-use crate::driver::{ALLOCATION_ALIGN, Bound, Direction, Pattern, RawCopy, RawStream};
 use crate::error::{Error, Result};
-use crate::queue::BlockingStream;
+use crate::runtime::BlockingStream;
 use crate::task::record::Unit;
 use crate::task::table::PORTION;
 use crate::task::{Order, Table};

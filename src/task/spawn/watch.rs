@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::crew::Crew;
+use crate::completion::Completion;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::queue::{Family, HostTurn};
-use crate::reactor::Completion;
+use crate::runtime::{Family, HostStep};
 
 /// How often it looks for a reason to stop, and for a cycle.
 const WATCH_EVERY: Duration = Duration::from_millis(5);
@@ -15,7 +15,7 @@ const SEARCH_EVERY: Duration = Duration::from_millis(100);
 
 pub(super) struct Watch<'a> {
     device: &'a Device,
-    turn: &'a HostTurn,
+    turn: &'a HostStep,
     family: &'a Arc<Family>,
     /// The first reason to give up.
     verdict: Result<()>,
@@ -24,7 +24,7 @@ pub(super) struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub(super) fn new(device: &'a Device, turn: &'a HostTurn, family: &'a Arc<Family>) -> Self {
+    pub(super) fn new(device: &'a Device, turn: &'a HostStep, family: &'a Arc<Family>) -> Self {
         Self {
             device,
             turn,

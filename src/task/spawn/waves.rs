@@ -15,8 +15,8 @@ use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::kernel::ArgumentBytes;
 use crate::memory::Use;
-use crate::os::Workers;
-use crate::queue::{Family, HostTurn, Request};
+use crate::runtime::{Family, HostStep, Request};
+use crate::sys::Workers;
 use crate::task::Table;
 use crate::task::record::Unit;
 
@@ -45,7 +45,7 @@ impl Waves {
     ///
     /// `turn` is on the device, and its operation has declared all that the arguments point to. The
     /// launch has passed the checks of a [`Parent`](crate::Parent).
-    pub(super) unsafe fn start(mut self, turn: HostTurn) {
+    pub(super) unsafe fn start(mut self, turn: HostStep) {
         DRIVERS.run(move || {
             // SAFETY: the caller's promise.
             let result = unsafe { self.run(&turn) };
@@ -59,7 +59,7 @@ impl Waves {
     /// # Safety
     ///
     /// As for [`start`](Self::start).
-    unsafe fn run(&self, turn: &HostTurn) -> Result<()> {
+    unsafe fn run(&self, turn: &HostStep) -> Result<()> {
         let (name, descendants) = (&self.first.function().name, &self.descendants);
         let mut queue = Queue::new(&self.device, turn.stream(), name, descendants.queue_bytes)?;
         let mut brood = Brood::new(&descendants.catalogue);
@@ -113,7 +113,7 @@ impl Waves {
     }
 
     /// Returns when none of the work that they have queued can touch the parent's memory any more.
-    fn run_cpu_tasks(&self, calls: Calls, turn: &HostTurn) -> Result<()> {
+    fn run_cpu_tasks(&self, calls: Calls, turn: &HostStep) -> Result<()> {
         let mut declared = Request::default();
         self.uses.iter().for_each(|u| u.declare(&mut declared));
         let family = turn.open_family(self.call_number, &declared, self.outer.clone());

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::driver::{Backend, Bound, Geometry, RawStream};
+use crate::backend::{Backend, Bound, Geometry, RawStream};
 use crate::error::Result;
 use crate::kernel::{Function, TaskLaunch};
 use crate::task::TaskCode;

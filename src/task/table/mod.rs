@@ -13,9 +13,9 @@ use self::launcher::{HELD_UNITS, Launch, Launcher, warm_up};
 pub(super) use self::portions::PORTION;
 use super::TaskCode;
 use super::record::{HEADER_BYTES, THREADS, Unit};
-use crate::driver::{Bound, RawStream};
+use crate::backend::{Bound, RawStream};
 use crate::error::Result;
-use crate::os::SpareVectors;
+use crate::sys::SpareVectors;
 
 static SPARE_UNITS: SpareVectors<Unit> = SpareVectors::new();
 

@@ -2,7 +2,7 @@
 
 use super::{Launch, Order, Table, warm_up};
 use crate::error::Result;
-use crate::queue::BlockingStream;
+use crate::runtime::BlockingStream;
 
 /// The most launches that are made without waiting. At two entries of the driver's queue each,
 /// they stay within a stream's window.

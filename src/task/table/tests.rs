@@ -1,9 +1,9 @@
 use futures::executor::block_on;
 
 use super::*;
+use crate::completion::Op;
 use crate::kernel::Packer;
-use crate::queue::{Request, Work};
-use crate::reactor::Op;
+use crate::runtime::{Request, Work};
 use crate::trace::{Description, Kind};
 use crate::{Atomic, Device, Task};
 

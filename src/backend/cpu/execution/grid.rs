@@ -1,0 +1,156 @@
+//! One launch, whose blocks any number of threads claim in order.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, Scope};
+
+use parking_lot::{Mutex, RwLock};
+use smallvec::SmallVec;
+
+use super::{Health, block, host};
+use crate::backend::cpu::abi::{self, RunLanes};
+use crate::backend::{Geometry, Priority};
+use crate::sys;
+
+/// Enough claims to even out blocks of unequal length, and few enough not to contend.
+const CLAIMS_PER_CORE: u64 = 32;
+
+/// How many more blocks than there are cores may run at once, and how many lanes they may have.
+const MAX_EXTRA_THREADS: u64 = 1024;
+const MAX_EXTRA_LANES: u64 = 1 << 16;
+
+/// Gives each of some blocks' numbers to one caller.
+type Blocks<'a> = &'a (dyn Fn() -> Option<u64> + Sync);
+
+#[derive(Clone)]
+pub(in crate::backend::cpu) struct Launch {
+    pub run_lanes: RunLanes,
+    pub geometry: Geometry,
+    pub arguments: SmallVec<[u8; 64]>,
+}
+
+impl Launch {
+    pub(super) fn blocks(&self) -> u64 {
+        self.geometry.grid.map(u64::from).iter().product()
+    }
+
+    /// Runs one block, or stops early with the device failing.
+    ///
+    /// # Safety
+    /// The kernel and the memory that it uses are valid.
+    pub(super) unsafe fn run_block(&self, number: u64, health: &Health, on_stall: &dyn Fn()) {
+        let [width, height, _] = self.geometry.grid.map(u64::from);
+        let row = number / width;
+        let block = abi::Block {
+            host: &host::HOST,
+            arguments: self.arguments.as_ptr(),
+            grid_size: self.geometry.grid,
+            size: self.geometry.block,
+            index: [number % width, row % height, row / height].map(|index| index as u32),
+        };
+        // SAFETY: the caller's promise.
+        unsafe { block::run(self.run_lanes, &block, health, on_stall) };
+    }
+}
+
+pub(super) struct Grid {
+    launch: Launch,
+    pub priority: Priority,
+    health: Arc<Health>,
+    blocks: u64,
+    next_block: AtomicU64,
+    /// Threads hold the read side while they claim and run blocks.
+    working: RwLock<()>,
+    /// How many more threads may start because blocks have stalled.
+    spare_threads: Mutex<u64>,
+}
+
+impl Grid {
+    /// # Safety
+    /// The kernel and the memory that it uses stay valid until [`Self::finish`] has returned.
+    pub(super) unsafe fn new(launch: Launch, priority: Priority, health: Arc<Health>) -> Self {
+        let lanes: u64 = launch.geometry.block.map(u64::from).iter().product();
+        Self {
+            spare_threads: Mutex::new(MAX_EXTRA_THREADS.min(MAX_EXTRA_LANES / lanes.max(1))),
+            blocks: launch.blocks(),
+            launch,
+            priority,
+            health,
+            next_block: AtomicU64::new(0),
+            working: RwLock::new(()),
+        }
+    }
+
+    pub(super) fn has_unclaimed_blocks(&self) -> bool {
+        self.next_block.load(Relaxed) < self.blocks && !self.health.is_failing()
+    }
+
+    /// Runs blocks until none is left to claim, or the thread is wanted elsewhere.
+    pub(super) fn work(&self, is_called_away: impl Fn() -> bool) {
+        let _working = self.working.read();
+        let claim = self.blocks.div_ceil(sys::cores() as u64 * CLAIMS_PER_CORE);
+        while self.has_unclaimed_blocks() && !is_called_away() {
+            let first = self.next_block.fetch_add(claim, Relaxed);
+            let (next, end) = (AtomicU64::new(first), self.blocks.min(first + claim));
+            let claimed = || take_below(&next, end);
+            let any = || claimed().or_else(|| take_below(&self.next_block, self.blocks));
+            thread::scope(|scope| self.run_blocks(None, &claimed, &any, scope));
+        }
+    }
+
+    /// Runs `first` and the blocks that `own` gives. Threads that start because one has stalled
+    /// run `any`.
+    fn run_blocks<'a>(
+        &'a self,
+        first: Option<u64>,
+        own: Blocks<'_>,
+        any: Blocks<'a>,
+        scope: &'a Scope<'a, '_>,
+    ) {
+        let taken = RefCell::new(SmallVec::<[u64; 2]>::from_iter(first));
+        // A GPU runs many blocks at once, so one may wait for a later one. Each needs a thread, for
+        // its shared memory. Two at a time make for few rounds of stalling.
+        let start_more = || {
+            for number in (0..2).map_while(|_| self.block_for_spare_thread(any)) {
+                let run = move || {
+                    self.run_blocks(Some(number), any, any, scope);
+                    *self.spare_threads.lock() += 1;
+                };
+                let thread = thread::Builder::new().name("hip-cpu-blocks".to_owned());
+                if let Err(error) = thread.spawn_scoped(scope, run) {
+                    tracing::warn!(%error, "cannot start a thread for a block that may be awaited");
+                    taken.borrow_mut().push(number);
+                }
+            }
+        };
+        let next = || taken.borrow_mut().pop().or_else(own);
+        while !self.health.is_failing()
+            && let Some(number) = next()
+        {
+            // SAFETY: `finish` cannot have returned, as `work` took its lock before this block was
+            // claimed, and holds it until all threads of the scope have ended.
+            unsafe { self.launch.run_block(number, &self.health, &start_more) };
+        }
+    }
+
+    /// Spends a thread only on a block, or none would be left for those that other threads have
+    /// claimed.
+    fn block_for_spare_thread(&self, any: Blocks<'_>) -> Option<u64> {
+        let mut spare = self.spare_threads.lock();
+        let number = (*spare > 0).then(any)??;
+        *spare -= 1;
+        Some(number)
+    }
+
+    /// Works, then waits for the blocks that other threads have claimed.
+    pub(super) fn finish(&self) {
+        self.work(|| false);
+        drop(self.working.write());
+    }
+}
+
+fn take_below(next: &AtomicU64, end: u64) -> Option<u64> {
+    Some(next.fetch_add(1, Relaxed)).filter(|&number| number < end)
+}

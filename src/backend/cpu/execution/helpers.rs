@@ -1,0 +1,101 @@
+//! The threads that help a device's streams with launches of several blocks.
+//!
+//! A stream never waits for one to become free, so kernels that occupy them all hold up nobody.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::grid::Grid;
+use super::{Health, Launch};
+use crate::backend::Priority;
+use crate::sys::{self, Workers};
+
+pub(in crate::backend::cpu) struct Helpers {
+    threads: Workers,
+    board: Arc<Mutex<Board>>,
+}
+
+/// Helpers take their work from here. One that is woken for a short launch and comes too late
+/// serves the next, so a run of short launches pays for few wake-ups.
+#[derive(Default)]
+struct Board {
+    /// The highest priority first, and then the oldest.
+    grids: Vec<Arc<Grid>>,
+    /// Counts the grids that went ahead of others. Helpers watch it, unlocked, to choose again.
+    overtakings: Arc<AtomicUsize>,
+    called: usize,
+}
+
+impl Helpers {
+    pub fn new() -> Self {
+        Self {
+            threads: Workers::on_demand("hip-cpu-blocks", sys::cores()),
+            board: Arc::default(),
+        }
+    }
+
+    /// Runs a launch on this thread and any helpers that are free, and returns when it has ended.
+    ///
+    /// # Safety
+    /// The kernel and the memory that it uses are valid.
+    pub(super) unsafe fn run(&self, launch: &Launch, priority: Priority, health: &Arc<Health>) {
+        let blocks = launch.blocks();
+        if blocks == 1 {
+            // SAFETY: the caller's promise.
+            return unsafe { launch.run_block(0, health, &|| ()) };
+        }
+        // SAFETY: the caller's promise, which outlasts the `finish` below.
+        let grid = Arc::new(unsafe { Grid::new(launch.clone(), priority, health.clone()) });
+        let wanted = blocks.min(sys::cores() as u64).saturating_sub(1) as usize;
+        self.post(grid.clone(), wanted);
+        grid.finish();
+        let mut board = self.board.lock();
+        board.grids.retain(|other| !Arc::ptr_eq(other, &grid));
+    }
+
+    fn post(&self, grid: Arc<Grid>, wanted: usize) {
+        let mut board = self.board.lock();
+        let place = (board.grids).partition_point(|other| other.priority >= grid.priority);
+        if place < board.grids.len() {
+            board.overtakings.fetch_add(1, Relaxed);
+        }
+        board.grids.insert(place, grid);
+        let calls = wanted.min(sys::cores() - board.called);
+        board.called += calls;
+        drop(board);
+        for _ in 0..calls {
+            let call = Call(Some(self.board.clone()));
+            self.threads.run(move || call.answer());
+        }
+    }
+}
+
+/// One of [`Board::called`], which is given back even if no thread could start.
+struct Call(Option<Arc<Mutex<Board>>>);
+
+impl Call {
+    fn answer(mut self) {
+        let Some(board) = self.0.take() else { return };
+        let mut board = board.lock();
+        let overtakings = board.overtakings.clone();
+        while let Some(grid) = board.grids.iter().find(|grid| grid.has_unclaimed_blocks()) {
+            let (grid, seen) = (grid.clone(), overtakings.load(Relaxed));
+            MutexGuard::unlocked(&mut board, || {
+                grid.work(|| overtakings.load(Relaxed) != seen)
+            });
+        }
+        // Under the same lock as the search, or a grid posted in between could go unhelped.
+        board.called -= 1;
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if let Some(board) = &self.0 {
+            board.lock().called -= 1;
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Builds a graph node by node, and launches it. Every function here needs the device bound.
+
+use std::ptr;
+
+use super::abi::constants::{
+    FUNCTION_CLUSTER_WIDTH, NOT_SUPPORTED, PRIORITY_HIGH, STREAM_NON_BLOCKING,
+};
+use super::abi::types::Handle;
+use super::abi::{Failure, Status};
+use super::context::Context;
+use super::node::{self, Place};
+use super::printers;
+use super::runtime::{Runtime, Vendor};
+use crate::backend::{GraphNode, Quirk, RawFunction, RawGraph, RawStream, Step};
+use crate::error::Result;
+
+/// Where updates leak, each is reported to take some 6 KiB of device memory until the graph is
+/// destroyed. So a graph leaks about 6 MiB, and what one more replay's updates take.
+const LEAKY_UPDATE_LIMIT: usize = 1024;
+
+/// Makes and updates the graphs of one device.
+pub(super) struct Graphs {
+    runtime: &'static Runtime,
+    context: Handle,
+    /// Absent on HIP, which prepares a graph when it is instantiated.
+    upload_stream: Option<Handle>,
+}
+
+/// What a [`RawGraph`] points to. Dropping it destroys the graph.
+struct Graph {
+    runtime: &'static Runtime,
+    /// An update names its node by the handle in here, so this outlives instantiation.
+    template: Handle,
+    nodes: Vec<Handle>,
+    /// What each node launches, if anything.
+    kernels: Vec<Option<NodeKernel>>,
+    /// Null until the template is complete.
+    executable: Handle,
+}
+
+#[derive(Clone, Copy)]
+struct NodeKernel {
+    function: RawFunction,
+    /// It has `__cluster_dims__`, which an update is not documented to carry over to the node.
+    is_clustered: bool,
+    /// The kernel that the node was instantiated with can call `printf`.
+    prints: bool,
+}
+
+impl Graphs {
+    pub(super) fn of(runtime: &'static Runtime, index: usize) -> Result<Self> {
+        let mut upload_stream = runtime.devices[index].upload_stream.lock();
+        if upload_stream.is_none() && matches!(runtime.vendor, Vendor::Cuda(..)) {
+            let (mut stream, flags) = (0, STREAM_NON_BLOCKING);
+            // SAFETY: the pointer is to a local.
+            let status = unsafe { runtime.api.stream_create(&mut stream, flags, PRIORITY_HIGH) };
+            runtime.check(status)?;
+            *upload_stream = Some(stream);
+        }
+        Ok(Self {
+            runtime,
+            context: Context::of(runtime, index)?.handle,
+            upload_stream: *upload_stream,
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Driver::create_graph`](crate::backend::Driver::create_graph).
+    pub(super) unsafe fn create(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {
+        // SAFETY: the caller's promise.
+        self.instantiate(unsafe { self.describe(nodes) }?)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`create`](Self::create).
+    unsafe fn describe(&self, nodes: &[GraphNode<'_>]) -> Result<Box<Graph>> {
+        let runtime = self.runtime;
+        let mut template = 0;
+        // SAFETY: the pointer is to a local.
+        runtime.check(unsafe { runtime.api.graph_create(&mut template, 0) })?;
+        let mut graph = Box::new(Graph {
+            runtime,
+            template,
+            nodes: Vec::with_capacity(nodes.len()),
+            kernels: Vec::with_capacity(nodes.len()),
+            executable: 0,
+        });
+
+        let mut after = Vec::new();
+        for node in nodes {
+            after.clear();
+            after.extend(node.after.iter().map(|&index| graph.nodes[index]));
+            let mut handle = 0;
+            let place = Place::New {
+                node: &mut handle,
+                template,
+                after: &after,
+            };
+            // SAFETY: the nodes are the template's. The caller answers for the step.
+            runtime.check(unsafe { node::set(runtime, self.context, place, node.step) })?;
+            graph.nodes.push(handle);
+            graph.kernels.push(match node.step {
+                // SAFETY: the caller's promise.
+                Step::Launch { function, .. } => Some(unsafe { self.inspect(function) }),
+                _ => None,
+            });
+        }
+        Ok(graph)
+    }
+
+    fn instantiate(&self, mut graph: Box<Graph>) -> Result<RawGraph> {
+        let (runtime, template, mut executable) = (self.runtime, graph.template, 0);
+        // SAFETY: the pointer is to a local, and the template is live.
+        runtime.check(unsafe { runtime.api.graph_instantiate(&mut executable, template, 0) })?;
+        graph.executable = executable;
+        if let (Vendor::Cuda(cuda, _), Some(stream)) = (&runtime.vendor, self.upload_stream) {
+            // SAFETY: both handles are live. CUDA orders launches behind the upload.
+            runtime.check(unsafe { cuda.graph_upload(executable, stream) })?;
+        }
+        Ok(RawGraph(Box::into_raw(graph).expose_provenance()))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Driver::update_graph`](crate::backend::Driver::update_graph). But on CUDA the graph
+    /// may be in flight, and an error leaves it as it was.
+    #[inline]
+    pub(super) unsafe fn update(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Status {
+        // SAFETY: the graph is live, and no other thread uses it.
+        let graph = unsafe { &mut *address_of(graph) };
+        let mut kernel = graph.kernels[index];
+        if let (Some(old), Step::Launch { function, .. }) = (kernel, step)
+            && old.function != function
+        {
+            // SAFETY: the caller's promise.
+            let new = unsafe { self.inspect(function) };
+            if old.is_clustered || new.is_clustered {
+                let (call, code) = ("an update of a node with clusters", NOT_SUPPORTED);
+                return Err(Failure { call, code });
+            }
+            if new.prints && !old.prints {
+                let (call, code) = ("an update of a node to a kernel that prints", NOT_SUPPORTED);
+                return Err(Failure { call, code });
+            }
+            kernel = Some(NodeKernel { function, ..old });
+        }
+        let place = Place::Existing {
+            executable: graph.executable,
+            node: graph.nodes[index],
+        };
+        // SAFETY: the node is of the executable's template. The caller answers for the step.
+        unsafe { node::set(self.runtime, self.context, place, step) }?;
+        graph.kernels[index] = kernel;
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// The function is loaded.
+    unsafe fn inspect(&self, function: RawFunction) -> NodeKernel {
+        let (api, mut width) = (&self.runtime.api, 0);
+        if matches!(self.runtime.vendor, Vendor::Cuda(..)) {
+            // SAFETY: the caller's promise, and the pointer is to a local.
+            let status =
+                unsafe { api.function_attribute(&mut width, FUNCTION_CLUSTER_WIDTH, function.0) };
+            self.runtime.log_failure(status);
+        }
+        NodeKernel {
+            function,
+            is_clustered: width > 0,
+            prints: printers::contains(function),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Driver::launch_graph`](crate::backend::Driver::launch_graph).
+    #[inline]
+    pub(super) unsafe fn launch(&self, stream: RawStream, graph: RawGraph) -> Status {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.runtime
+                .api
+                .graph_launch((*address_of(graph)).executable, stream.0)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The graph came from [`Self::create`], is destroyed once, and is not in flight.
+    pub(super) unsafe fn destroy(&self, graph: RawGraph) {
+        // SAFETY: the handle is the address of the box that `create` leaked.
+        drop(unsafe { Box::from_raw(address_of(graph)) });
+    }
+
+    pub(super) fn update_limit(&self) -> Option<usize> {
+        (self.runtime.quirks.has(Quirk::GraphUpdatesLeak)).then_some(LEAKY_UPDATE_LIMIT)
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        let runtime = self.runtime;
+        if self.executable != 0 {
+            // SAFETY: the handle is ours, and not in flight.
+            runtime.log_failure(unsafe { runtime.api.executable_destroy(self.executable) });
+        }
+        // SAFETY: the handle is ours.
+        runtime.log_failure(unsafe { runtime.api.graph_destroy(self.template) });
+    }
+}
+
+fn address_of(graph: RawGraph) -> *mut Graph {
+    ptr::with_exposed_provenance_mut(graph.0)
+}

@@ -1,0 +1,40 @@
+//! Which of CUDA's loaded kernels call `printf`.
+//!
+//! The driver fetches their output when it is asked to wait, and not when it is polled. It fetches a
+//! graph's only if the graph was instantiated with such a kernel.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::RwLock;
+
+use super::abi::types::Handle;
+use crate::backend::RawFunction;
+
+/// Each function's module.
+static PRINTERS: RwLock<BTreeMap<Handle, Handle>> = RwLock::new(BTreeMap::new());
+/// Whether there is any. It changes under their lock.
+static EXIST: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn add(function: Handle, module: Handle) {
+    let mut printers = PRINTERS.write();
+    printers.insert(function, module);
+    EXIST.store(true, Relaxed);
+}
+
+/// Before the module is unloaded, since the driver reuses its handles.
+pub(super) fn forget(module: Handle) {
+    let mut printers = PRINTERS.write();
+    printers.retain(|_, owner| *owner != module);
+    EXIST.store(!printers.is_empty(), Relaxed);
+}
+
+#[inline]
+pub(super) fn exist() -> bool {
+    EXIST.load(Relaxed)
+}
+
+pub(super) fn contains(function: RawFunction) -> bool {
+    PRINTERS.read().contains_key(&function.0)
+}

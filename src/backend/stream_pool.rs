@@ -1,0 +1,198 @@
+//! The driver streams that nobody has leased, and the line of those who wait for one.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+use super::{Backend, Context, Priority, Quirk, RawStream};
+use crate::error::Result;
+use crate::sys::Workers;
+
+const PRIORITIES: [Priority; 3] = [Priority::Low, Priority::Normal, Priority::High];
+/// For each priority, where another stream can be made at any time.
+const MAX_IDLE: usize = 256;
+
+/// How many streams there are at first, where making more can wait for running kernels.
+pub(super) fn initial_stock(priority: Priority) -> usize {
+    if priority == Priority::High { 32 } else { 256 }
+}
+
+/// Gets a stream, or nothing if it should ask again. Must be quick.
+type Waiter = Box<dyn FnOnce(Option<RawStream>) + Send>;
+
+/// The answer to a [request](StreamPool::request).
+pub(crate) enum Offer {
+    Idle(RawStream),
+    /// The asker may create one, which waits for no kernel.
+    Create,
+    /// The waiter is in line. If it `is_first`, the asker must have somebody watch the
+    /// [shortage](StreamPool::shortage).
+    Wait {
+        is_first: bool,
+    },
+}
+
+pub(crate) struct Shortage {
+    pub waiters: usize,
+    /// How many streams have been given back so far.
+    pub returns: u64,
+}
+
+pub(crate) struct StreamPool {
+    context: Arc<Context>,
+    is_rationed: bool,
+    shelves: [Shelf; PRIORITIES.len()],
+    destroyer: Workers,
+}
+
+#[derive(Default)]
+struct Shelf {
+    state: Mutex<State>,
+    is_scarce: AtomicBool,
+}
+
+#[derive(Default)]
+struct State {
+    /// Empty while anybody waits.
+    idle: Vec<RawStream>,
+    /// How many more may be created on request.
+    allowance: usize,
+    waiters: VecDeque<Waiter>,
+    returns: u64,
+    is_watched: bool,
+}
+
+impl StreamPool {
+    /// Stalling.
+    pub(crate) fn new(context: Arc<Context>) -> Result<Self> {
+        let pool = Self {
+            is_rationed: context.has(Quirk::NewStreamsWaitForKernels),
+            context,
+            shelves: Default::default(),
+            destroyer: Workers::on_demand("hip-destroy", 1),
+        };
+        for priority in PRIORITIES.into_iter().filter(|&p| pool.shelf_of(p) == p) {
+            let stock = initial_stock(priority);
+            if pool.context.info().id.backend() == Backend::Cuda {
+                // Now, before any kernel runs.
+                let driver = pool.context.enter()?;
+                for _ in 0..stock {
+                    pool.give_back(priority, driver.create_stream(priority)?);
+                }
+            } else {
+                let allowance = if pool.is_rationed { stock } else { usize::MAX };
+                pool.change(priority, |state| state.allowance = allowance);
+            }
+        }
+        Ok(pool)
+    }
+
+    /// Whether under a quarter of the initial stock is left.
+    #[inline]
+    pub(crate) fn is_scarce(&self, priority: Priority) -> bool {
+        let shelf = &self.shelves[self.shelf_of(priority) as usize];
+        shelf.is_scarce.load(Relaxed)
+    }
+
+    pub(crate) fn take(&self, priority: Priority) -> Option<RawStream> {
+        self.change(priority, |state| state.idle.pop())
+    }
+
+    /// `waiter` is called once if the answer is to wait, and otherwise never.
+    pub(crate) fn request(
+        &self,
+        priority: Priority,
+        waiter: impl FnOnce(Option<RawStream>) + Send + 'static,
+    ) -> Offer {
+        let mut waiter = Some(Box::new(waiter) as Waiter);
+        self.change(priority, |state| {
+            if let Some(stream) = state.idle.pop() {
+                return Offer::Idle(stream);
+            }
+            if state.allowance > 0 {
+                state.allowance -= 1;
+                return Offer::Create;
+            }
+            state.waiters.extend(waiter.take());
+            let is_first = !std::mem::replace(&mut state.is_watched, true);
+            Offer::Wait { is_first }
+        })
+    }
+
+    /// Takes a stream that has nothing pending. No lane's lock may be held.
+    pub(crate) fn give_back(&self, priority: Priority, stream: RawStream) {
+        if crate::sys::is_forked() {
+            return;
+        }
+        let (waiter, is_kept) = self.change(priority, |state| {
+            state.returns += 1;
+            let waiter = state.waiters.pop_front();
+            let is_kept = waiter.is_none() && (self.is_rationed || state.idle.len() < MAX_IDLE);
+            state.idle.extend(is_kept.then_some(stream));
+            (waiter, is_kept)
+        });
+        match waiter {
+            Some(waiter) => waiter(Some(stream)),
+            None if is_kept => {}
+            None => self.destroy(stream),
+        }
+    }
+
+    /// For the one who watches it, whose watch ends with `None`.
+    pub(crate) fn shortage(&self, priority: Priority) -> Option<Shortage> {
+        self.change(priority, |state| {
+            let (waiters, returns) = (state.waiters.len(), state.returns);
+            state.is_watched = waiters > 0;
+            state.is_watched.then_some(Shortage { waiters, returns })
+        })
+    }
+
+    /// Ends the watch by letting those who wait create their own streams, and see the errors.
+    pub(crate) fn dismiss_waiters(&self, priority: Priority) {
+        let waiters = self.change(priority, |state| {
+            state.is_watched = false;
+            state.allowance += state.waiters.len();
+            std::mem::take(&mut state.waiters)
+        });
+        waiters.into_iter().for_each(|waiter| waiter(None));
+    }
+
+    fn change<R>(&self, priority: Priority, change: impl FnOnce(&mut State) -> R) -> R {
+        let shelf = &self.shelves[self.shelf_of(priority) as usize];
+        let state = &mut *shelf.state.lock();
+        let result = change(state);
+        let left = state.idle.len().saturating_add(state.allowance);
+        (shelf.is_scarce).store(left < initial_stock(priority) / 4, Relaxed);
+        result
+    }
+
+    /// CUDA has nothing below its default, so one stock serves both priorities.
+    #[inline]
+    fn shelf_of(&self, priority: Priority) -> Priority {
+        match self.context.info().id.backend() {
+            Backend::Cuda => priority.max(Priority::Normal),
+            Backend::Hip | Backend::Cpu => priority,
+        }
+    }
+
+    fn destroy(&self, stream: RawStream) {
+        let context = self.context.clone();
+        self.destroyer.run(move || {
+            let Ok(driver) = context.enter() else { return };
+            // SAFETY: the stream is idle, and this is its only handle.
+            unsafe { driver.destroy_stream(stream) };
+        });
+    }
+}
+
+impl Drop for StreamPool {
+    fn drop(&mut self) {
+        for shelf in std::mem::take(&mut self.shelves) {
+            let idle = shelf.state.into_inner().idle;
+            idle.into_iter().for_each(|stream| self.destroy(stream));
+        }
+    }
+}

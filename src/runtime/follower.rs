@@ -1,0 +1,89 @@
+//! An operation on a stream that must come after a [reservation](super::waits).
+//!
+//! It takes its place on the stream at once, and enters the trackers in its turn. So does all that
+//! is behind it, on its stream or through an event.
+
+use std::sync::Arc;
+
+use super::dependency::{Dependencies, Listing, Turn};
+use super::waits::{self, Call};
+use super::{Hold, Request, StreamState, Work, tracker};
+use crate::completion::Completion;
+use crate::error::Result;
+use crate::trace::Names;
+
+#[must_use = "it would hold up its stream for ever"]
+pub(super) struct Follower {
+    operation: Arc<Completion>,
+    call: Arc<Call>,
+    turn: Arc<Turn>,
+    /// No allocation may wait for its memory, since it could be waiting for that very caller.
+    owners: Vec<Hold>,
+}
+
+impl StreamState {
+    /// Whether an operation that is queued now, after `tail`, may have to be a follower.
+    #[inline]
+    pub(super) fn may_have_to_follow<'a>(
+        &self,
+        accesses: &[super::Access<'_>],
+        mut after: impl Iterator<Item = &'a Arc<Completion>>,
+    ) -> bool {
+        let is_contested = accesses.iter().any(|a| a.tracker.has_reservations())
+            || after.any(|earlier| earlier.is_held());
+        is_contested && !self.is_for_a_scope()
+    }
+
+    /// Makes an operation a follower, if it must be one. After an error nothing has been touched.
+    #[cold]
+    pub(super) fn reserve<'a>(
+        &self,
+        operation: &Arc<Completion>,
+        work: &dyn Work,
+        request: &Request<'_>,
+        after: impl Iterator<Item = &'a Arc<Completion>>,
+        pending: &mut waits::Pending,
+    ) -> Result<Option<Follower>> {
+        let name = (|names: &mut _| work.name_kernels(names)).joined();
+        let name = name.unwrap_or_else(|| work.describe().kind.name().to_owned());
+        let name = format!("{name} on stream {}", self.id);
+        let mut call = Call::new(name, &request.accesses, self.group.warn_after());
+        call.parents = request.family.map(|f| f.call_numbers()).unwrap_or_default();
+        let call = Arc::new(call);
+        let is_follower = waits::reserve(operation, call.clone(), after, pending)?;
+        let trackers = request.accesses.iter().map(|access| access.tracker);
+        Ok(is_follower.then(|| Follower {
+            operation: operation.clone(),
+            call,
+            turn: Arc::default(),
+            owners: trackers
+                .filter_map(|tracker| tracker.own_memory())
+                .chain(request.own_other_memory.map(|own| own()))
+                .collect(),
+        }))
+    }
+}
+
+impl Follower {
+    /// Keeps its job from being submitted before its turn.
+    pub(super) fn hold_back(&self, dependencies: &mut Dependencies) {
+        dependencies.await_turn(self.turn.clone());
+    }
+
+    /// For when the operation has its number, and no lock is held.
+    pub(super) fn start_waiting(self) {
+        let operation = self.operation.clone();
+        waits::follow(&operation, Box::new(move || self.enter_trackers()));
+    }
+
+    fn enter_trackers(self) {
+        let (accesses, mut found) = (
+            Vec::from_iter(self.call.accesses()),
+            Dependencies::default(),
+        );
+        let listing = Listing(&mut found, &self.operation);
+        tracker::link(&accesses, &self.operation, listing, drop);
+        drop(self.owners);
+        self.turn.begin(found);
+    }
+}

@@ -1,0 +1,115 @@
+//! The reactor thread: one for each device.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::CachePadded;
+
+use super::inbox::Inbox;
+use super::launching::Launching;
+use super::polling::DOZE;
+use super::watch::Watch;
+use super::{Counters, Health, InFlightQueue};
+use crate::backend::{Context, EventPool, StreamPool};
+use crate::error::{Error, Result};
+use crate::sys;
+
+/// How many times an idle reactor dozes before it parks. Until then, new work need not wake it.
+const DOZES_BEFORE_PARKING: u32 = 8;
+
+pub(crate) struct Reactor {
+    pub context: Arc<Context>,
+    pub health: Health,
+    pub streams: StreamPool,
+    pub events: EventPool,
+    pub timing_events: EventPool,
+    pub counters: CachePadded<Counters>,
+    pub(super) inbox: CachePadded<Inbox<Arc<InFlightQueue>>>,
+    /// The weight of everything in flight, on all lanes.
+    pub(super) load: CachePadded<AtomicUsize>,
+    pub(super) launching: CachePadded<Launching>,
+}
+
+impl Reactor {
+    pub(crate) fn start(context: Arc<Context>) -> Result<Arc<Self>> {
+        let reactor = Arc::new(Self {
+            streams: StreamPool::new(context.clone())?,
+            events: EventPool::new(context.clone(), |driver| driver.create_event()),
+            timing_events: EventPool::new(context.clone(), |driver| driver.create_timing_event()),
+            context,
+            health: Health::new(),
+            counters: CachePadded::default(),
+            inbox: Inbox::new().into(),
+            load: CachePadded::default(),
+            launching: CachePadded::default(),
+        });
+        let for_thread = reactor.clone();
+        sys::spawn("hip-reactor", move || for_thread.run())?;
+        Ok(reactor)
+    }
+
+    /// Lets the thread end once nothing is in flight.
+    pub(crate) fn stop(&self) {
+        if !sys::is_forked() {
+            self.inbox.close();
+        }
+    }
+
+    pub(crate) fn load(&self) -> usize {
+        self.load.load(SeqCst)
+    }
+
+    /// Fails the device, and with it everything in flight.
+    pub(crate) fn report_failure(&self, error: Error) {
+        self.health.report(error);
+        self.inbox.ring();
+    }
+
+    /// Whether the device has failed, and the memory of its unfinished copies must be
+    /// [abandoned](crate::backend::abandoned).
+    pub(crate) fn may_still_copy(&self) -> bool {
+        self.health.may_still_copy(&self.context)
+    }
+
+    fn run(&self) {
+        sys::sharpen_timers();
+        let mut watches: Vec<Watch> = Vec::new();
+        let mut arrivals = Vec::new();
+        let mut pause = None;
+        let mut dozes = 0;
+        while self.inbox.collect(pause, &mut arrivals) {
+            if pause != Some(Duration::ZERO) {
+                self.counters.note_wakeup();
+            }
+            let now = Instant::now();
+            watches.extend(arrivals.drain(..).map(|lane| Watch::new(lane, now)));
+            self.health.publish(self.context.info().id, || {
+                let mut names = self.launching.settle();
+                // A lane may have arrived between the collection and the report.
+                self.inbox.collect(Some(Duration::ZERO), &mut arrivals);
+                watches.extend(arrivals.drain(..).map(|lane| Watch::new(lane, now)));
+                for watch in &watches {
+                    watch.lane.collect_kernel_names(&mut names);
+                }
+                names.into_iter().collect()
+            });
+
+            let is_failing = self.health.is_failing();
+            watches.retain_mut(|watch| watch.visit(now, is_failing));
+
+            pause = match watches.iter().map(|watch| watch.due).min() {
+                Some(due) => {
+                    dozes = 0;
+                    Some(due.saturating_duration_since(Instant::now()))
+                }
+                None if dozes < DOZES_BEFORE_PARKING => {
+                    dozes += 1;
+                    Some(DOZE)
+                }
+                None => None,
+            };
+        }
+    }
+}
