@@ -32,6 +32,7 @@
 //! | [`Op`] | Awaiting, detaching and cancelling them |
 //! | [`Scope`] | GPU and CPU subtasks in one group |
 //! | [`Graph`] | Recording work once and replaying it |
+//! | [`Enqueue`] | One function that can be run, scoped or recorded |
 //! | [`Task`], [`Parent`] | Many small tasks to a launch, and kernels that spawn tasks |
 //! | [`Buffer`], [`PinnedBuffer`] | Memory |
 //! | [`Stream::call_foreign`], [`Device::adopt`] | Other libraries' work, streams and memory |
@@ -91,7 +92,7 @@ pub use memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, PinnedBuffer, V
 pub use routine::Routine;
 pub use runtime::{Admission, Permit, Polling};
 pub use scope::{Child, Latch, Scope, ScopeOptions, Token};
-pub use stream::{HostRange, Stream, Transfer, TransferError};
+pub use stream::{Enqueue, HostRange, Stream, Transfer, TransferError};
 pub use task::{Parent, Task, TaskQueue, Values};
 pub use trace::Timeline;
 

@@ -21,6 +21,7 @@ use crate::device::{Device, Owner};
 use crate::error::{Error, Result};
 use crate::kernel::{Arguments, Kernel, LaunchShape, PreparedLaunch, Signature, UntypedKernel};
 use crate::memory::{DeviceSlice, PinnedBuffer};
+use crate::stream::{Enqueue, Sealed};
 
 /// A [`Graph`] that is being recorded. It comes from [`Device::record`], and runs nothing.
 ///
@@ -295,6 +296,41 @@ fn instantiate(graph: Graph, snapshot: Snapshot, landing: Option<Owner>) -> Resu
         graph.seats.add(instance, snapshot, landing);
     }
     Ok(graph)
+}
+
+impl Sealed for GraphBuilder {}
+
+impl Enqueue for GraphBuilder {
+    fn enqueue_launch<'a, S: Signature>(
+        &mut self,
+        kernel: &'a Kernel<S>,
+        shape: impl LaunchShape,
+        arguments: S::Args<'a>,
+    ) -> Result<()> {
+        self.launch(kernel, shape, arguments).map(drop)
+    }
+
+    unsafe fn enqueue_launch_untyped<'a>(
+        &mut self,
+        kernel: &'a UntypedKernel,
+        shape: impl LaunchShape,
+        arguments: &Arguments<'a>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_untyped(kernel, shape, arguments) }.map(drop)
+    }
+
+    fn enqueue_copy<T: Pod>(
+        &mut self,
+        into: &mut DeviceSlice<T>,
+        from: &DeviceSlice<T>,
+    ) -> Result<()> {
+        self.copy(into, from).map(drop)
+    }
+
+    fn enqueue_fill<T: Pod + Send>(&mut self, slice: &mut DeviceSlice<T>, value: T) -> Result<()> {
+        self.fill(slice, value).map(drop)
+    }
 }
 
 impl fmt::Debug for GraphBuilder {

@@ -122,6 +122,19 @@ impl<T, F> Child<T, F> {
     }
 }
 
+impl Child<()> {
+    /// Drops the handle of a device child, and returns the error if the call was refused.
+    pub(super) fn detach(self) -> Result<(), Error> {
+        let completion = self.operation.completion().clone();
+        self.operation.detach()?;
+        // An operation that has a place on a stream was accepted, even if it has failed since.
+        match completion.place {
+            Some(_) => Ok(()),
+            None => completion.result(),
+        }
+    }
+}
+
 impl<T> Future for Child<T> {
     type Output = Result<T, Error>;
 

@@ -8,6 +8,7 @@ mod child;
 mod crossing;
 mod current;
 mod device_child;
+mod enqueue;
 mod executor;
 mod home;
 mod latch;

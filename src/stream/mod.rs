@@ -5,6 +5,7 @@ mod bounce;
 mod copy;
 mod discarded;
 mod download;
+mod enqueue;
 mod family;
 mod fill;
 mod host_range;
@@ -25,6 +26,8 @@ use tokio::sync::Semaphore;
 
 pub(crate) use copy::check_lengths;
 pub(crate) use discarded::Discarded;
+pub use enqueue::Enqueue;
+pub(crate) use enqueue::Sealed;
 pub(crate) use fill::Fill;
 pub use host_range::HostRange;
 pub(crate) use new_buffer::Upload;

@@ -16,6 +16,7 @@ mod copies;
 mod devices;
 mod driver_failures;
 mod empty;
+mod enqueue;
 mod environment;
 mod events;
 mod fills;
