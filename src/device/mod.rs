@@ -18,7 +18,7 @@ pub use builder::DeviceBuilder;
 pub(crate) use builder::{CacheLocation, CacheSettings};
 pub use metrics::Metrics;
 pub use pool::PoolUsage;
-pub(crate) use pool::{Claim, Owner, Pool, Reclaim, Shortfall};
+pub(crate) use pool::{Owner, Pool, PoolAllocation, Reclaim, Shortfall};
 pub use report::{BackendReport, QuirkReport};
 pub use selector::Selector;
 pub(crate) use staging::{CHUNK, SMALL_BLOCK, Staging};

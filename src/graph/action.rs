@@ -202,7 +202,7 @@ impl Recorded {
         let action = Action::Upload {
             from: from.as_ptr().expose_provenance(),
             into: into.region().clone(),
-            _memory: memory.claim().clone(),
+            _memory: memory.allocation().clone(),
         };
         Ok(Self {
             source: Some(Source {

@@ -257,7 +257,7 @@ impl GraphBuilder {
             device: self.device,
             draft,
         };
-        let landing = match snapshot.plan.summary.downloads.claim(&graph.device) {
+        let landing = match snapshot.plan.summary.downloads.allocate(&graph.device) {
             Ok(landing) => landing,
             Err(error) => {
                 return promise.keep(move || {
@@ -267,7 +267,9 @@ impl GraphBuilder {
             }
         };
         // The memory may have to come from a graph that the loader has yet to destroy.
-        let arrival = landing.as_ref().and_then(|o| o.claim().arrival().cloned());
+        let arrival = landing
+            .as_ref()
+            .and_then(|o| o.allocation().arrival().cloned());
         let engine = graph.device.engine().clone();
         completion::when_all_done(arrival.clone(), move || {
             engine.loader.run(move || {
@@ -287,7 +289,7 @@ fn instantiate(graph: Graph, snapshot: Snapshot, landing: Option<Owner>) -> Resu
         let edges = wiring.edges().clone();
         let contents = Contents {
             plan: snapshot.plan.clone(),
-            landing: landing.as_ref().map(|owner| owner.claim().clone()),
+            landing: landing.as_ref().map(|owner| owner.allocation().clone()),
         };
         // SAFETY: every node was checked to be this device's.
         let instance = engine.stalling_call(|driver| unsafe {

@@ -49,9 +49,9 @@ impl Layout {
     }
 
     /// Claims a landing, if one is needed. Its memory may come later.
-    pub(super) fn claim(&self, device: &Device) -> Result<Option<Owner>> {
+    pub(super) fn allocate(&self, device: &Device) -> Result<Option<Owner>> {
         (self.bytes > 0)
-            .then(|| device.0.pinned_memory.claim(self.bytes))
+            .then(|| device.0.pinned_memory.allocate(self.bytes))
             .transpose()
     }
 }

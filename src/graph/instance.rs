@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use super::edges::Edges;
 use super::plan::Plan;
 use crate::backend::{Bound, GraphNode, RawCopy, RawStream, Step};
-use crate::device::Claim;
+use crate::device::PoolAllocation;
 use crate::error::Result;
 use crate::kernel::Function;
 use crate::runtime::{Engine, Executable};
@@ -16,7 +16,7 @@ use crate::runtime::{Engine, Executable};
 #[derive(Clone)]
 pub(super) struct Contents {
     pub plan: Arc<Plan>,
-    pub landing: Option<Arc<Claim>>,
+    pub landing: Option<Arc<PoolAllocation>>,
 }
 
 impl Contents {

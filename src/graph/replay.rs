@@ -70,7 +70,7 @@ impl Stream {
             device.engine().check_owns("graph", &replay.engine)?;
             device.0.group.check_open()?;
             let layout = plan.summary.downloads.clone();
-            let landing = layout.claim(device)?;
+            let landing = layout.allocate(device)?;
             let queued = if plan.wiring.steps == 0 {
                 self.enqueue(Request::default(), Marker)
             } else {

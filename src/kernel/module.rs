@@ -10,7 +10,8 @@ use super::loaded::Loaded;
 use super::names::{self, Name};
 use super::variables::{Accesses, Variables};
 use super::{
-    Function, Global, Kernel, Part, Parts, Precompiled, Signature, UntypedKernel, aliases, cache,
+    Function, Global, Kernel, Precompiled, Signature, TaskEntries, TaskEntry, UntypedKernel,
+    aliases, cache,
 };
 use crate::backend::{DeviceId, InitialValue, Instance, LoadedModule, Source, Unit};
 use crate::completion::{Completion, Op, Promise};
@@ -53,7 +54,7 @@ pub struct Module(Arc<Contents>);
 struct Contents {
     device: DeviceId,
     kernels: Vec<(Name, Arc<Function>)>,
-    parts: Parts,
+    parts: TaskEntries,
     globals: Vec<(Name, Region)>,
     /// Covers every variable.
     memory: Region,
@@ -220,8 +221,8 @@ impl Module {
 
         let variables = Variables::new(&memory, &module.usage, &module.kernels, &module.globals);
 
-        let (mut kernels, mut parts) = (Vec::new(), Parts::default());
-        let has_task_code = Part::are_among(&module.kernels)?;
+        let (mut kernels, mut parts) = (Vec::new(), TaskEntries::default());
+        let has_task_code = TaskEntry::are_among(&module.kernels)?;
         for (position, symbol) in module.kernels.into_iter().enumerate() {
             let name = Name::of(&symbol.symbol).with_aliases(instances);
             let function = |name| {
@@ -233,7 +234,7 @@ impl Module {
                     has_task_code,
                 ))
             };
-            match Part::of(&name.plain) {
+            match TaskEntry::of(&name.plain) {
                 Some((part, task)) => parts.add(part, function(task)),
                 None => {
                     let function = function(name.plain.clone());
@@ -257,7 +258,7 @@ impl Module {
         })))
     }
 
-    pub(crate) fn parts(&self) -> &Parts {
+    pub(crate) fn task_entries(&self) -> &TaskEntries {
         &self.0.parts
     }
 
@@ -339,7 +340,7 @@ impl Module {
             Ok(function) => Ok(UntypedKernel::new(function.clone(), self.clone())),
             Err(known) => Err(Error::UnknownKernel {
                 name: name.to_owned(),
-                is_task: self.parts().find(Part::Probe, name).is_ok(),
+                is_task: self.task_entries().find(TaskEntry::Probe, name).is_ok(),
                 known,
             }),
         }
@@ -390,7 +391,7 @@ impl fmt::Debug for Module {
         f.debug_struct("Module")
             .field("device", &self.device_id())
             .field("kernels", &self.kernel_names())
-            .field("tasks", &self.parts().names(Part::Probe))
+            .field("tasks", &self.task_entries().names(TaskEntry::Probe))
             .field("globals", &self.global_names())
             .finish()
     }

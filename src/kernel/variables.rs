@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::Part;
+use super::TaskEntry;
 use super::names::Name;
 use crate::backend::{GlobalSymbol, KernelSymbol, Usage};
 use crate::memory::Region;
@@ -103,7 +103,7 @@ fn follow_stored_addresses(usage: &Usage, reaches: &mut [Reach]) {
 /// A task is several kernels, and the one that stands for it is empty, so each gets what all reach.
 /// Returns what all tasks reach.
 fn join_tasks(kernels: &[KernelSymbol], reaches: &mut [Reach]) -> Reach {
-    let task_of = |kernel: &KernelSymbol| Some(Part::of(&Name::of(&kernel.symbol).plain)?.1);
+    let task_of = |kernel: &KernelSymbol| Some(TaskEntry::of(&Name::of(&kernel.symbol).plain)?.1);
     let tasks = Vec::from_iter(kernels.iter().map(task_of));
     let mut by_task: HashMap<&String, Reach> = HashMap::new();
     for (task, reach) in tasks.iter().zip(&*reaches) {

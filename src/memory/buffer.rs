@@ -38,10 +38,10 @@ impl<T: Pod> Buffer<T> {
     pub(crate) fn unwritten(device: &Device, len: usize) -> Result<Self> {
         device.0.group.check_open()?;
         let bytes = byte_len::<T>(len)?;
-        let owner = (bytes > 0).then(|| device.0.device_memory.claim(bytes));
+        let owner = (bytes > 0).then(|| device.0.device_memory.allocate(bytes));
         let owner = owner.transpose()?;
         let backing = match &owner {
-            Some(owner) => Backing::Pool(owner.claim().clone()),
+            Some(owner) => Backing::Pool(owner.allocation().clone()),
             None => Backing::Empty,
         };
         Ok(Self {

@@ -21,7 +21,7 @@ impl Use {
     /// `region` is borrowed from something that owns its memory.
     pub(crate) fn new(region: &Region, mode: Mode) -> Self {
         Self {
-            _owner: region.claim().map(Owner::join),
+            _owner: region.pool_allocation().map(Owner::join),
             region: region.clone(),
             mode,
         }

@@ -66,9 +66,11 @@ impl Device {
         Op::attempt(|| {
             self.0.group.check_open()?;
             let bytes = byte_len::<T>(len)?;
-            let owner = (bytes > 0).then(|| self.0.pinned_memory.claim(bytes));
+            let owner = (bytes > 0).then(|| self.0.pinned_memory.allocate(bytes));
             let owner = owner.transpose()?;
-            let arrival = owner.as_ref().and_then(|o| o.claim().arrival().cloned());
+            let arrival = owner
+                .as_ref()
+                .and_then(|o| o.allocation().arrival().cloned());
 
             let (promise, op) = Promise::new();
             let (device, awaited) = (self.clone(), arrival.clone());
@@ -113,7 +115,9 @@ impl<T: Pod> PinnedBuffer<T> {
         len: usize,
         backend: Backend,
     ) -> Self {
-        let address = owner.as_ref().map_or(0, |o| o.claim().address() + offset);
+        let address = owner
+            .as_ref()
+            .map_or(0, |o| o.allocation().address() + offset);
         let start = NonNull::<T>::new(ptr::with_exposed_provenance_mut(address));
         let start = start.unwrap_or(NonNull::dangling());
         Self {
@@ -160,7 +164,7 @@ impl<T: Pod> PinnedBuffer<T> {
     ///
     /// Gives `back` back, unless it is the part that follows this one.
     pub fn unsplit(&mut self, back: Self) -> Result<(), Self> {
-        let claim = |buffer: &Self| buffer.owner.as_ref().map(|o| Arc::as_ptr(o.claim()));
+        let claim = |buffer: &Self| buffer.owner.as_ref().map(|o| Arc::as_ptr(o.allocation()));
         if claim(self) != claim(&back) || self.as_ptr_range().end != back.as_ptr() {
             return Err(back);
         }
@@ -187,7 +191,7 @@ impl<T: Pod> PinnedBuffer<T> {
     }
 
     pub(super) fn hold_for(&self, backend: Backend) -> Option<Hold> {
-        Some(self.owner_for(backend)?.claim().clone())
+        Some(self.owner_for(backend)?.allocation().clone())
     }
 }
 

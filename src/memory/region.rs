@@ -6,7 +6,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use crate::backend::ALLOCATION_ALIGN;
-use crate::device::Claim;
+use crate::device::PoolAllocation;
 use crate::error::{Error, Result};
 use crate::runtime::{Access, Engine, Hold, Mode, Need, Request, Tracker};
 
@@ -19,7 +19,7 @@ pub(crate) struct Allocation {
 
 pub(crate) enum Backing {
     Empty,
-    Pool(Arc<Claim>),
+    Pool(Arc<PoolAllocation>),
     /// All of a module's globals. Offsets are addresses.
     Module {
         _module: Hold,
@@ -78,7 +78,7 @@ impl Region {
     }
 
     #[inline]
-    pub(super) fn claim(&self) -> Option<&Arc<Claim>> {
+    pub(super) fn pool_allocation(&self) -> Option<&Arc<PoolAllocation>> {
         match &self.allocation.backing {
             Backing::Pool(claim) => Some(claim),
             Backing::Empty | Backing::Module { .. } | Backing::Adopted { .. } => None,
@@ -144,7 +144,7 @@ impl Region {
 
     /// Makes `request`, the first on a new allocation, wait until the memory has come.
     pub(crate) fn await_arrival<'a>(&'a self, request: &mut Request<'a>) {
-        if let Some(arrival) = self.claim().and_then(|claim| claim.arrival()) {
+        if let Some(arrival) = self.pool_allocation().and_then(|claim| claim.arrival()) {
             request.after(arrival, Need::Success);
         }
     }

@@ -34,11 +34,11 @@ impl Bounce {
         );
         let memory = if let (Ok(of_stream), Ok(of_device)) = quotas {
             let block = StagingBlock {
-                memory: staging.chunks.claim(CHUNK)?,
+                memory: staging.chunks.allocate(CHUNK)?,
                 _stream_quota: of_stream,
                 _device_quota: Some(of_device),
             };
-            if let Some(arrival) = block.memory.claim().arrival() {
+            if let Some(arrival) = block.memory.allocation().arrival() {
                 Event::new(arrival.clone()).await?;
             }
             Memory::Pinned(Arc::new(block))

@@ -33,7 +33,7 @@ pub(super) struct StagingBlock {
 
 impl StagingBlock {
     pub(super) fn address(&self) -> usize {
-        self.memory.claim().address()
+        self.memory.allocation().address()
     }
 }
 
@@ -51,7 +51,7 @@ impl Stream {
                 .0
                 .staging
                 .small_blocks
-                .claim_if_cached(SMALL_BLOCK)?,
+                .allocate_if_cached(SMALL_BLOCK)?,
         }))
     }
 
@@ -220,12 +220,12 @@ impl StagedCopy {
     }
 
     fn move_some_chunks(&self) -> Result<()> {
-        let memory = self.device.0.staging.chunks.claim(CHUNK)?;
-        if let Some(arrival) = memory.claim().arrival() {
+        let memory = self.device.0.staging.chunks.allocate(CHUNK)?;
+        if let Some(arrival) = memory.allocation().arrival() {
             arrival.block_until(None);
             arrival.result()?;
         }
-        let (chunk, [source, target]) = (memory.claim().address(), &self.ends);
+        let (chunk, [source, target]) = (memory.allocation().address(), &self.ends);
         for _ in 0..CHUNKS_PER_GO {
             let offset = self.handed_out.fetch_add(CHUNK, Relaxed);
             let bytes = CHUNK.min(self.bytes.saturating_sub(offset));

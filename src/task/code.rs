@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::record;
 use crate::error::{Error, Result};
-use crate::kernel::{Dim3, Function, LaunchShape, Module, Part, Shape, TaskLaunch};
+use crate::kernel::{Dim3, Function, LaunchShape, Module, Shape, TaskEntry, TaskLaunch};
 
 pub(crate) struct TaskCode {
     probe: Arc<Function>,
@@ -25,18 +25,18 @@ pub(crate) struct TaskCode {
 impl TaskCode {
     pub(super) fn find(module: &Module, name: &str) -> Result<Self> {
         let part = |part, name: &str| {
-            let found = module.parts().find(part, name).cloned();
+            let found = module.task_entries().find(part, name).cloned();
             found.map_err(|known| Error::UnknownTask {
                 name: name.to_owned(),
                 known,
                 is_kernel: module.untyped_kernel(name).is_ok(),
             })
         };
-        let probe = part(Part::Probe, name)?;
-        let spread = part(Part::Spread, &probe.name)?;
+        let probe = part(TaskEntry::Probe, name)?;
+        let spread = part(TaskEntry::Spread, &probe.name)?;
         let chain = module
-            .parts()
-            .all(Part::Chain)
+            .task_entries()
+            .all(TaskEntry::Chain)
             .find(|chain| chain.name == probe.name)
             .cloned();
         let layout = table_arguments(spread.symbol());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::TaskCode;
 use crate::error::Result;
-use crate::kernel::{Checks, Module, Packer, Part, Shape, Signature};
+use crate::kernel::{Checks, Module, Packer, Shape, Signature, TaskEntry};
 
 /// A device function that runs many to a launch, bound to a [`Signature`].
 ///
@@ -51,7 +51,7 @@ pub struct Task<S: Signature> {
 impl Module {
     /// The names of its tasks, sorted. CPU tasks are not among them. See [`Task`] for an example.
     pub fn task_names(&self) -> Vec<String> {
-        self.parts().names(Part::Probe)
+        self.task_entries().names(TaskEntry::Probe)
     }
 
     /// Binds a task to a [`Signature`], which is checked as a kernel's is. See [`Task`] for an

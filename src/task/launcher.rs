@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Order, Table};
 use crate::backend::{ALLOCATION_ALIGN, Bound, RawStream};
 use crate::completion::{Completion, Stage};
-use crate::device::{Claim, Device, SMALL_BLOCK};
+use crate::device::{Device, PoolAllocation, SMALL_BLOCK};
 use crate::error::Result;
 
 /// The tables of one job, one for each kind of task.
@@ -17,7 +17,7 @@ pub(super) struct Launcher {
     pub tables: SmallVec<[Table; 1]>,
     pub order: Order,
     /// Once it is claimed, the tables may not grow.
-    memory: Option<Result<Arc<Claim>>>,
+    memory: Option<Result<Arc<PoolAllocation>>>,
 }
 
 impl Launcher {
@@ -47,7 +47,7 @@ impl Launcher {
         // Few sizes, so that the pool soon has them all.
         let size = bytes.next_power_of_two().max(SMALL_BLOCK);
         let pool = &self.device.0.tasks.records;
-        let claim = || pool.claim(size).map(|owner| owner.claim().clone());
+        let claim = || pool.allocate(size).map(|owner| owner.allocation().clone());
         let arrival = self
             .memory
             .get_or_insert_with(claim)

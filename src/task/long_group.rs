@@ -43,8 +43,8 @@ impl LongGroup {
             .pinned_bytes(order)
             .next_power_of_two()
             .max(SMALL_BLOCK);
-        let memory = self.device.0.tasks.records.claim_blocking(bytes)?;
-        let (pinned, name) = (memory.claim().address(), &table.code().function().name);
+        let memory = self.device.0.tasks.records.allocate_blocking(bytes)?;
+        let (pinned, name) = (memory.allocation().address(), &table.code().function().name);
         // SAFETY: the caller's promise, and `memory` is kept until the tasks have finished.
         unsafe { table.run_in_portions(order, pinned, &turn.stream(), name) }
     }

@@ -1,6 +1,6 @@
 // Tasks: device functions that run many to a launch, and that device code can spawn.
 //
-// The host finds a task's kernels by their prefixes (src/kernel/parts.rs). Nothing here defines a
+// The host finds a task's kernels by their prefixes (src/kernel/task_entries.rs). Nothing here defines a
 // device variable, since that would order all of a module's launches.
 #pragma once
 

@@ -14,7 +14,7 @@ use crate::runtime::{Hold, OwnedMemory};
 use crate::sys;
 
 /// The memory returns to the pool when this is dropped, so pending operations hold it.
-pub(crate) struct Claim {
+pub(crate) struct PoolAllocation {
     pool: Arc<Shared>,
     pub(super) size: usize,
     /// Zero until the memory has come.
@@ -32,7 +32,7 @@ pub(crate) struct Claim {
     owners: AtomicUsize,
 }
 
-impl Claim {
+impl PoolAllocation {
     pub(super) fn backed(pool: Arc<Shared>, size: usize, address: usize) -> Self {
         Self {
             pool,
@@ -91,7 +91,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for PoolAllocation {
     fn drop(&mut self) {
         let (address, size) = (self.address(), self.size);
         if address == 0 || sys::is_forked() {
@@ -115,12 +115,12 @@ impl Drop for Claim {
 /// A user's hold on a claim. Once the last is dropped, the memory is sure to come back, and
 /// other claims may wait for it.
 pub(crate) struct Owner {
-    claim: Arc<Claim>,
+    claim: Arc<PoolAllocation>,
     is_suspended: bool,
 }
 
 impl Owner {
-    pub(super) fn new(claim: Claim) -> Self {
+    pub(super) fn new(claim: PoolAllocation) -> Self {
         Self {
             claim: Arc::new(claim),
             is_suspended: false,
@@ -128,7 +128,7 @@ impl Owner {
     }
 
     /// One more owner of a claim that has one.
-    pub(crate) fn join(claim: &Arc<Claim>) -> Self {
+    pub(crate) fn join(claim: &Arc<PoolAllocation>) -> Self {
         claim.owners.fetch_add(1, Relaxed);
         Self {
             claim: claim.clone(),
@@ -136,7 +136,7 @@ impl Owner {
         }
     }
 
-    pub(crate) fn claim(&self) -> &Arc<Claim> {
+    pub(crate) fn allocation(&self) -> &Arc<PoolAllocation> {
         &self.claim
     }
 
@@ -168,7 +168,7 @@ impl Owner {
         if disowned_at != 0 {
             let limit = claim.pool.limit;
             let all_fit = ledger.lent.saturating_add(ledger.waiting_bytes) <= limit;
-            let is_later = |other: &Arc<Claim>| other.requested_at > disowned_at;
+            let is_later = |other: &Arc<PoolAllocation>| other.requested_at > disowned_at;
             if !all_fit && ledger.waiting.iter().any(is_later) || claim.size > limit - ledger.owned
             {
                 return false;
@@ -185,7 +185,7 @@ impl Owner {
     }
 }
 
-impl OwnedMemory for Claim {
+impl OwnedMemory for PoolAllocation {
     fn own(self: Arc<Self>) -> Hold {
         Arc::new(Owner::join(&self))
     }

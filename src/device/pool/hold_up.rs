@@ -7,7 +7,7 @@ use parking_lot::MutexGuard;
 
 use super::keeper::{Locked, RETRY, answer_at, answer_first, can_expect_memory};
 use super::slow_frees::Relief;
-use super::{Claim, Shared};
+use super::{PoolAllocation, Shared};
 use crate::error::Error;
 
 /// How far the first claim has got. Others refill the cache while it waits, so each round of frees
@@ -45,7 +45,7 @@ struct Search {
 }
 
 impl HoldUp {
-    fn new(claim: &Claim, round: Round, relief: Relief) -> Self {
+    fn new(claim: &PoolAllocation, round: Round, relief: Relief) -> Self {
         Self {
             requested_at: claim.requested_at,
             round,
@@ -55,7 +55,7 @@ impl HoldUp {
         }
     }
 
-    pub(super) fn is_for(&self, claim: &Claim) -> bool {
+    pub(super) fn is_for(&self, claim: &PoolAllocation) -> bool {
         self.requested_at == claim.requested_at
     }
 
@@ -157,7 +157,7 @@ impl Shared {
             let is_fair =
                 hold_up.round == Round::First || wanted <= self.limit - ledger.lent - ledger.cached;
             if is_fair && size < hold_up.refused && ledger.has_room(size, self.limit) {
-                match self.allocate(ledger, size) {
+                match self.allocate_block(ledger, size) {
                     Err(Error::OutOfMemory { .. }) => hold_up.refused = size,
                     answer => return answer_at(ledger, search.passed, answer),
                 }

@@ -118,7 +118,7 @@ impl Shared {
             }
         }
 
-        match self.allocate(ledger, size) {
+        match self.allocate_block(ledger, size) {
             Err(refusal @ Error::OutOfMemory { .. }) if has_slow_frees => {
                 return self.free_on_device(ledger, hold_up, refusal);
             }
@@ -146,10 +146,10 @@ impl Shared {
     }
 
     pub(super) fn reclaim_for_first(self: &Arc<Self>, ledger: &mut Locked<'_>) {
-        if let Some(claimed_at) = ledger.waiting[0].waiting_since {
+        if let Some(requested_at) = ledger.waiting[0].waiting_since {
             let shortfall = Shortfall {
                 pool: self,
-                claimed_at,
+                requested_at,
             };
             MutexGuard::unlocked(ledger, || self.reclaimers.run(Some(&shortfall)));
         }
@@ -179,7 +179,7 @@ impl Shared {
             if !ledger.has_room(size, self.limit) {
                 break;
             }
-            let Ok(address) = self.allocate(ledger, size) else {
+            let Ok(address) = self.allocate_block(ledger, size) else {
                 break;
             };
             ledger.lent -= size;
@@ -190,7 +190,7 @@ impl Shared {
     }
 
     /// Allocates a block, for which there is room, and books it as lent.
-    pub(super) fn allocate(&self, ledger: &mut Locked<'_>, size: usize) -> Result<usize> {
+    pub(super) fn allocate_block(&self, ledger: &mut Locked<'_>, size: usize) -> Result<usize> {
         // Only the keeper adds blocks, so the room is still there afterwards.
         let address = MutexGuard::unlocked(ledger, || self.supply.allocate(size))?;
         ledger.lent += size;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Weak};
 
-use super::Claim;
+use super::PoolAllocation;
 use super::supply::Block;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub(super) struct Ledger {
     pub waiting_bytes: usize,
     /// Addresses by size.
     cache: BTreeMap<usize, Vec<usize>>,
-    pub waiting: VecDeque<Arc<Claim>>,
+    pub waiting: VecDeque<Arc<PoolAllocation>>,
     /// When each claim that has memory but no owner lost its owner.
     pub draining: BTreeSet<u64>,
     /// How many [`Expectation`](super::reclaim::Expectation)s there are.
@@ -59,12 +59,12 @@ impl Ledger {
         self.cache.values().map(Vec::len).sum::<usize>() + self.frees.len()
     }
 
-    pub(super) fn push_waiting(&mut self, claim: Arc<Claim>) {
+    pub(super) fn push_waiting(&mut self, claim: Arc<PoolAllocation>) {
         self.waiting_bytes = self.waiting_bytes.saturating_add(claim.size);
         self.waiting.push_back(claim);
     }
 
-    pub(super) fn take_waiting(&mut self, index: usize) -> Option<Arc<Claim>> {
+    pub(super) fn take_waiting(&mut self, index: usize) -> Option<Arc<PoolAllocation>> {
         let claim = self.waiting.remove(index)?;
         self.waiting_bytes = self.waiting_bytes.saturating_sub(claim.size);
         Some(claim)

@@ -1,6 +1,6 @@
 //! A bounded cache of device or pinned memory, so that steady work makes no allocating call.
 //!
-//! A [`Claim`] is decided at once: it fails if the memory that its owners still hold leaves no room
+//! A [`PoolAllocation`] is decided at once: it fails if the memory that its owners still hold leaves no room
 //! for it. Otherwise all that can be in its way is memory that was dropped earlier and that the
 //! device is still using, so it waits for that and nothing else. The work on such memory was
 //! queued before the claim, which is why the wait cannot be part of a deadlock.
@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-pub(crate) use claim::{Claim, Owner};
+pub(crate) use claim::{Owner, PoolAllocation};
 use keeper::Keeper;
 use ledger::Ledger;
 use reclaim::Reclaimers;
@@ -123,7 +123,7 @@ impl Pool {
     }
 
     /// Claims at least `bytes`, which is not zero. The memory may come later.
-    pub(crate) fn claim(&self, bytes: usize) -> Result<Owner> {
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<Owner> {
         let pool = &self.0;
         let mut ledger = pool.ledger.lock();
         if bytes > pool.limit - ledger.owned {
@@ -141,22 +141,22 @@ impl Pool {
                 unsent: Default::default(),
             });
         }
-        if let Some(owner) = pool.claim_cached(&mut ledger, size) {
+        if let Some(owner) = pool.allocate_cached(&mut ledger, size) {
             return Ok(owner);
         }
-        let mut claim = Claim::pending(pool.clone(), size, ledger.commit(size));
+        let mut claim = PoolAllocation::pending(pool.clone(), size, ledger.commit(size));
         claim.is_impatient =
             pool.is_for_buffers && (Family::has_current() || Awaited::is_recording());
         let owner = Owner::new(claim);
-        ledger.push_waiting(owner.claim().clone());
+        ledger.push_waiting(owner.allocation().clone());
         pool.call_keeper(ledger);
         Ok(owner)
     }
 
-    /// Like [`claim`](Self::claim), but blocks until the memory has come.
-    pub(crate) fn claim_blocking(&self, bytes: usize) -> Result<Owner> {
-        let memory = self.claim(bytes)?;
-        if let Some(arrival) = memory.claim().arrival() {
+    /// Like [`allocate`](Self::allocate), but blocks until the memory has come.
+    pub(crate) fn allocate_blocking(&self, bytes: usize) -> Result<Owner> {
+        let memory = self.allocate(bytes)?;
+        if let Some(arrival) = memory.allocation().arrival() {
             arrival.block_until(None);
             arrival.result()?;
         }
@@ -164,11 +164,11 @@ impl Pool {
     }
 
     /// Claims `bytes` if the cache has them. If not, it is stocked for next time.
-    pub(crate) fn claim_if_cached(&self, bytes: usize) -> Option<Owner> {
+    pub(crate) fn allocate_if_cached(&self, bytes: usize) -> Option<Owner> {
         let pool = &self.0;
         let size = size_class(bytes);
         let mut ledger = pool.ledger.lock();
-        let owner = pool.claim_cached(&mut ledger, size);
+        let owner = pool.allocate_cached(&mut ledger, size);
         if owner.is_none() && ledger.has_room(size, pool.limit) {
             ledger.wanted_spare = Some(size);
             pool.call_keeper(ledger);
@@ -191,7 +191,7 @@ impl Pool {
 }
 
 impl Shared {
-    fn claim_cached(self: &Arc<Self>, ledger: &mut Ledger, size: usize) -> Option<Owner> {
+    fn allocate_cached(self: &Arc<Self>, ledger: &mut Ledger, size: usize) -> Option<Owner> {
         // Overtaking those who wait is harmless as long as it leaves room for them all.
         let spoken_for = ledger.lent.saturating_add(ledger.waiting_bytes);
         if spoken_for.saturating_add(size) > self.limit {
@@ -199,7 +199,11 @@ impl Shared {
         }
         let address = ledger.lend_cached(size)?;
         ledger.commit(size);
-        Some(Owner::new(Claim::backed(self.clone(), size, address)))
+        Some(Owner::new(PoolAllocation::backed(
+            self.clone(),
+            size,
+            address,
+        )))
     }
 
     /// Has the keeper look at the ledger, starting it if need be.

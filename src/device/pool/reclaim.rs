@@ -16,11 +16,11 @@ pub(crate) trait Reclaim: Send + Sync {
 /// that claim, which therefore waits for it only by an [`Expectation`].
 pub(crate) struct Shortfall<'a> {
     pub(super) pool: &'a Arc<Shared>,
-    pub claimed_at: Instant,
+    pub requested_at: Instant,
 }
 
 impl Shortfall<'_> {
-    /// It must be dropped without help from work that was queued since `claimed_at`.
+    /// It must be dropped without help from work that was queued since `requested_at`.
     pub(crate) fn expect_memory(&self) -> Expectation {
         self.pool.ledger.lock().expectations += 1;
         Expectation(self.pool.clone())

@@ -69,7 +69,7 @@ impl Seats {
         // A plan owns nothing, so what the graph lets go of meanwhile counts as dropped.
         let wanted = Contents {
             plan: self.draft.lock()?.snapshot().plan,
-            landing: landing.as_ref().map(|owner| owner.claim().clone()),
+            landing: landing.as_ref().map(|owner| owner.allocation().clone()),
         };
         if wanted.plan.summary.downloads.bytes() != plan.summary.downloads.bytes() {
             return None;

@@ -134,7 +134,9 @@ impl Seats {
         let mut seat = self.take(snapshot, stream);
         let is_change = !seat.has(snapshot);
         let wait = if is_change {
-            let arrival = landing.as_ref().and_then(|owner| owner.claim().arrival());
+            let arrival = landing
+                .as_ref()
+                .and_then(|owner| owner.allocation().arrival());
             on_host(seat.last.as_ref(), arrival).map(|wait| (wait, Need::Success))
         } else {
             seat.last.clone().map(|last| (last, Need::Order))
@@ -161,7 +163,7 @@ impl Seats {
             is_change,
             contents: Contents {
                 plan: snapshot.plan.clone(),
-                landing: landing.as_ref().map(|owner| owner.claim().clone()),
+                landing: landing.as_ref().map(|owner| owner.allocation().clone()),
             },
             quick_updates: OnceCell::new(),
             is_skipped: true,

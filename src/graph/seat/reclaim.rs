@@ -33,7 +33,7 @@ impl Seat {
     /// Stops owning its memory now, and destroys the instance after the last replay.
     fn vacate(self, shortfall: Option<&Shortfall<'_>>) {
         let comes_first = |shortfall: &&Shortfall<'_>| {
-            self.is_idle() || self.placed_at.is_some_and(|at| at < shortfall.claimed_at)
+            self.is_idle() || self.placed_at.is_some_and(|at| at < shortfall.requested_at)
         };
         let expectation = shortfall.filter(comes_first).map(Shortfall::expect_memory);
         drop(self.kept);

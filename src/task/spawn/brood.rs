@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
-use crate::kernel::{Function, Module, Part};
+use crate::kernel::{Function, Module, TaskEntry};
 use crate::task::record::{self, HEADER_BYTES, TAG, THREADS, Unit};
 use crate::task::{Table, TaskCode};
 
@@ -37,16 +37,17 @@ enum Runner {
 
 impl Catalogue {
     pub(super) fn of(module: &Module) -> Result<Self> {
-        let probes = |part| module.parts().all(part);
+        let probes = |part| module.task_entries().all(part);
         let kind = |probe: &Arc<Function>, runner| Kind {
             tag: record::tag_of(&probe.name),
             units: record::units_for(probe.argument_bytes),
             probe: probe.clone(),
             runner,
         };
-        let on_gpu = (probes(Part::Probe).zip(0..)).map(|(p, index)| kind(p, Runner::Gpu(index)));
+        let on_gpu =
+            (probes(TaskEntry::Probe).zip(0..)).map(|(p, index)| kind(p, Runner::Gpu(index)));
         let on_cpu =
-            (probes(Part::CpuProbe).zip(0..)).map(|(p, index)| kind(p, Runner::Cpu(index)));
+            (probes(TaskEntry::CpuProbe).zip(0..)).map(|(p, index)| kind(p, Runner::Cpu(index)));
         let mut kinds = Vec::from_iter(on_gpu.chain(on_cpu));
         kinds.sort_by_key(|kind| kind.tag);
         if let Some([one, other]) = kinds.array_windows().find(|[a, b]| a.tag == b.tag) {
@@ -58,8 +59,8 @@ impl Catalogue {
         let code = |probe: &Arc<Function>| TaskCode::find(module, &probe.name).map(Arc::new);
         Ok(Self {
             kinds,
-            gpu: probes(Part::Probe).map(code).collect::<Result<_>>()?,
-            cpu: probes(Part::CpuProbe).cloned().collect(),
+            gpu: probes(TaskEntry::Probe).map(code).collect::<Result<_>>()?,
+            cpu: probes(TaskEntry::CpuProbe).cloned().collect(),
             spare: Mutex::default(),
         })
     }

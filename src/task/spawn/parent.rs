@@ -9,7 +9,7 @@ use super::brood::Catalogue;
 use super::crew::Handlers;
 use super::handler::Handler;
 use crate::error::{Error, Result};
-use crate::kernel::{Checks, Dim3, Function, Module, Part, Shape, Signature};
+use crate::kernel::{Checks, Dim3, Function, Module, Shape, Signature, TaskEntry};
 use crate::task::TaskCode;
 
 const DEFAULT_QUEUE_BYTES: usize = 16 << 20;
@@ -112,7 +112,7 @@ impl Module {
     pub unsafe fn parent<S: Signature>(&self, name: &str) -> Result<Parent<S>> {
         let code = match self.untyped_kernel(name) {
             Ok(kernel) => Code::Kernel(kernel.function),
-            Err(_) if self.parts().find(Part::Probe, name).is_ok() => {
+            Err(_) if self.task_entries().find(TaskEntry::Probe, name).is_ok() => {
                 Code::Task(Arc::new(TaskCode::find(self, name)?))
             }
             Err(_) => {
@@ -286,7 +286,7 @@ impl<S: Signature> Parent<S> {
         name: &str,
         handler: impl FnOnce(Arc<Function>) -> Handler,
     ) -> Result<Self> {
-        let probe = self.module.parts().find(Part::CpuProbe, name);
+        let probe = self.module.task_entries().find(TaskEntry::CpuProbe, name);
         let probe = probe.map_err(|known| Error::UnknownTask {
             name: name.to_owned(),
             known,

@@ -42,8 +42,8 @@ impl<'a> Queue<'a> {
         let capacity = u32::try_from(bytes / UNIT).unwrap_or(u32::MAX);
         let bytes = GLANCE.max(UNIT + capacity as usize * UNIT);
         Ok(Self {
-            memory: device.0.tasks.queues.claim_blocking(bytes)?,
-            pinned: device.0.tasks.records.claim_blocking(LEAST_PINNED)?,
+            memory: device.0.tasks.queues.allocate_blocking(bytes)?,
+            pinned: device.0.tasks.records.allocate_blocking(LEAST_PINNED)?,
             pinned_bytes: LEAST_PINNED,
             is_set_up: false,
             device,
@@ -55,7 +55,7 @@ impl<'a> Queue<'a> {
 
     /// What a `Spawner` holds.
     pub(super) fn address(&self) -> usize {
-        self.memory.claim().address()
+        self.memory.allocation().address()
     }
 
     /// Empties the queue, runs the wave that `launch` starts, and returns what it has spawned.
@@ -130,7 +130,7 @@ impl<'a> Queue<'a> {
         const ORDER: Order = Order::SideBySide;
         let room = |table: &Table| table.pinned_bytes(ORDER).next_multiple_of(ALLOCATION_ALIGN);
         self.reserve_pinned(GLANCE + tables.clone().map(room).sum::<usize>())?;
-        let mut pinned = self.pinned.claim().address() + GLANCE;
+        let mut pinned = self.pinned.allocation().address() + GLANCE;
         if tables.clone().map(|t| t.launches(ORDER)).sum::<usize>() > PORTION {
             let (stream, parent) = (&self.stream, self.parent);
             stream.run(false, parent, |driver, raw| self.reset(driver, raw))?;
@@ -156,14 +156,14 @@ impl<'a> Queue<'a> {
         RawCopy {
             direction: Direction::DeviceToHost,
             from: self.address(),
-            to: self.pinned.claim().address(),
+            to: self.pinned.allocation().address(),
             bytes,
         }
     }
 
     fn landed(&self, units: usize) -> &[Unit] {
         assert!(units * UNIT <= self.pinned_bytes);
-        let start = ptr::with_exposed_provenance(self.pinned.claim().address());
+        let start = ptr::with_exposed_provenance(self.pinned.allocation().address());
         // SAFETY: pinned memory is aligned and initialised, and changes only through `&mut self`.
         unsafe { std::slice::from_raw_parts(start, units) }
     }
@@ -172,7 +172,7 @@ impl<'a> Queue<'a> {
     fn reserve_pinned(&mut self, bytes: usize) -> Result<()> {
         if bytes > self.pinned_bytes {
             let bytes = bytes.next_power_of_two();
-            self.pinned = self.device.0.tasks.records.claim_blocking(bytes)?;
+            self.pinned = self.device.0.tasks.records.allocate_blocking(bytes)?;
             self.pinned_bytes = bytes;
         }
         Ok(())

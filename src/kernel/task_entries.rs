@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 
 /// What such a kernel is to its task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Part {
+pub(crate) enum TaskEntry {
     /// Has the task's parameters, and is never launched.
     Probe,
     /// The same for a CPU task.
@@ -27,16 +27,16 @@ pub(crate) enum Part {
 /// That of `tasks/version.h`.
 const MARKER: &str = "_Z21__async_hip_marker_v2v";
 
-const PREFIXES: [(&str, Part); 6] = [
-    ("__async_hip_task_", Part::Probe),
-    ("__async_hip_cpu_", Part::CpuProbe),
-    ("__async_hip_spread_", Part::Spread),
-    ("__async_hip_chain_", Part::Chain),
-    ("__async_hip_alone_", Part::Withdrawn),
-    ("__async_hip_marker_", Part::Marker),
+const PREFIXES: [(&str, TaskEntry); 6] = [
+    ("__async_hip_task_", TaskEntry::Probe),
+    ("__async_hip_cpu_", TaskEntry::CpuProbe),
+    ("__async_hip_spread_", TaskEntry::Spread),
+    ("__async_hip_chain_", TaskEntry::Chain),
+    ("__async_hip_alone_", TaskEntry::Withdrawn),
+    ("__async_hip_marker_", TaskEntry::Marker),
 ];
 
-impl Part {
+impl TaskEntry {
     pub(crate) fn is_marker(symbol: &str) -> bool {
         symbol == MARKER
     }
@@ -65,25 +65,25 @@ impl Part {
     }
 }
 
-/// A module's kernels of each [`Part`], under their tasks' names.
+/// A module's kernels of each [`TaskEntry`], under their tasks' names.
 #[derive(Default)]
-pub(crate) struct Parts([Vec<(Name, Arc<Function>)>; PREFIXES.len()]);
+pub(crate) struct TaskEntries([Vec<(Name, Arc<Function>)>; PREFIXES.len()]);
 
-impl Parts {
-    pub(super) fn add(&mut self, part: Part, function: Arc<Function>) {
+impl TaskEntries {
+    pub(super) fn add(&mut self, part: TaskEntry, function: Arc<Function>) {
         self.0[part as usize].push((Name::of(&function.name), function));
     }
 
     /// The one that `task` names, or else the names that there are.
-    pub(crate) fn find(&self, part: Part, task: &str) -> Result<&Arc<Function>, Vec<String>> {
+    pub(crate) fn find(&self, part: TaskEntry, task: &str) -> Result<&Arc<Function>, Vec<String>> {
         super::names::find(&self.0[part as usize], task)
     }
 
-    pub(crate) fn all(&self, part: Part) -> impl Iterator<Item = &Arc<Function>> {
+    pub(crate) fn all(&self, part: TaskEntry) -> impl Iterator<Item = &Arc<Function>> {
         self.0[part as usize].iter().map(|(_, function)| function)
     }
 
-    pub(crate) fn names(&self, part: Part) -> Vec<String> {
+    pub(crate) fn names(&self, part: TaskEntry) -> Vec<String> {
         super::names::unambiguous(&self.0[part as usize])
     }
 }
