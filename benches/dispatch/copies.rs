@@ -7,7 +7,7 @@ use crate::report::{Row, Samples};
 use crate::rig::Rig;
 
 const BYTES: usize = 256 << 20;
-const ROUNDS: usize = 10;
+const ROUNDS: usize = 6;
 
 fn gigabytes_a_second(start: Instant) -> f64 {
     BYTES as f64 / start.elapsed().as_secs_f64() / 1e9

@@ -7,25 +7,34 @@ use futures::future::try_join_all;
 
 use crate::Result;
 use crate::report::{Row, Samples};
-use crate::rig::{BLOCK, Rig};
+use crate::rig::Rig;
+use crate::sequence::{BLOCK, Launch};
 
 const NODES: u32 = 256;
 const REPLAYS: u32 = 256;
-const ROUNDS: u64 = 12;
+const ROUNDS: u64 = 6;
 
 pub async fn replay(rig: &Rig) -> Result<Vec<Row>> {
+    let nodes = Vec::from_iter((0..NODES).map(Launch::nth));
     let mut recording = rig.gpu.record().ordered();
-    for amount in 0..NODES {
-        recording.launch(&rig.count, Shape::new(1, BLOCK), (&rig.total, amount))?;
+    for &node in &nodes {
+        let (kernel, counter) = (&rig.count[node.kernel], rig.counters.of(node));
+        recording.launch(kernel, Shape::new(1, BLOCK), (counter, node.amount))?;
+        for sequence in [&rig.sequence, &rig.raw_sequence] {
+            sequence.expect(node, ROUNDS * u64::from(REPLAYS));
+        }
     }
     let graph = recording.build().await?;
     let raw_graph = {
         let raw = rig.raw.enter();
-        raw.capture(|| (0..NODES).for_each(|amount| raw.launch(rig.raw.count, amount)))
+        raw.capture(|| {
+            nodes
+                .iter()
+                .for_each(|&node| raw.launch(&rig.raw.count, node))
+        })
     };
 
     let rate = |start: Instant| f64::from(NODES * REPLAYS) / start.elapsed().as_secs_f64() / 1e3;
-    let before = rig.totals().await?;
     let mut samples = Samples::default();
     for round in 0..ROUNDS {
         let start = Instant::now();
@@ -41,8 +50,5 @@ pub async fn replay(rig: &Rig) -> Result<Vec<Row>> {
             samples.discard();
         }
     }
-    let each_replay: u64 = (0..u64::from(NODES)).sum();
-    rig.check_added(before, ROUNDS * u64::from(REPLAYS) * each_replay)
-        .await?;
     Ok(vec![samples.medians("graph_replay", "k/s")])
 }

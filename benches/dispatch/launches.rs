@@ -10,85 +10,78 @@ use crate::report::{Row, Samples};
 use crate::rig::Rig;
 
 pub const LAUNCHES: u32 = 65_536;
+/// Round trips in a round.
+pub const TRIPS: u32 = 1000;
 
 pub async fn round_trip(rig: &Rig) -> Result<Vec<Row>> {
-    const ROUNDS: u64 = 21;
-    const TRIPS: u64 = 2000;
-    let micros = |start: Instant| start.elapsed().as_secs_f64() * 1e6;
-    let before = rig.totals().await?;
+    const ROUNDS: usize = 12;
     let mut samples = Samples::default();
     for round in 0..ROUNDS {
         for _ in 0..TRIPS {
             let start = Instant::now();
-            rig.launch(&rig.count, 1).await?;
+            rig.launch(&rig.stream).await?;
             samples.ours.push(micros(start));
         }
-        let raw = rig.raw.enter();
-        for _ in 0..TRIPS {
-            let start = Instant::now();
-            raw.launch(rig.raw.count, 1);
-            raw.synchronize();
-            samples.baseline.push(micros(start));
-        }
+        samples.baseline.extend(raw_round_trips(rig));
         if round == 0 {
             samples.discard();
         }
     }
-    rig.check_added(before, ROUNDS * TRIPS).await?;
     Ok(vec![
         samples.medians("round_trip", "us"),
         samples.percentiles("round_trip_p99", "us", 99),
     ])
 }
 
+/// The time of each launch and synchronize of a round.
+pub fn raw_round_trips(rig: &Rig) -> Vec<f64> {
+    let raw = rig.raw.enter();
+    let trip = |_| {
+        let start = Instant::now();
+        raw.launch(&rig.raw.count, rig.raw_sequence.next());
+        raw.synchronize();
+        micros(start)
+    };
+    (0..TRIPS).map(trip).collect()
+}
+
 pub async fn ordered(rig: &Rig) -> Result<Vec<Row>> {
-    let row = long_run(rig, "ordered_launches", || launch_all(rig, &rig.stream)).await?;
-    Ok(vec![row])
+    long_runs(rig, "ordered_launches", &rig.stream).await
 }
 
 pub async fn batched(rig: &Rig) -> Result<Vec<Row>> {
-    let stream = rig.stream.batched();
-    let row = long_run(rig, "batched_launches", || launch_all(rig, &stream)).await?;
-    Ok(vec![row])
+    long_runs(rig, "batched_launches", &rig.stream.batched()).await
 }
 
-async fn launch_all(rig: &Rig, stream: &Stream) -> async_hip::Result<()> {
-    let results = join_all((0..LAUNCHES).map(|i| rig.launch_on(stream, &rig.count, i))).await;
-    results.into_iter().collect()
+async fn long_runs(rig: &Rig, case: &'static str, stream: &Stream) -> Result<Vec<Row>> {
+    const ROUNDS: usize = 4;
+    let mut samples = Samples::default();
+    for round in 0..ROUNDS {
+        let start = Instant::now();
+        let results = join_all((0..LAUNCHES).map(|_| rig.launch(stream))).await;
+        results.into_iter().collect::<async_hip::Result<()>>()?;
+        if round > 0 {
+            samples.ours.push(rate(start));
+            samples.baseline.push(raw_loop(rig));
+        }
+    }
+    Ok(vec![samples.medians(case, "k/s")])
 }
 
-/// In thousands a second.
-pub fn rate(start: Instant) -> f64 {
-    f64::from(LAUNCHES) / start.elapsed().as_secs_f64() / 1e3
-}
-
-/// The rate of launches that add up `0..LAUNCHES`, with one synchronize.
+/// The rate of a loop of launches with one synchronize. The rig has warmed its kernels up.
 pub fn raw_loop(rig: &Rig) -> f64 {
     let raw = rig.raw.enter();
     let start = Instant::now();
-    (0..LAUNCHES).for_each(|i| raw.launch(rig.raw.count, i));
+    (0..LAUNCHES).for_each(|_| raw.launch(&rig.raw.count, rig.raw_sequence.next()));
     raw.synchronize();
     rate(start)
 }
 
-/// Times `ours`, which adds up `0..LAUNCHES` in the rig's total, against the raw launch loop.
-pub async fn long_run<F>(rig: &Rig, case: &'static str, ours: impl Fn() -> F) -> Result<Row>
-where
-    F: Future<Output = async_hip::Result<()>>,
-{
-    const ROUNDS: u64 = 10;
-    let before = rig.totals().await?;
-    let mut samples = Samples::default();
-    for round in 0..ROUNDS {
-        let start = Instant::now();
-        ours().await?;
-        samples.ours.push(rate(start));
-        samples.baseline.push(raw_loop(rig));
-        if round == 0 {
-            samples.discard();
-        }
-    }
-    let each_round: u64 = (0..u64::from(LAUNCHES)).sum();
-    rig.check_added(before, ROUNDS * each_round).await?;
-    Ok(samples.medians(case, "k/s"))
+/// Of a long run, in thousands a second.
+pub fn rate(start: Instant) -> f64 {
+    f64::from(LAUNCHES) / start.elapsed().as_secs_f64() / 1e3
+}
+
+pub fn micros(start: Instant) -> f64 {
+    start.elapsed().as_secs_f64() * 1e6
 }

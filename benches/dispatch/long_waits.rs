@@ -6,8 +6,8 @@ use crate::Result;
 use crate::report::{Row, Samples};
 use crate::rig::Rig;
 
-const ROUNDS: usize = 5;
-const KERNELS: usize = 40;
+const ROUNDS: usize = 3;
+const WAITS: usize = 25;
 
 pub async fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let millis = |time: Duration| time.as_secs_f64() * 1e3;
@@ -16,16 +16,13 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let mut random = fastrand::Rng::with_seed(1);
     let (mut cpu, mut time, mut lateness) = <(Samples, Samples, Samples)>::default();
 
-    rig.launch(&rig.busy, 0).await?;
-    let (before, mut added) = (rig.totals().await?, 0);
     for _ in 0..ROUNDS {
-        let lengths = [(); KERNELS].map(|()| random.u32(1_000..=20_000));
-        added += u64::from(lengths.iter().sum::<u32>());
+        let lengths = [(); WAITS].map(|()| random.u32(1_000..=20_000));
 
         let (cpu_start, round_start) = (process_cpu_time(), Instant::now());
         for micros in lengths {
             let start = Instant::now();
-            rig.launch(&rig.busy, micros).await?;
+            rig.launch_busy(&rig.stream, micros).await?;
             lateness.ours.push(late(start, micros));
         }
         time.ours.push(millis(round_start.elapsed()));
@@ -35,14 +32,13 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Row>> {
         let (cpu_start, round_start) = (process_cpu_time(), Instant::now());
         for micros in lengths {
             let start = Instant::now();
-            raw.launch(rig.raw.busy, micros);
+            raw.launch(&rig.raw.busy, rig.raw_sequence.next_with(micros));
             raw.synchronize();
             lateness.baseline.push(late(start, micros));
         }
         time.baseline.push(millis(round_start.elapsed()));
         cpu.baseline.push(millis(process_cpu_time() - cpu_start));
     }
-    rig.check_added(before, added).await?;
     Ok(vec![
         cpu.sums("long_wait_cpu", "ms"),
         time.sums("long_wait_delay", "ms"),

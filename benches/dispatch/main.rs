@@ -5,6 +5,7 @@
 //! The crate in benches/peers builds this same program with cuda-async among the peers.
 
 mod copies;
+mod counters;
 mod fused;
 mod graphs;
 mod launches;
@@ -12,11 +13,13 @@ mod long_waits;
 mod mixed;
 mod new_streams;
 mod peers;
+mod pipeline;
 mod raw;
 #[path = "../report/mod.rs"]
 mod report;
 mod rig;
 mod scaling;
+mod sequence;
 mod service;
 mod slices;
 mod spawning;
@@ -25,10 +28,13 @@ mod stencil;
 mod targets;
 
 use std::process::ExitCode;
+use std::time::Instant;
 
+use async_hip::{Backend, Device};
 use clap::Parser;
 use futures::future::BoxFuture;
 
+use pipeline::Variation;
 use report::Row;
 use rig::Rig;
 
@@ -40,10 +46,26 @@ const MEASUREMENTS: &[(&str, Measure)] = &[
     ("round_trip", |rig| Box::pin(launches::round_trip(rig))),
     ("ordered_launches", |rig| Box::pin(launches::ordered(rig))),
     ("batched_launches", |rig| Box::pin(launches::batched(rig))),
+    ("pipeline", |rig| {
+        Box::pin(pipeline::measure(rig, "pipeline", Variation::None))
+    }),
+    ("pipeline_shapes", |rig| {
+        Box::pin(pipeline::measure(
+            rig,
+            "pipeline_shapes",
+            Variation::GridSize,
+        ))
+    }),
+    ("pipeline_random", |rig| {
+        Box::pin(pipeline::measure(
+            rig,
+            "pipeline_random",
+            Variation::KernelOrder,
+        ))
+    }),
     ("dependent_launches", |rig| Box::pin(stencil::measure(rig))),
     ("graph_replay", |rig| Box::pin(graphs::replay(rig))),
     ("fused_tasks", |rig| Box::pin(fused::tasks(rig))),
-    ("fused_own_slices", |rig| Box::pin(fused::own_slices(rig))),
     ("fused_group", |rig| Box::pin(fused::group(rig))),
     ("fused_ordered", |rig| Box::pin(fused::ordered(rig))),
     ("fused_from_many", |rig| Box::pin(fused::from_many(rig))),
@@ -114,21 +136,53 @@ async fn run(options: Options) -> Result<()> {
             return Err(format!("no case is called `{case}`; there are {known}").into());
         }
     }
-    let rig = Rig::new().await?;
+    let is_wanted = |prefix: &str| {
+        options.cases.is_empty() || options.cases.iter().any(|case| matches(case, prefix))
+    };
+    let wanted = Vec::from_iter(MEASUREMENTS.iter().filter(|(prefix, _)| is_wanted(prefix)));
+
+    let start = Instant::now();
+    let gpu = Device::best().await?;
+    if gpu.id().backend() == Backend::Cpu {
+        return Err("this needs a GPU, since the CPU has no raw driver to compare with".into());
+    }
+    // The compilers run side by side, before anything is timed.
+    let spawns = wanted.iter().any(|(prefix, _)| prefix.starts_with("spawn"));
+    let build_spawners = async {
+        if spawns {
+            spawning::programs(&gpu).await?;
+        }
+        Ok(())
+    };
+    let (rig, ()) = tokio::try_join!(Rig::new(gpu.clone()), build_spawners)?;
+    print_elapsed("start-up", start);
+
     let device = &rig.gpu.info().name;
     if !options.json {
         report::print_heading(rig.gpu.info());
     }
-    for (prefix, measure) in MEASUREMENTS {
-        if options.cases.is_empty() || options.cases.iter().any(|case| matches(case, prefix)) {
-            for row in measure(&rig).await? {
-                if options.json {
-                    row.print_json(device);
-                } else {
-                    row.print();
-                }
+    for (prefix, measure) in wanted {
+        let case_start = Instant::now();
+        let checked = async {
+            let rows = measure(&rig).await?;
+            rig.check().await.map(|()| rows)
+        };
+        for row in checked
+            .await
+            .map_err(|error| format!("{prefix}: {error}"))?
+        {
+            if options.json {
+                row.print_json(device);
+            } else {
+                row.print();
             }
         }
+        print_elapsed(prefix, case_start);
     }
+    print_elapsed("the run", start);
     Ok(())
+}
+
+fn print_elapsed(what: &str, start: Instant) {
+    eprintln!("({what} took {:.1?})", start.elapsed());
 }

@@ -15,19 +15,15 @@ const KERNEL: Duration = Duration::from_millis(600);
 const CROWDS: [(Priority, usize); 2] = [(Priority::Normal, 300), (Priority::High, 40)];
 
 pub async fn measure(rig: &Rig) -> Result<Vec<Row>> {
-    // A first launch waits for the whole device.
-    for kernel in [&rig.busy, &rig.count] {
-        rig.launch(kernel, 0).await?;
-    }
     // It keeps its driver stream, as another may share its hardware queue with the long kernel.
     let bystander = rig.gpu.stream();
     bystander.raw_stream().await?;
-    let long_kernel = rig.launch(&rig.busy, KERNEL.as_micros() as u32);
+    let long_kernel = rig.launch_busy(&rig.stream, KERNEL.as_micros() as u32);
     tokio::time::sleep(Duration::from_millis(2)).await;
 
     let priorities = CROWDS.into_iter().flat_map(|(p, count)| vec![p; count]);
     let streams = Vec::from_iter(priorities.map(|p| rig.gpu.stream_with_priority(p)));
-    let launch = |stream| rig.launch_on(stream, &rig.count, 0);
+    let launch = |stream| rig.launch(stream);
     let launches: Vec<Op<()>> = streams.iter().map(launch).collect();
 
     let mut longest = Duration::ZERO;

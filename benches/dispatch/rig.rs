@@ -1,93 +1,97 @@
 //! The two contenders, set up alike.
 
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Mutex, mpsc};
 
-use async_hip::{Atomic, Backend, Buffer, Device, In, Kernel, Op, Out};
-use async_hip::{Routine, Shape, Stream, Task};
+use async_hip::{Device, In, Kernel, Op, Out, Routine, Stream, Task};
 use tokio::sync::OnceCell;
 
 use crate::Result;
+use crate::counters::{Counters, Counting};
 use crate::peers::Field;
 use crate::raw::Raw;
+use crate::sequence::{KERNELS, Sequence, family};
 
-pub const BLOCK: u32 = 64;
-
-pub type Counting = Kernel<(Atomic<[u64]>, u32)>;
-
-type Cell = Kernel<(In<[u32]>, Out<[u32]>, u32)>;
+pub type Adding = Task<(Out<[u64]>, u32)>;
+type Stage = Kernel<(In<[u32]>, Out<[u32]>, u32)>;
+type Cell = Kernel<(In<[u32]>, Out<[u32]>, u32, u32)>;
 
 pub struct Rig {
     pub gpu: Device,
     pub stream: Stream,
     pub image: Vec<u8>,
-    pub count: Counting,
-    pub busy: Counting,
-    pub count_task: Task<(Atomic<[u64]>, u32)>,
-    /// The same task, with its slice to itself.
-    pub own_task: Task<(Out<[u64]>, u32)>,
-    pub cell: Cell,
-    pub total: Arc<Buffer<u64>>,
+    pub count: Vec<Counting>,
+    pub busy: Vec<Counting>,
+    pub stage: Vec<Stage>,
+    pub cell: Vec<Cell>,
+    pub add: Adding,
+    pub counters: Counters,
+    pub sequence: Sequence,
     pub raw: Raw,
+    pub raw_sequence: Sequence,
     /// Started by the first case that has peers.
     pub field: OnceCell<Field>,
 }
 
 impl Rig {
-    pub async fn new() -> Result<Self> {
-        let gpu = Device::best().await?;
-        if gpu.id().backend() == Backend::Cpu {
-            return Err("this needs a GPU, since the CPU has no raw driver to compare with".into());
-        }
-        let image = Vec::from(gpu.precompile(include_str!("kernels.hip")).await?);
+    pub async fn new(gpu: Device) -> Result<Self> {
+        let (image, tasks) = tokio::try_join!(
+            gpu.precompile(include_str!("kernels.hip")),
+            gpu.compile(include_str!("fused.hip")),
+        )?;
+        let (image, stream) = (Vec::from(image), gpu.stream());
         // SAFETY: the image is our own source, and its kernels stay within their slices.
-        let (count, busy, cell, count_task, own_task) = unsafe {
+        let rig = unsafe {
             let module = gpu.load(image.clone()).await?;
-            (
-                module.kernel("count")?,
-                module.kernel("busy")?,
-                module.kernel("cell")?,
-                module.task("count_task")?,
-                module.task("count_task")?,
-            )
+            Self {
+                count: family("count", |name| module.kernel(name))?,
+                busy: family("busy", |name| module.kernel(name))?,
+                stage: family("stage", |name| module.kernel(name))?,
+                cell: family("cell", |name| module.kernel(name))?,
+                add: tasks.task("add")?,
+                counters: Counters::new(&stream).await?,
+                sequence: Sequence::default(),
+                raw: Raw::new(gpu.id(), &image)?,
+                raw_sequence: Sequence::default(),
+                field: OnceCell::new(),
+                gpu,
+                stream,
+                image,
+            }
         };
-        let stream = gpu.stream();
-        Ok(Self {
-            total: Arc::new(stream.zeros(1).await?),
-            raw: Raw::new(gpu.id(), &image)?,
-            field: OnceCell::new(),
-            gpu,
-            stream,
-            image,
-            count,
-            busy,
-            cell,
-            count_task,
-            own_task,
-        })
+        rig.warm_up().await?;
+        Ok(rig)
     }
 
-    pub fn launch(&self, kernel: &Counting, amount: u32) -> Op<()> {
-        self.launch_on(&self.stream, kernel, amount)
-    }
-
-    pub fn launch_on(&self, stream: &Stream, kernel: &Counting, amount: u32) -> Op<()> {
-        stream.launch(kernel, Shape::new(1, BLOCK), (&self.total, amount))
-    }
-
-    /// Each contender's kernels' sum so far.
-    pub async fn totals(&self) -> Result<[u64; 2]> {
-        let ours = self.stream.download(&self.total).await?[0];
-        Ok([ours, self.raw.enter().total()])
-    }
-
-    /// Checks that each contender's kernels have added `expected` since `before`.
-    pub async fn check_added(&self, before: [u64; 2], expected: u64) -> Result<()> {
-        let after = self.totals().await?;
-        let added = [after[0] - before[0], after[1] - before[1]];
-        if added != [expected; 2] {
-            return Err(format!("the kernels added {added:?}, not {expected} each").into());
+    /// A kernel's first launch waits for the whole device.
+    async fn warm_up(&self) -> Result<()> {
+        for _ in 0..KERNELS {
+            self.launch(&self.stream).await?;
         }
-        Ok(())
+        for _ in 0..KERNELS {
+            self.launch_busy(&self.stream, 0).await?;
+        }
+        for kernels in [&self.raw.count, &self.raw.busy] {
+            let raw = self.raw.enter();
+            (0..KERNELS).for_each(|_| raw.launch(kernels, self.raw_sequence.next_with(0)));
+        }
+        self.check().await
+    }
+
+    /// Launches the next `count` kernel.
+    pub fn launch(&self, stream: &Stream) -> Op<()> {
+        (self.counters).launch(stream, &self.count, self.sequence.next())
+    }
+
+    pub fn launch_busy(&self, stream: &Stream, micros: u32) -> Op<()> {
+        (self.counters).launch(stream, &self.busy, self.sequence.next_with(micros))
+    }
+
+    /// Checks that every launch of both contenders' sequences has run once.
+    pub async fn check(&self) -> Result<()> {
+        self.sequence
+            .check(self.counters.read(&self.stream).await?)?;
+        let sums = self.raw.enter().read_counters(self.raw.counters);
+        self.raw_sequence.check(sums)
     }
 }
 

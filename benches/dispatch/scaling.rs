@@ -18,11 +18,11 @@ const STREAMS: [(&str, usize); 4] = [
     ("scaling_streams_1000", 1000),
 ];
 
-/// With the number of rounds, of which the longest can afford only one.
+/// With the number of rounds, of which the longest two can afford only one.
 const PENDING: [(&str, usize, usize); 4] = [
-    ("scaling_pending_1000", 1000, 15),
-    ("scaling_pending_10000", 10_000, 7),
-    ("scaling_pending_100000", 100_000, 3),
+    ("scaling_pending_1000", 1000, 9),
+    ("scaling_pending_10000", 10_000, 5),
+    ("scaling_pending_100000", 100_000, 1),
     ("scaling_pending_1000000", 1_000_000, 1),
 ];
 
@@ -31,11 +31,11 @@ pub async fn streams(rig: &Rig) -> Result<Vec<Row>> {
     const LAUNCHES: usize = 10_000;
     // A stream makes events as it needs them, which goes on for several rounds.
     const WARM_UP_ROUNDS: usize = 5;
-    const ROUNDS: usize = 9;
+    const ROUNDS: usize = 5;
     let mut rows = Vec::new();
     for (case, count) in STREAMS {
         let streams = Vec::from_iter((0..count).map(|_| rig.gpu.stream()));
-        let launch = |i: usize| rig.launch_on(&streams[i % count], &rig.count, 1);
+        let launch = |i: usize| rig.launch(&streams[i % count]);
         let launch_all = || Ok(Vec::from_iter((0..LAUNCHES).map(launch)));
         median_cost(rig, WARM_UP_ROUNDS, launch_all).await?;
         add_row(&mut rows, case, median_cost(rig, ROUNDS, launch_all).await?);
@@ -57,7 +57,7 @@ pub async fn pending(rig: &Rig) -> Result<Vec<Row>> {
 /// All the launches are pending at once.
 fn launch_behind_gate(rig: &Rig, stream: &Stream, count: usize) -> Result<Vec<Op<()>>> {
     let gate = Gate::shut(stream)?;
-    let launches = Vec::from_iter((0..count).map(|_| rig.launch_on(stream, &rig.count, 1)));
+    let launches = Vec::from_iter((0..count).map(|_| rig.launch(stream)));
     if launches[0].is_finished() {
         return Err("a launch got past the gate".into());
     }
@@ -77,9 +77,8 @@ async fn median_cost(
     Ok(median(&costs))
 }
 
-/// Microseconds for each launch, from the first call to the last result. Each must add one.
+/// Microseconds for each launch, from the first call to the last result.
 async fn cost(rig: &Rig, launch_all: impl FnOnce() -> Result<Vec<Op<()>>>) -> Result<f64> {
-    let [before, _] = rig.totals().await?;
     let start = Instant::now();
     let launches = launch_all()?;
     let results = join_all(launches).await;
@@ -87,10 +86,7 @@ async fn cost(rig: &Rig, launch_all: impl FnOnce() -> Result<Vec<Op<()>>>) -> Re
 
     let count = results.len();
     results.into_iter().collect::<async_hip::Result<()>>()?;
-    let [after, _] = rig.totals().await?;
-    if after - before != count as u64 {
-        return Err(format!("the kernels added {}, not {count}", after - before).into());
-    }
+    rig.check().await?;
     Ok(micros / count as f64)
 }
 

@@ -8,10 +8,12 @@ use async_hip::{Buffer, DeviceSlice, Shape, Stream};
 use crate::Result;
 use crate::report::{Row, median};
 use crate::rig::{Gate, Rig};
+use crate::sequence::Launch;
 
 const ROWS: usize = 100_000;
 const ROW_READS: usize = 40_000;
-const CALLS: usize = 21;
+const CALLS: u32 = 21;
+const FILL: u32 = 7;
 
 pub async fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let row = |case, baseline, ours| Row {
@@ -27,27 +29,35 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let gate = Gate::shut(&gated)?;
     let before = median_read(rig, &gated, &table, &mut output)?;
     for mut row in table.chunks_mut(1)? {
-        gated.fill(&mut row, 7).detach()?;
+        gated.fill(&mut row, FILL).detach()?;
     }
     let after = median_read(rig, &gated, &table, &mut output)?;
     drop(gate);
-    if gated.download(&output).await? != [8] {
-        return Err("a read of the whole table ran before a fill of a row".into());
-    }
+    check(&gated, &output, CALLS - 1).await?;
     let whole = row("slices_whole", before, after);
 
     let gate = Gate::shut(&gated)?;
-    read(rig, &gated, &table, &mut output)?;
+    read(rig, &gated, &table, &mut output, 0)?;
     let before = median_read(rig, &gated, &table.slice(..1)?, &mut output)?;
     let mut other_output = free.zeros::<u32>(1).await?;
     for index in 0..ROW_READS {
-        read(rig, &free, &table.slice(index..=index)?, &mut other_output)?;
+        let input = table.slice(index..=index)?;
+        read(rig, &free, &input, &mut other_output, index as u32)?;
     }
     free.synchronize().await?;
     let after = median_read(rig, &gated, &table.slice(..1)?, &mut output)?;
     drop(gate);
-    gated.synchronize().await?;
+    check(&gated, &output, CALLS - 1).await?;
+    check(&free, &other_output, ROW_READS as u32 - 1).await?;
     Ok(vec![whole, row("slices_row", before, after)])
+}
+
+/// `number` is that of the last read.
+async fn check(stream: &Stream, output: &Buffer<u32>, number: u32) -> Result<()> {
+    if stream.download(output).await? != [Launch::nth(number).cell_output(FILL)] {
+        return Err("a read of the table did not see the fills of its rows".into());
+    }
+    Ok(())
 }
 
 fn read(
@@ -55,8 +65,14 @@ fn read(
     stream: &Stream,
     input: &DeviceSlice<u32>,
     output: &mut Buffer<u32>,
+    number: u32,
 ) -> Result<()> {
-    let launch = stream.launch(&rig.cell, Shape::new(1, 1), (input, output, 0));
+    let Launch { kernel, amount, .. } = Launch::nth(number);
+    let launch = stream.launch(
+        &rig.cell[kernel],
+        Shape::new(1, 1),
+        (input, output, amount, 0),
+    );
     Ok(launch.detach()?)
 }
 
@@ -68,9 +84,9 @@ fn median_read(
     output: &mut Buffer<u32>,
 ) -> Result<f64> {
     let mut times = Vec::new();
-    for _ in 0..CALLS {
+    for number in 0..CALLS {
         let start = Instant::now();
-        read(rig, stream, input, output)?;
+        read(rig, stream, input, output, number)?;
         times.push(start.elapsed().as_secs_f64() * 1e6);
     }
     Ok(median(&times))

@@ -9,15 +9,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use async_hip::{Device, Module, Stream};
+use async_hip::{Device, Module, Shape, Stream};
 use tokio::task::yield_now;
 
 use crate::Result;
-use crate::report::{Row, Samples};
-use crate::rig::{Counting, Rig};
+use crate::counters::Counting;
+use crate::report::Row;
+use crate::rig::Rig;
+use crate::sequence::BLOCK;
 
 const KERNEL: Duration = Duration::from_millis(200);
-const ROUNDS: usize = 3;
 const MIB: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
@@ -46,20 +47,20 @@ const PROVOCATIONS: [Provocation; 9] = [
 ];
 
 pub async fn measure(rig: &Rig) -> Result<Vec<Row>> {
-    let mut samples = Samples::default();
-    for _ in 0..ROUNDS {
-        let mut worst = Duration::ZERO;
-        for provocation in PROVOCATIONS {
-            let longest = provoke(rig, provocation).await?;
-            if longest > KERNEL / 200 {
-                eprintln!("{provocation:?} held a worker for {longest:?}");
-            }
-            worst = worst.max(longest);
+    let mut worst = Duration::ZERO;
+    for provocation in PROVOCATIONS {
+        let longest = provoke(rig, provocation).await?;
+        if longest > KERNEL / 200 {
+            eprintln!("{provocation:?} held a worker for {longest:?}");
         }
-        samples.ours.push(worst.as_secs_f64() * 1e6);
-        samples.baseline.push(KERNEL.as_secs_f64() * 1e6);
+        worst = worst.max(longest);
     }
-    Ok(vec![samples.percentiles("worker_stall", "us", 100)])
+    Ok(vec![Row {
+        case: "worker_stall",
+        unit: "us",
+        ours: worst.as_secs_f64() * 1e6,
+        baseline: Some(KERNEL.as_secs_f64() * 1e6),
+    }])
 }
 
 async fn provoke(rig: &Rig, provocation: Provocation) -> Result<Duration> {
@@ -74,7 +75,7 @@ async fn provoke(rig: &Rig, provocation: Provocation) -> Result<Duration> {
     let pinned = gpu.pinned::<u8>(MIB).await?;
     let module = load(rig, &gpu).await?;
 
-    let long_kernel = rig.launch_on(&stream, &rig.busy, KERNEL.as_micros() as u32);
+    let long_kernel = rig.launch_busy(&stream, KERNEL.as_micros() as u32);
     tokio::time::sleep(Duration::from_millis(2)).await;
     let is_over = AtomicBool::new(false);
 
@@ -88,9 +89,14 @@ async fn provoke(rig: &Rig, provocation: Provocation) -> Result<Duration> {
             Provocation::PinMemory => drop(gpu.pinned::<u8>(254 * MIB).await?),
             Provocation::GrowAndTrimThePool => drop(other.zeros::<u8>(4096 * MIB).await?),
             Provocation::LoadAndFirstLaunch => {
-                // SAFETY: it only adds to `total[0]`, if that exists.
-                let fresh: Counting = unsafe { load(rig, &gpu).await?.kernel("count") }?;
-                rig.launch_on(&other, &fresh, 0).await?;
+                let (module, launch) = (load(rig, &gpu).await?, rig.sequence.next());
+                let name = format!("count_{}", launch.kernel);
+                // SAFETY: it only adds to the first element, if that exists.
+                let fresh: Counting = unsafe { module.kernel(&name) }?;
+                let arguments = (&**rig.counters.of(launch), launch.amount);
+                other
+                    .launch(&fresh, Shape::new(1, BLOCK), arguments)
+                    .await?;
             }
             Provocation::Unload => module.unload().await?,
             Provocation::CopyPageableMemory => {
@@ -116,7 +122,7 @@ async fn provoke(rig: &Rig, provocation: Provocation) -> Result<Duration> {
     let bystander = longest_poll(async {
         let stream = gpu.stream();
         while !is_over.load(Relaxed) {
-            rig.launch_on(&stream, &rig.count, 0).detach()?;
+            rig.launch(&stream).detach()?;
             tokio::time::sleep(Duration::from_micros(200)).await;
         }
         Ok(stream.synchronize().await?)
@@ -133,7 +139,7 @@ async fn load(rig: &Rig, gpu: &Device) -> Result<Module> {
 
 async fn launch_many(rig: &Rig, stream: impl Fn() -> Stream, launches: usize) -> Result<()> {
     for _ in 0..launches {
-        rig.launch_on(&stream(), &rig.count, 0).detach()?;
+        rig.launch(&stream()).detach()?;
         yield_now().await;
     }
     Ok(())

@@ -13,7 +13,7 @@ use crate::rig::Rig;
 use crate::stalls::longest_poll;
 use workload::{Activity, LONG_KERNEL, SOURCE, Worker};
 
-const LENGTH: Duration = Duration::from_secs(3);
+const LENGTH: Duration = Duration::from_secs(1);
 
 pub async fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let row = |case, longest: Duration| Row {
@@ -22,19 +22,23 @@ pub async fn measure(rig: &Rig) -> Result<Vec<Row>> {
         ours: longest.as_secs_f64() * 1e6,
         baseline: Some(LONG_KERNEL.as_secs_f64() * 1e6),
     };
-    let all = longest_poll_of(rig, |_| true).await?;
-    let unstalled = longest_poll_of(rig, |activity| !activity.stalls_the_device()).await?;
+    let image = Arc::from(Vec::from(rig.gpu.precompile(SOURCE).await?));
+    let all = longest_poll_of(rig, &image, |_| true).await?;
+    let unstalled = longest_poll_of(rig, &image, |activity| !activity.stalls_the_device()).await?;
     Ok(vec![
         row("mixed_load", all),
         row("mixed_load_unstalled", unstalled),
     ])
 }
 
-async fn longest_poll_of(rig: &Rig, is_included: fn(Activity) -> bool) -> Result<Duration> {
+async fn longest_poll_of(
+    rig: &Rig,
+    image: &Arc<[u8]>,
+    is_included: fn(Activity) -> bool,
+) -> Result<Duration> {
     // Its pools are empty, and go with it.
     let gpu = Device::open(rig.gpu.id()).await?;
-    let image = Arc::from(Vec::from(gpu.precompile(SOURCE).await?));
-    let workers = Worker::all(&gpu, image, is_included).await?;
+    let workers = Worker::all(&gpu, image.clone(), is_included).await?;
     let end = Instant::now() + LENGTH;
     let mut tasks = Vec::new();
     for worker in workers {

@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::contenders::{Contender, HOST_SYNC, Way};
-use super::lanes::{self, Lane, Setup};
-use super::workloads::{Figures, Round};
+use super::launchers::{self, Launcher, Setup};
+use super::workloads::{Client, Figures, Round};
 use crate::Result;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -80,25 +80,25 @@ fn next_request<T: DeserializeOwned>() -> Result<Option<T>> {
 pub async fn serve() -> Result<()> {
     let setup: Setup = next_request()?.ok_or("a contender needs its setup")?;
     match setup.way {
-        Way::Ours => serve_with(lanes::ours::open(&setup).await).await,
+        Way::Ours => serve_with(launchers::ours::open(&setup).await).await,
         #[cfg(feature = "cuda-async")]
-        Way::CudaAsync { yields } => serve_with(lanes::cuda_async::open(&setup, yields)).await,
+        Way::CudaAsync { yields } => serve_with(launchers::cuda_async::open(&setup, yields)).await,
         #[cfg(not(feature = "cuda-async"))]
         Way::CudaAsync { .. } => Err("this was built without cuda-async".into()),
-        Way::Cudarc => serve_with(lanes::cudarc::open(&setup)).await,
-        Way::HostCallbacks => serve_with(lanes::callbacks::open(&setup)).await,
+        Way::Cudarc => serve_with(launchers::cudarc::open(&setup)).await,
+        Way::HostCallbacks => serve_with(launchers::callbacks::open(&setup)).await,
     }
 }
 
-async fn serve_with(lanes: Result<Vec<impl Lane>>) -> Result<()> {
-    let lanes: Arc<[_]> = match lanes {
-        Ok(lanes) => lanes.into_iter().map(Arc::new).collect(),
+async fn serve_with(launchers: Result<Vec<impl Launcher>>) -> Result<()> {
+    let clients: Arc<[_]> = match launchers {
+        Ok(launchers) => Client::all(launchers),
         Err(error) => return answer(Err::<(), _>(error)),
     };
     answer(Ok(()))?;
     while let Some(round) = next_request::<Round>()? {
         // In a spawned task, as a service's handlers are.
-        answer(tokio::spawn(round.run(lanes.clone())).await?)?;
+        answer(tokio::spawn(round.run(clients.clone())).await?)?;
     }
     Ok(())
 }

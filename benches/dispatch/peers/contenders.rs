@@ -81,16 +81,17 @@ impl Contender {
         }
     }
 
-    /// In how many of a workload's rounds it takes part. Those that wake a thread for each launch
-    /// are several times slower than the others, and would take most of the benchmark's time.
+    /// In how many of a workload's rounds it takes part. The long workloads would take most of the
+    /// benchmark's time, so only the library and its closest peer repeat those.
     pub fn rounds(&self, workload: Workload, rounds: usize) -> usize {
-        let uses_callbacks = self.variables.iter().any(|(name, _)| *name == HOST_SYNC);
         if self.only_many_tasks && workload != Workload::ManyTasks {
             0
-        } else if uses_callbacks || matches!(self.way, Way::Cudarc | Way::HostCallbacks) {
-            rounds.div_ceil(3)
-        } else {
+        } else if workload == Workload::RoundTrip
+            || matches!(self.way, Way::Ours | Way::CudaAsync { yields: true })
+        {
             rounds
+        } else {
+            1
         }
     }
 }

@@ -6,7 +6,7 @@ use tokio::sync::Mutex;
 
 use super::child::Child;
 use super::contenders::{Contender, OURS, PEERS, Way};
-use super::lanes::Setup;
+use super::launchers::Setup;
 use super::workloads::{Figures, Round, Workload};
 use crate::Result;
 use crate::report::Row;

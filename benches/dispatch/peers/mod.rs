@@ -6,7 +6,7 @@
 mod child;
 mod contenders;
 mod field;
-mod lanes;
+mod launchers;
 mod workloads;
 
 use crate::Result;
@@ -22,7 +22,7 @@ use workloads::{Figures, Workload};
 pub const FAIR_SHARE: f64 = 0.5;
 
 pub async fn round_trip(rig: &Rig) -> Result<Vec<Row>> {
-    let results = run(rig, Workload::RoundTrip, 15).await?;
+    let results = run(rig, Workload::RoundTrip, 7).await?;
     let micros = |figures: &Figures| figures.speed;
     let best = best_peer(&results, |figures| -figures.speed);
     Ok(results.rows("round_trip_best_peer", "us", best, micros))
@@ -36,7 +36,7 @@ pub async fn ordered(rig: &Rig) -> Result<Vec<Row>> {
 }
 
 pub async fn many_tasks(rig: &Rig) -> Result<Vec<Row>> {
-    let results = run(rig, Workload::ManyTasks, 5).await?;
+    let results = run(rig, Workload::ManyTasks, 3).await?;
     let baseline = fastest_fair_setting(&results);
     let mut rows = results.rows("many_tasks", "k/s", baseline, |figures| figures.speed);
     rows.extend(results.rows("many_tasks_cpu", "us", baseline, |figures| figures.cpu));

@@ -7,11 +7,12 @@ use futures::TryStreamExt;
 use futures::stream::FuturesUnordered;
 use serde::{Deserialize, Serialize};
 
-use super::lanes::Lane;
+use super::launchers::Launcher;
 use crate::Result;
-use crate::launches::LAUNCHES;
+use crate::launches::{LAUNCHES, TRIPS};
 use crate::long_waits::process_cpu_time;
 use crate::report::median;
+use crate::sequence::Sequence;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Workload {
@@ -55,56 +56,73 @@ impl Figures {
     }
 }
 
+/// A stream, and the launches that it has been given.
+pub struct Client<L> {
+    launcher: L,
+    sequence: Sequence,
+}
+
+impl<L: Launcher> Client<L> {
+    pub fn all(launchers: Vec<L>) -> Arc<[Arc<Self>]> {
+        // Far apart, so that no two streams pass the same amount.
+        let starts = (0..).step_by(10_000_001).map(Sequence::starting_at);
+        let client = |(launcher, sequence)| Arc::new(Self { launcher, sequence });
+        launchers.into_iter().zip(starts).map(client).collect()
+    }
+
+    fn launch(&self) -> impl Future<Output = Result<()>> + Send {
+        self.launcher.launch(self.sequence.next())
+    }
+
+    async fn check(&self) -> Result<()> {
+        self.sequence.check(self.launcher.sums().await?)
+    }
+}
+
 impl Round {
-    pub async fn run<L: Lane>(self, lanes: Arc<[Arc<L>]>) -> Result<Figures> {
+    pub async fn run<L: Launcher>(self, clients: Arc<[Arc<Client<L>>]>) -> Result<Figures> {
         let part = if self.is_warm_up { 16 } else { 1 };
         match self.workload {
-            Workload::RoundTrip => round_trips(&*lanes[0], 1000).await,
-            Workload::Ordered => ordered(&*lanes[0], LAUNCHES / part).await,
-            Workload::ManyTasks => many_tasks(&lanes, Duration::from_millis(300) / part).await,
+            Workload::RoundTrip => round_trips(&clients[0]).await,
+            Workload::Ordered => ordered(&clients[0], LAUNCHES / part).await,
+            Workload::ManyTasks => many_tasks(&clients, Duration::from_millis(300) / part).await,
         }
     }
 }
 
-async fn round_trips(lane: &impl Lane, trips: usize) -> Result<Figures> {
-    let before = lane.total().await?;
-    let mut micros = Vec::with_capacity(trips);
-    for _ in 0..trips {
+async fn round_trips(client: &Client<impl Launcher>) -> Result<Figures> {
+    let mut micros = Vec::with_capacity(TRIPS as usize);
+    for _ in 0..TRIPS {
         let start = Instant::now();
-        lane.launch(1).await?;
+        client.launch().await?;
         micros.push(start.elapsed().as_secs_f64() * 1e6);
     }
-    check_added(lane, before, trips as u64).await?;
+    client.check().await?;
     Ok(Figures::with_speed(median(&micros)))
 }
 
 /// The peers are no faster under `join_all`, and some are slower.
-async fn ordered(lane: &impl Lane, launches: u32) -> Result<Figures> {
-    let before = lane.total().await?;
+async fn ordered(client: &Client<impl Launcher>, launches: u32) -> Result<Figures> {
     let start = Instant::now();
-    let mut pending = FuturesUnordered::from_iter((0..launches).map(|i| lane.launch(i)));
+    let mut pending = FuturesUnordered::from_iter((0..launches).map(|_| client.launch()));
     while pending.try_next().await?.is_some() {}
     let rate = f64::from(launches) / start.elapsed().as_secs_f64() / 1e3;
-    check_added(lane, before, (0..u64::from(launches)).sum()).await?;
+    client.check().await?;
     Ok(Figures::with_speed(rate))
 }
 
-async fn many_tasks<L: Lane>(lanes: &[Arc<L>], length: Duration) -> Result<Figures> {
-    let mut before = Vec::new();
-    for lane in lanes {
-        before.push(lane.total().await?);
-    }
-
+async fn many_tasks<L: Launcher>(clients: &[Arc<Client<L>>], length: Duration) -> Result<Figures> {
     let (cpu_start, start) = (process_cpu_time(), Instant::now());
-    let spawn = |lane: &Arc<L>| tokio::spawn(launch_until(lane.clone(), start + length));
+    let spawn =
+        |client: &Arc<Client<L>>| tokio::spawn(launch_until(client.clone(), start + length));
     let mut counts = Vec::new();
-    for task in Vec::from_iter(lanes.iter().map(spawn)) {
+    for task in Vec::from_iter(clients.iter().map(spawn)) {
         counts.push(task.await??);
     }
     let (time, cpu) = (start.elapsed(), process_cpu_time() - cpu_start);
 
-    for (index, lane) in lanes.iter().enumerate() {
-        check_added(&**lane, before[index], counts[index]).await?;
+    for client in clients {
+        client.check().await?;
     }
     counts.sort_unstable();
     // On a busy machine a round may end before any task starts, and JSON has no NaN.
@@ -118,18 +136,11 @@ async fn many_tasks<L: Lane>(lanes: &[Arc<L>], length: Duration) -> Result<Figur
 }
 
 /// Each task reads the clock itself, since a timer would starve along with the other tasks.
-async fn launch_until(lane: Arc<impl Lane>, end: Instant) -> Result<u64> {
+async fn launch_until(client: Arc<Client<impl Launcher>>, end: Instant) -> Result<u64> {
     let mut count = 0;
     while Instant::now() < end {
-        lane.launch(1).await?;
+        client.launch().await?;
         count += 1;
     }
     Ok(count)
-}
-
-async fn check_added(lane: &impl Lane, before: u64, expected: u64) -> Result<()> {
-    match lane.total().await? - before {
-        added if added == expected => Ok(()),
-        added => Err(format!("the kernels added {added}, not {expected}").into()),
-    }
 }

@@ -1,11 +1,11 @@
 //! Loading and launching kernels.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CString, NulError, c_void};
 use std::ops::Range;
 use std::ptr::{self, null_mut};
 
-use super::{Entered, RawKernel, RawMemory, RawStream, check};
-use crate::rig::BLOCK;
+use super::{Entered, Handle, RawCounters, RawKernel, RawMemory, RawStream, check};
+use crate::sequence::{BLOCK, Launch};
 
 const ONE_BLOCK: (u32, u32) = (1, BLOCK);
 
@@ -15,38 +15,63 @@ pub(super) fn pointer<T>(argument: &T) -> *mut c_void {
 }
 
 impl Entered<'_> {
-    pub(super) fn load<const N: usize>(&self, image: &[u8], names: [&CStr; N]) -> [RawKernel; N] {
+    /// Returns the module.
+    pub(super) fn load(&self, image: &[u8]) -> Handle {
         let aligned = vec![0_u64; image.len() / 8 + 1].leak();
         bytemuck::cast_slice_mut(aligned)[..image.len()].copy_from_slice(image);
         let mut module = 0;
         // SAFETY: the image is our own source, compiled, and is never freed.
         check(unsafe { (self.0.api.load)(&mut module, aligned.as_ptr()) });
-        names.map(|name| {
-            let mut function = 0;
-            // SAFETY: the pointers are to a local and a C string.
-            check(unsafe { (self.0.api.function)(&mut function, module, name.as_ptr()) });
-            RawKernel(function)
-        })
+        module
     }
 
-    /// Launches `count` or `busy`.
+    pub(super) fn kernel(&self, module: Handle, name: &str) -> Result<RawKernel, NulError> {
+        let (name, mut function) = (CString::new(name)?, 0);
+        // SAFETY: the pointers are to a local and a C string.
+        check(unsafe { (self.0.api.function)(&mut function, module, name.as_ptr()) });
+        Ok(RawKernel(function))
+    }
+
+    /// Launches one of the `count` or `busy` kernels.
     #[inline]
-    pub fn launch(&self, kernel: RawKernel, amount: u32) {
-        self.launch_on(self.0.stream, kernel, self.0.total, amount);
+    pub fn launch(&self, kernels: &[RawKernel], launch: Launch) {
+        self.launch_on(self.0.stream, kernels, self.0.counters, launch);
     }
 
     #[inline]
-    pub fn launch_on(&self, stream: RawStream, kernel: RawKernel, total: RawMemory, amount: u32) {
-        let (total, len) = (total.address, total.bytes / size_of::<u64>());
-        let arguments = [pointer(&total), pointer(&len), pointer(&amount)];
-        // SAFETY: both kernels take these three parameters.
-        unsafe { self.launch_with(stream, kernel, ONE_BLOCK, arguments) };
+    pub fn launch_on(
+        &self,
+        stream: RawStream,
+        kernels: &[RawKernel],
+        counters: RawCounters,
+        launch: Launch,
+    ) {
+        let (sum, len) = counters.of(launch);
+        let arguments = [pointer(&sum), pointer(&len), pointer(&launch.amount)];
+        // SAFETY: both families take these three parameters.
+        unsafe { self.launch_with(stream, kernels[launch.kernel], ONE_BLOCK, arguments) };
+    }
+
+    #[inline]
+    pub fn launch_stage(&self, launch: Launch, blocks: u32, memory: [RawMemory; 2]) {
+        let [input, output] = memory.map(|whole| whole.words(0..whole.bytes / size_of::<u32>()));
+        let arguments = [
+            pointer(&input.0),
+            pointer(&input.1),
+            pointer(&output.0),
+            pointer(&output.1),
+            pointer(&launch.amount),
+        ];
+        let kernel = self.0.stage[launch.kernel];
+        // SAFETY: those are its parameters, and it stays within both slices.
+        unsafe { self.launch_with(self.0.stream, kernel, (blocks, BLOCK), arguments) };
     }
 
     #[inline]
     pub fn launch_cell(
         &self,
         stream: RawStream,
+        launch: Launch,
         (from, inputs): (RawMemory, Range<usize>),
         (into, output): (RawMemory, usize),
         microseconds: u32,
@@ -57,10 +82,11 @@ impl Entered<'_> {
             pointer(&inputs.1),
             pointer(&output.0),
             pointer(&output.1),
+            pointer(&launch.amount),
             pointer(&microseconds),
         ];
         // SAFETY: those are its parameters, and both slices lie within their memory.
-        unsafe { self.launch_with(stream, self.0.cell, ONE_BLOCK, arguments) };
+        unsafe { self.launch_with(stream, self.0.cell[launch.kernel], ONE_BLOCK, arguments) };
     }
 
     /// # Safety

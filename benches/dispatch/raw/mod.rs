@@ -14,10 +14,11 @@ use async_hip::{Backend, DeviceId};
 use libloading::Library;
 
 use crate::Result;
+use crate::sequence::{BUFFERS, Launch, Sums, counter_len, family};
 use functions::{Functions, Handle, check};
 pub use nested::NestingKernel;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct RawKernel(Handle);
 
 // None of these is ever destroyed.
@@ -36,14 +37,25 @@ pub struct RawMemory {
 }
 
 impl RawMemory {
-    pub fn address(self) -> u64 {
-        self.address as u64
-    }
-
     /// The pointer and length of a slice of `u32`.
     fn words(self, range: Range<usize>) -> (Handle, usize) {
         assert!(range.end * size_of::<u32>() <= self.bytes);
         (self.address + range.start * size_of::<u32>(), range.len())
+    }
+}
+
+/// The buffers that the `count` and `busy` kernels add to, in one allocation.
+#[derive(Clone, Copy, Default)]
+pub struct RawCounters(RawMemory);
+
+impl RawCounters {
+    /// In elements. It spaces them as separate allocations would be.
+    const STRIDE: usize = 32;
+
+    /// The pointer and length that a launch passes.
+    pub fn of(self, launch: Launch) -> (u64, u64) {
+        let address = self.0.address + launch.buffer * Self::STRIDE * size_of::<u64>();
+        (address as u64, counter_len(launch.buffer) as u64)
     }
 }
 
@@ -52,10 +64,11 @@ pub struct Raw {
     api: Functions,
     context: Handle,
     stream: RawStream,
-    total: RawMemory,
-    pub count: RawKernel,
-    pub busy: RawKernel,
-    cell: RawKernel,
+    pub counters: RawCounters,
+    pub count: Vec<RawKernel>,
+    pub busy: Vec<RawKernel>,
+    stage: Vec<RawKernel>,
+    cell: Vec<RawKernel>,
 }
 
 impl Raw {
@@ -77,10 +90,11 @@ impl Raw {
             api: Functions::resolve(library, is_cuda)?,
             context: 0,
             stream: RawStream::default(),
-            total: RawMemory::default(),
-            count: RawKernel::default(),
-            busy: RawKernel::default(),
-            cell: RawKernel::default(),
+            counters: RawCounters::default(),
+            count: Vec::new(),
+            busy: Vec::new(),
+            stage: Vec::new(),
+            cell: Vec::new(),
         };
         // SAFETY: it takes no pointer, and may be called again.
         check(unsafe { (raw.api.init)(0) });
@@ -88,12 +102,14 @@ impl Raw {
         check(unsafe { (raw.api.retain)(&mut raw.context, c_int::try_from(device.index())?) });
 
         let entered = raw.enter();
-        let (stream, total) = (entered.create_stream(), entered.allocate(size_of::<u64>()));
-        let kernels = entered.load(image, [c"count", c"busy", c"cell"]);
+        let (stream, module) = (entered.create_stream(), entered.load(image));
+        let [count, busy, stage, cell] = ["count", "busy", "stage", "cell"]
+            .map(|name| family(name, |name| entered.kernel(module, name)));
         drop(entered);
-        (raw.stream, raw.total) = (stream, total);
-        [raw.count, raw.busy, raw.cell] = kernels;
-        raw.enter().upload(total, &[0; size_of::<u64>()]);
+        (raw.count, raw.busy, raw.stage, raw.cell) = (count?, busy?, stage?, cell?);
+        raw.stream = stream;
+        let counters = raw.enter().allocate_counters();
+        raw.counters = counters;
         Ok(raw)
     }
 
@@ -224,20 +240,25 @@ impl Entered<'_> {
         self.synchronize();
     }
 
-    pub fn allocate_total(&self) -> RawMemory {
-        let total = self.allocate(size_of::<u64>());
-        self.upload(total, &[0; size_of::<u64>()]);
-        total
+    pub fn upload_new(&self, host: &[u8]) -> RawMemory {
+        let memory = self.allocate(host.len());
+        self.upload(memory, host);
+        memory
     }
 
-    pub fn total(&self) -> u64 {
-        self.read_total(self.0.total)
+    pub fn download_new<T: bytemuck::Pod>(&self, from: RawMemory) -> Vec<T> {
+        let mut host = vec![T::zeroed(); from.bytes / size_of::<T>()];
+        self.download(from, bytemuck::cast_slice_mut(&mut host));
+        host
     }
 
-    pub fn read_total(&self, total: RawMemory) -> u64 {
-        let mut bytes = [0; size_of::<u64>()];
-        self.download(total, &mut bytes);
-        u64::from_ne_bytes(bytes)
+    pub fn allocate_counters(&self) -> RawCounters {
+        RawCounters(self.upload_new(&[0; BUFFERS * RawCounters::STRIDE * size_of::<u64>()]))
+    }
+
+    pub fn read_counters(&self, counters: RawCounters) -> Sums {
+        let all = self.download_new::<u64>(counters.0);
+        std::array::from_fn(|buffer| all[buffer * RawCounters::STRIDE])
     }
 }
 

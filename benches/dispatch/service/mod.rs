@@ -28,8 +28,8 @@ use load::Clients;
 const DIMENSION: usize = 128;
 const CONNECTIONS: usize = 256;
 /// The first is a warm-up.
-const ROUNDS: usize = 12;
-const ROUND: Duration = Duration::from_millis(250);
+const ROUNDS: usize = 4;
+const ROUND: Duration = Duration::from_millis(150);
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub async fn measure(rig: &Rig) -> Result<Vec<Row>> {
@@ -119,13 +119,17 @@ struct Server {
 }
 
 impl Server {
-    async fn start(gpu: &Device, matrix: &Matrix, crews: Vec<Vec<impl Searcher>>) -> Result<Self> {
+    async fn start(
+        gpu: &Device,
+        matrix: &Matrix,
+        searchers: Vec<Vec<impl Searcher>>,
+    ) -> Result<Self> {
         let limits = Limits {
             max_requests: CONNECTIONS,
             client_timeout: PATIENCE,
             probe_timeout: PATIENCE,
         };
-        let service = Service::start(matrix, crews, slice::from_ref(gpu), limits).await?;
+        let service = Service::start(matrix, searchers, slice::from_ref(gpu), limits).await?;
         let listener = server::listen((Ipv4Addr::LOCALHOST, 0).into())?;
         let (running, stopped) = oneshot::channel();
         Ok(Self {

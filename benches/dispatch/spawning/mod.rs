@@ -4,17 +4,18 @@ mod nvcc;
 
 use std::time::Instant;
 
-use async_hip::{Atomic, Backend, Parent, Shape};
+use async_hip::{Atomic, Backend, Device, Module, Parent, Shape};
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
 use crate::Result;
 use crate::raw::NestingKernel;
 use crate::report::{Row, Samples};
-use crate::rig::{BLOCK, Rig};
+use crate::rig::Rig;
+use crate::sequence::BLOCK;
 
 const N: u32 = 65_536;
-const ROUNDS: usize = 11;
+const ROUNDS: usize = 5;
 const WARM_UP: usize = 2;
 /// The recursion has 64 threads, then 64 tasks of 64, then 4,096 tasks of 16.
 const RECURSIVE_SUBTASKS: u32 = BLOCK + BLOCK * BLOCK + N;
@@ -74,7 +75,7 @@ impl Case {
         static BASELINE: OnceCell<Option<Baseline>> = OnceCell::const_new();
         let baseline = BASELINE.get_or_try_init(|| Baseline::load(rig)).await?;
         let baseline = baseline.map(self.baseline);
-        let module = rig.gpu.compile(include_str!("ours.hip")).await?;
+        let module = &programs(&rig.gpu).await?.ours;
         // SAFETY: all that it spawns only adds to the slice's first element, if there is one.
         let parent = unsafe { module.parent(self.kernel)? };
 
@@ -99,27 +100,28 @@ impl Case {
     ) -> Result<Row> {
         let rate = |start: Instant| f64::from(self.subtasks) / start.elapsed().as_secs_f64() / 1e3;
         let subtasks = u64::from(self.subtasks);
-        let expected = [subtasks, baseline.map_or(0, |_| subtasks)];
+        let total = rig.stream.zeros::<u64>(1).await?;
+        let raw_total = rig.raw.enter().upload_new(&[0; size_of::<u64>()]);
         let mut samples = Samples::default();
         for round in 1..=WARM_UP + ROUNDS {
-            let before = rig.totals().await?;
-
             let (shape, start) = (Shape::new(grid, block), Instant::now());
             (rig.stream)
-                .launch_parent(parent, shape, (&rig.total, self.argument))
+                .launch_parent(parent, shape, (&total, self.argument))
                 .await?;
             samples.ours.push(rate(start));
 
             if let Some(kernel) = baseline {
                 let raw = rig.raw.enter();
                 let start = Instant::now();
-                raw.launch_nesting(kernel, (grid, block), self.argument);
+                raw.launch_nesting(kernel, (grid, block), raw_total, self.argument);
                 raw.synchronize();
                 samples.baseline.push(rate(start));
             }
 
-            let after = rig.totals().await?;
-            let ran = [after[0] - before[0], after[1] - before[1]];
+            let ours = rig.stream.download(&total).await?[0];
+            let ran = [ours, rig.raw.enter().download_new(raw_total)[0]];
+            let so_far = subtasks * round as u64;
+            let expected = [so_far, baseline.map_or(0, |_| so_far)];
             if ran != expected {
                 return Err(
                     format!("{}: {ran:?} subtasks ran, not {expected:?}", self.name).into(),
@@ -133,6 +135,36 @@ impl Case {
     }
 }
 
+pub struct Programs {
+    ours: Module,
+    /// The cubin, or why there is none.
+    baseline: std::result::Result<Vec<u8>, &'static str>,
+}
+
+/// The first call builds them.
+pub async fn programs(gpu: &Device) -> Result<&'static Programs> {
+    static PROGRAMS: OnceCell<Programs> = OnceCell::const_new();
+    let build = || async {
+        let (ours, baseline) = tokio::join!(gpu.compile(include_str!("ours.hip")), cubin(gpu));
+        Ok(Programs {
+            ours: ours?,
+            baseline: baseline?,
+        })
+    };
+    PROGRAMS.get_or_try_init(build).await
+}
+
+async fn cubin(gpu: &Device) -> Result<std::result::Result<Vec<u8>, &'static str>> {
+    if gpu.id().backend() != Backend::Cuda {
+        return Ok(Err("only CUDA can launch from a kernel"));
+    }
+    let architecture = gpu.info().architecture.clone();
+    let build = move || nvcc::linked_cubin(include_str!("baseline.cu"), &architecture);
+    Ok(spawn_blocking(build)
+        .await??
+        .ok_or("nvcc is not on the PATH"))
+}
+
 #[derive(Clone, Copy)]
 struct Baseline {
     flat: NestingKernel,
@@ -143,21 +175,16 @@ struct Baseline {
 impl Baseline {
     /// Says why, if there is none.
     async fn load(rig: &Rig) -> Result<Option<Self>> {
-        let absent = |reason| {
-            eprintln!("dispatch: the spawn cases have no baseline, since {reason}");
-            Ok(None)
+        let cubin = match &programs(&rig.gpu).await?.baseline {
+            Ok(cubin) => cubin,
+            Err(reason) => {
+                eprintln!("dispatch: the spawn cases have no baseline, since {reason}");
+                return Ok(None);
+            }
         };
-        if rig.gpu.id().backend() != Backend::Cuda {
-            return absent("only CUDA can launch from a kernel");
-        }
-        let architecture = rig.gpu.info().architecture.clone();
-        let build = move || nvcc::linked_cubin(include_str!("baseline.cu"), &architecture);
-        let Some(cubin) = spawn_blocking(build).await?? else {
-            return absent("nvcc is not on the PATH");
-        };
-        let names = [c"flat", c"loop", c"recursive"];
+        let names = ["flat", "loop", "recursive"];
         let [flat, looping, recursive] =
-            (rig.raw.enter()).load_nesting(&cubin, names, PENDING_LAUNCHES as usize)?;
+            (rig.raw.enter()).load_nesting(cubin, names, PENDING_LAUNCHES as usize)?;
         Ok(Some(Self {
             flat,
             looping,

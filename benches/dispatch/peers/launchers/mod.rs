@@ -1,4 +1,4 @@
-//! Each contender's way to launch `count` on a stream and await it.
+//! Each contender's way to launch the `count` kernels on a stream and await it.
 
 pub mod callbacks;
 #[cfg(feature = "cuda-async")]
@@ -11,16 +11,16 @@ use serde::{Deserialize, Serialize};
 
 use super::contenders::Way;
 use crate::Result;
-use crate::raw::{Raw, RawMemory};
+use crate::raw::{Raw, RawCounters};
+use crate::sequence::{Launch, Sums};
 
-const LANES: usize = 64;
+const STREAMS: usize = 64;
 
-/// A stream, with a total of its own.
-pub trait Lane: Send + Sync + 'static {
-    /// Adds `amount` to the total, in one block.
-    fn launch(&self, amount: u32) -> impl Future<Output = Result<()>> + Send;
+/// A stream, with counters of its own.
+pub trait Launcher: Send + Sync + 'static {
+    fn launch(&self, launch: Launch) -> impl Future<Output = Result<()>> + Send;
 
-    fn total(&self) -> impl Future<Output = Result<u64>> + Send;
+    fn sums(&self) -> impl Future<Output = Result<Sums>> + Send;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,23 +41,23 @@ impl Setup {
     }
 
     /// The peers get bare pointers, which spares them their own tracking of buffers.
-    fn bare_totals(&self) -> Result<impl Iterator<Item = BareTotal>> {
+    fn bare_counters(&self) -> Result<impl Iterator<Item = BareCounters>> {
         let raw = &*Box::leak(Box::new(Raw::new(self.device(), &self.image)?));
-        Ok((0..LANES).map(move |_| BareTotal {
+        Ok((0..STREAMS).map(move |_| BareCounters {
             raw,
-            memory: raw.enter().allocate_total(),
+            memory: raw.enter().allocate_counters(),
         }))
     }
 }
 
-struct BareTotal {
+struct BareCounters {
     raw: &'static Raw,
-    memory: RawMemory,
+    memory: RawCounters,
 }
 
-impl BareTotal {
+impl BareCounters {
     /// On another stream, so a future that resolves before its kernel has run may be caught.
-    fn read(&self) -> u64 {
-        self.raw.enter().read_total(self.memory)
+    fn read(&self) -> Sums {
+        self.raw.enter().read_counters(self.memory)
     }
 }
