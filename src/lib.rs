@@ -108,5 +108,8 @@ pub use trace::Timeline;
 #[doc = include_str!("../docs/spawning.md")]
 #[doc = include_str!("../docs/interop.md")]
 #[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/dialect.md")]
 #[doc = include_str!("../docs/migrating.md")]
+#[doc = include_str!("../docs/reference/spawning.md")]
+#[doc = include_str!("../docs/reference/interop.md")]
 struct Manual;
