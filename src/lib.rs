@@ -54,6 +54,7 @@
 compile_error!("async-hip runs on 64-bit Linux only");
 
 mod backend;
+mod compile;
 mod completion;
 mod device;
 mod error;
@@ -73,8 +74,8 @@ mod trace;
 
 pub use bytemuck;
 
-pub use backend::gpu::LibraryReport;
-pub use backend::{Backend, DeviceId, DeviceInfo, Limits, Priority, Source};
+pub use backend::{DeviceId, DeviceInfo, Limits, Priority};
+pub use compile::{Backend, Source};
 pub use completion::{Event, Op, Timing};
 pub use device::{
     BackendReport, Device, DeviceBuilder, MemoryUsage, Metrics, PoolUsage, QuirkReport, Selector,
@@ -93,6 +94,7 @@ pub use routine::Routine;
 pub use runtime::{Admission, Permit, Polling};
 pub use scope::{Child, Latch, Scope, ScopeOptions, Token};
 pub use stream::{Enqueue, HostRange, Stream, Transfer, TransferError};
+pub use sys::library::LibraryReport;
 pub use task::{Parent, Task, TaskQueue, Values};
 pub use trace::Timeline;
 

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::{
     Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern, Priority, RawCopy, RawEvent,
-    RawGraph, RawStream, Source, Step, Unit,
+    RawGraph, RawStream, Step,
 };
+use crate::compile::{Source, Unit};
 
 const SOURCE: &str = r#"
     extern "C" __global__ void add(unsigned* values, unsigned amount) {

@@ -2,7 +2,8 @@
 
 use std::ops::Deref;
 
-use super::{Compiled, DeviceInfo, Driver, PreviousBinding, Quirk, Unit};
+use super::{DeviceInfo, Driver, PreviousBinding, Quirk};
+use crate::compile::{Compiled, Unit};
 use crate::error::Result;
 use crate::sys::DriverCall;
 

@@ -1,268 +1,46 @@
-//! The contract between the library and a backend. All FFI lives below this module.
-//!
-//! A [`Driver`] is thin and synchronous, and shaped like HIP's module API. Its methods differ in
-//! how long they may take, and the layers above depend on that:
-//!
-//! - *Quick* calls return within microseconds, provided that the stream's queue has room and no
-//!   stalling call is under way. Queries are quick whatever else happens.
-//! - *Slow* calls make their own thread wait, so they run only on the library's threads.
-//! - *Stalling* calls are slow, and make other threads' quick calls wait too.
-//!
-//! A failure that ends the device is [`Error::DeviceFault`](crate::Error::DeviceFault). Once a
-//! call has returned it, no copy touches host memory any more. With
-//! [`Quirk::CopiesOutliveFaults`] they go on, even one whose own call failed: see [`abandoned`].
-//! Kernels may still be running (a CPU thread cannot be killed), so that device's memory and
-//! modules are never freed.
+//! The backends behind the [`Driver`] trait: `gpu` for HIP and CUDA, `cpu`, and `simulated`.
 
 pub(crate) mod abandoned;
 #[cfg(test)]
 mod conformance;
 mod context;
 pub(crate) mod cpu;
-#[cfg(test)]
-pub(crate) mod damage;
+mod driver;
 mod event_pool;
 pub(crate) mod gpu;
 mod graph;
-mod headers;
 mod info;
 mod module;
 #[cfg(test)]
 mod nvidia_tests;
 mod priority;
 mod quirks;
+mod raw;
 mod shortcut;
 #[cfg(feature = "test-util")]
 pub(crate) mod simulated;
-mod source;
-mod stamp;
 mod stream_pool;
-mod unit;
-
-use std::ffi::OsString;
-use std::ptr::NonNull;
 
 pub(crate) use context::{Bound, Context};
+pub(crate) use driver::{Driver, PinInPlace};
 pub(crate) use event_pool::{EventPool, take_unshared};
 pub(crate) use graph::{GraphNode, RawGraph, Step};
-pub use info::{Backend, DeviceId, DeviceInfo, Limits};
+pub use info::{DeviceId, DeviceInfo, Limits};
 pub(crate) use module::{
-    GlobalSymbol, InitialValue, KernelSymbol, LoadedModule, Parameter, ParameterKind, RawFunction,
-    RawModule, Usage,
+    GlobalSymbol, InitialValue, KernelSymbol, LoadedModule, RawFunction, RawModule,
 };
 pub use priority::Priority;
-pub(crate) use quirks::{Quirk, Quirks, Release};
+pub(crate) use quirks::{Quirk, Quirks};
+pub(crate) use raw::{
+    ALLOCATION_ALIGN, Direction, Geometry, Pattern, PreviousBinding, RawCopy, RawEvent, RawLaunch,
+    RawStream,
+};
 pub(crate) use shortcut::{Shortcut, Shortcuts};
-pub use source::Source;
-use stamp::Stamp;
 pub(crate) use stream_pool::{Offer, StreamPool};
-pub(crate) use unit::{Compiled, Instance, Unit, tokens};
 
+pub use crate::compile::Backend;
+use crate::compile::Compiler;
 use crate::error::Result;
-
-/// The alignment of every device and pinned allocation.
-pub(crate) const ALLOCATION_ALIGN: usize = 256;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct RawStream(pub usize);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct RawEvent(pub usize);
-
-/// What a thread had current before [`Driver::bind`]. Only the driver reads it.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct PreviousBinding {
-    pub context: usize,
-    pub capture_mode: i32,
-}
-
-/// Which memories a copy's two addresses are in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Direction {
-    HostToDevice,
-    DeviceToHost,
-    WithinDevice,
-    /// Between two devices of this backend, by index, after [`Driver::share_memory_with`].
-    Peer {
-        from: usize,
-        to: usize,
-    },
-}
-
-/// A copy between two ranges that do not overlap. Host addresses have exposed provenance.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct RawCopy {
-    pub direction: Direction,
-    pub from: usize,
-    pub to: usize,
-    pub bytes: usize,
-}
-
-/// The value that a fill repeats. The destination is aligned to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pattern {
-    U8(u8),
-    U16(u16),
-    U32(u32),
-}
-
-/// A launch shape within the device's and the kernel's limits, with no zero dimension.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Geometry {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared_bytes: u32,
-}
-
-/// A kernel with its shape and arguments, as [`Driver::launch`] takes them.
-#[derive(Clone, Copy)]
-pub(crate) struct RawLaunch<'a> {
-    pub function: RawFunction,
-    pub geometry: &'a Geometry,
-    pub arguments: &'a [u8],
-}
-
-/// One device of one backend.
-///
-/// Every method but `info`, `quirks`, `bind` and `compile` needs the device bound to the calling thread.
-/// The `unsafe` methods also need handles that this driver made and has not destroyed, and
-/// memory that stays valid until the work has finished. Sizes and counts are never zero.
-pub(crate) trait Driver: Send + Sync + 'static {
-    fn info(&self) -> &DeviceInfo;
-    fn quirks(&self) -> Quirks {
-        Quirks::default()
-    }
-    /// Whether quick calls are quick at present. If not, only the library's threads make them.
-    /// Needs no binding.
-    fn admits_callers(&self) -> bool {
-        true
-    }
-
-    /// Makes the device current, and lets this thread's calls leave foreign graph captures
-    /// intact. Always quick. Bindings nest.
-    fn bind(&self) -> Result<PreviousBinding>;
-    /// Puts back what the matching `bind` replaced.
-    fn unbind(&self, previous: PreviousBinding);
-
-    /// Stalling. The stream has no implicit order with any other.
-    fn create_stream(&self, priority: Priority) -> Result<RawStream>;
-    /// Slow. The stream is idle, unless the device has failed.
-    unsafe fn destroy_stream(&self, stream: RawStream);
-    /// Whether all work on the stream has finished and its results are visible to this thread.
-    unsafe fn query_stream(&self, stream: RawStream) -> Result<bool>;
-
-    /// Slow while other threads submit. The event takes no time stamps.
-    fn create_event(&self) -> Result<RawEvent>;
-    /// Like `create_event`, but the event takes a time stamp when a stream reaches it.
-    fn create_timing_event(&self) -> Result<RawEvent>;
-    unsafe fn destroy_event(&self, event: RawEvent);
-    /// Quick.
-    unsafe fn record_event(&self, event: RawEvent, stream: RawStream) -> Result<()>;
-    /// Whether the work before the event's last record has finished and its results are visible
-    /// to this thread. **An event that was never recorded counts as finished.**
-    unsafe fn query_event(&self, event: RawEvent) -> Result<bool>;
-    /// Quick. Makes `stream` wait for the event's last record; the event may then be reused.
-    unsafe fn wait_event(&self, stream: RawStream, event: RawEvent) -> Result<()>;
-    /// Quick. Both are timing events that were recorded, on any of the device's streams, and have
-    /// finished. Negative if `to` was reached first. A GPU gives about seven significant digits.
-    unsafe fn seconds_between(&self, from: RawEvent, to: RawEvent) -> Result<f64>;
-
-    /// Slow. The bytes that any process could still allocate.
-    fn free_memory(&self) -> Result<usize>;
-    /// Slow. The memory is usable on every stream at once, and holds arbitrary bytes.
-    /// Exhaustion is [`Error::OutOfMemory`](crate::Error::OutOfMemory).
-    fn allocate(&self, bytes: usize) -> Result<usize>;
-    /// Slow. Gives an idle allocation back to the system. With [`Quirk::FreesWaitForKernels`] it
-    /// waits for all work that the device has been given, but holds up no other thread.
-    unsafe fn free(&self, address: usize, bytes: usize);
-    /// Stalling. The memory is pinned for every device of the backend, and kernels can reach it
-    /// at the same address. It holds arbitrary, but initialised, bytes.
-    fn allocate_pinned(&self, bytes: usize) -> Result<NonNull<u8>>;
-    /// Stalling, for as long as any kernel runs.
-    unsafe fn free_pinned(&self, memory: NonNull<u8>, bytes: usize);
-    /// Present where memory that is pinned in place is as good as `allocate_pinned`'s. Needs no
-    /// binding.
-    fn pin_in_place(&self) -> Option<&dyn PinInPlace> {
-        None
-    }
-    /// Stalling. Lets another device of this backend reach this one's memory, present and
-    /// future. Returns false where the hardware cannot.
-    fn share_memory_with(&self, peer_index: usize) -> bool;
-
-    /// Quick, but slow where the host side is not pinned for this backend.
-    unsafe fn copy(&self, stream: RawStream, copy: RawCopy) -> Result<()>;
-    /// Quick. Writes `pattern` `count` times.
-    unsafe fn fill(
-        &self,
-        stream: RawStream,
-        address: usize,
-        pattern: Pattern,
-        count: usize,
-    ) -> Result<()>;
-
-    /// Slow. Returns an image that `load` accepts, here or in another process.
-    fn compile(&self, unit: &Unit) -> Result<Compiled>;
-    /// Stalling, for as long as any kernel runs. Leaves nothing to be loaded lazily. Each load
-    /// has globals of its own. A damaged or foreign image is an error, but code is trusted.
-    unsafe fn load(&self, image: &[u8]) -> Result<LoadedModule>;
-    /// Slow. None of the module's kernels is pending.
-    unsafe fn unload(&self, module: RawModule);
-    /// Quick, but a kernel's first launch can be stalling. `arguments` holds each parameter at
-    /// its offset, ends with the last one, may be unaligned, and is copied before this returns.
-    unsafe fn launch(
-        &self,
-        stream: RawStream,
-        function: RawFunction,
-        geometry: &Geometry,
-        arguments: &[u8],
-    ) -> Result<()>;
-
-    /// Present where a graph of one kernel is cheaper than a launch. Needs no binding.
-    fn shortcuts(&self) -> Option<&'static Shortcuts> {
-        None
-    }
-    /// Quick. Like `launch` of a kernel that has run before, through one of this driver's shortcuts
-    /// that no other stream has in flight.
-    unsafe fn launch_through(
-        &self,
-        _: &Shortcut,
-        stream: RawStream,
-        launch: RawLaunch<'_>,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.launch(stream, launch.function, launch.geometry, launch.arguments) }
-    }
-
-    /// Stalling. There is at least one node. Leaves nothing to the first launch that can be done
-    /// here. Early CUDA 12 drivers refuse a fill of memory from `allocate`.
-    unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph>;
-    /// Quick. The step is of the node's kind, and a copy keeps its direction; a launch may change
-    /// its function, geometry and arguments. The graph is not in flight, and no other thread uses
-    /// it. After an error it may only be destroyed.
-    ///
-    /// A driver may refuse a step that a new graph would accept: CUDA a fill of another size, or a
-    /// function that has clusters or prints, and HIP a geometry beyond the limits of the function
-    /// that is replaced.
-    unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()>;
-    /// Quick, but the first launch of a graph's kernels can be stalling. Launches of one graph
-    /// never overlap, unless they are on one stream. HIP submits the nodes one by one, so each
-    /// needs room in the stream's queue, and after an error some may be in flight.
-    unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
-    /// Stalling. The graph is not in flight.
-    unsafe fn destroy_graph(&self, graph: RawGraph);
-    /// How many `update_graph` calls one graph may take before it should be replaced, if that is
-    /// limited. Needs no binding.
-    fn graph_update_limit(&self) -> Option<usize>;
-}
-
-/// Pins memory whose pages exist already. Most of `allocate_pinned`'s time goes into making pages,
-/// and for all of it, it stalls both the device and any thread that grows the heap.
-pub(crate) trait PinInPlace {
-    /// Stalling, but briefly.
-    unsafe fn pin(&self, address: usize, bytes: usize) -> Result<()>;
-    /// Stalling, for as long as any kernel runs.
-    unsafe fn unpin(&self, address: usize) -> Result<()>;
-}
 
 /// The devices that a backend has. Slow. The CPU backend lists one, but opens any index.
 pub(crate) fn discover(backend: Backend) -> Result<Vec<DeviceInfo>> {
@@ -272,42 +50,18 @@ pub(crate) fn discover(backend: Backend) -> Result<Vec<DeviceInfo>> {
     }
 }
 
-/// Slow. Needs no device.
-pub(crate) fn compile(backend: Backend, architecture: &str, unit: &Unit) -> Result<Compiled> {
-    match backend {
-        Backend::Cpu => cpu::compile_for(architecture, unit),
-        Backend::Hip | Backend::Cuda => gpu::compile_unit(backend, architecture, unit),
-    }
-}
-
-/// What tells one compiler, as this library runs it, from another.
-#[derive(Hash)]
-pub(crate) struct CompilerIdentity {
-    files: Vec<Stamp>,
-    /// Flags, variables and whatever else steers it.
-    settings: Vec<OsString>,
-}
-
-/// Slow, but compiles nothing. None if the compiler is missing, or steered in unknown ways.
-pub(crate) fn compiler_identity(backend: Backend) -> Option<CompilerIdentity> {
-    match backend {
-        Backend::Cpu => cpu::compiler_identity(),
-        Backend::Hip | Backend::Cuda => gpu::compiler_identity(backend),
-    }
-}
-
-/// The names and texts of the headers that the library supplies.
-pub(crate) fn embedded_headers(backend: Backend) -> Vec<(&'static str, &'static str)> {
-    match backend {
-        Backend::Cpu => cpu::embedded_headers(),
-        Backend::Hip | Backend::Cuda => gpu::embedded_headers(backend),
-    }
-}
-
 /// Slow.
 pub(crate) fn open(id: DeviceId) -> Result<Box<dyn Driver>> {
     match id.backend() {
         Backend::Cpu => cpu::open(id.index()),
         Backend::Hip | Backend::Cuda => gpu::open(id),
+    }
+}
+
+/// The compiler that [`Driver::compile`] uses for this process's devices of `backend`.
+pub(crate) fn compiler(backend: Backend) -> Compiler {
+    match backend {
+        Backend::Cpu => Compiler::new(backend, None),
+        Backend::Hip | Backend::Cuda => gpu::compiler(backend),
     }
 }

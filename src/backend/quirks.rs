@@ -7,6 +7,7 @@ use std::env;
 use std::ops::RangeInclusive;
 
 use super::Backend;
+use crate::sys::library::Release;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Quirk {
@@ -23,9 +24,6 @@ pub(crate) enum Quirk {
     PrintsOnlyWhenAwaited,
     LaunchesBlock,
 }
-
-/// A major and a minor version.
-pub(crate) type Release = (u32, u32);
 
 const FIRST: Release = (0, 0);
 const LAST: Release = (u32::MAX, u32::MAX);

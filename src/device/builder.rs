@@ -8,6 +8,7 @@ use super::pool::{Kind, Pool};
 use super::staging::{self, Staging};
 use super::{Device, Inner, Selector, openers, registry};
 use crate::backend::Backend;
+use crate::compile::{CacheLocation, CacheSettings};
 use crate::completion::Op;
 use crate::error::{Error, Result};
 use crate::runtime::Polling;
@@ -47,21 +48,6 @@ pub struct DeviceBuilder {
     trim_after: Duration,
     cache: CacheSettings,
     pub(crate) imitates_gpu: bool,
-}
-
-/// Where compiled modules are kept, and how many bytes of them.
-#[derive(Clone, Debug)]
-pub(crate) struct CacheSettings {
-    pub location: CacheLocation,
-    pub limit: u64,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum CacheLocation {
-    /// The environment decides.
-    Usual,
-    Folder(PathBuf),
-    Nowhere,
 }
 
 impl Default for DeviceBuilder {

@@ -15,7 +15,6 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 pub use builder::DeviceBuilder;
-pub(crate) use builder::{CacheLocation, CacheSettings};
 pub use metrics::Metrics;
 pub use pool::PoolUsage;
 pub(crate) use pool::{Owner, Pool, PoolAllocation, Reclaim, Shortfall};
@@ -24,6 +23,7 @@ pub use selector::Selector;
 pub(crate) use staging::{CHUNK, SMALL_BLOCK, Staging};
 
 use crate::backend::{DeviceId, DeviceInfo};
+use crate::compile::CacheSettings;
 use crate::completion::Op;
 use crate::runtime::{Admission, Engine, Group, Hold};
 use crate::sys::{self, Workers};

@@ -1,10 +1,10 @@
 //! What is installed for a backend, for logs and bug reports.
 
 use super::{openers, selector};
-use crate::backend::gpu::{self, LibraryReport};
-use crate::backend::{self, Backend, DeviceInfo};
+use crate::backend::{self, Backend, DeviceInfo, gpu};
 use crate::completion::Op;
 use crate::error::{Error, Result};
+use crate::sys::library::LibraryReport;
 
 /// The libraries, devices and quirks of one backend. Its texts are for people, and may change.
 ///

@@ -5,7 +5,7 @@
 //! their CRC-32 (4) and [`MAGIC`]. Any other image stays as its compiler made it.
 
 use super::names::Name;
-use crate::backend::{Compiled, Instance};
+use crate::compile::{Compiled, Instance};
 use crate::error::{Error, Result};
 
 const MAGIC: &[u8; 12] = b"AHIP-ALIASES";

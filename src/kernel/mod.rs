@@ -4,7 +4,6 @@ mod aliases;
 mod arguments;
 mod as_args;
 mod block;
-mod cache;
 mod checks;
 mod function;
 mod global;

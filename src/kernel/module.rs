@@ -11,9 +11,10 @@ use super::names::{self, Name};
 use super::variables::{Accesses, Variables};
 use super::{
     Function, Global, Kernel, Precompiled, Signature, TaskEntries, TaskEntry, UntypedKernel,
-    aliases, cache,
+    aliases,
 };
-use crate::backend::{DeviceId, InitialValue, Instance, LoadedModule, Source, Unit};
+use crate::backend::{self, DeviceId, InitialValue, LoadedModule};
+use crate::compile::{Instance, Source, Unit, cache};
 use crate::completion::{Completion, Op, Promise};
 use crate::device::Device;
 use crate::error::{Error, Result};
@@ -124,9 +125,11 @@ impl Device {
     fn compilation(&self, source: Source) -> impl FnOnce(&Engine) -> Result<Precompiled> + use<> {
         let settings = self.0.cache.clone();
         move |engine| {
-            let unit = Unit::prepare(&source, engine.info().id.backend())?;
+            let (backend, architecture) = (engine.info().id.backend(), &engine.info().architecture);
+            let unit = Unit::prepare(&source, backend)?;
+            let compiler = backend::compiler(backend);
             let compile = || engine.context().compile(&unit).map(aliases::attach);
-            let bytes = cache::find_or_compile(&settings, engine.info(), &unit, compile)?;
+            let bytes = cache::find_or_compile(&settings, compiler, architecture, &unit, compile)?;
             Ok(Precompiled::new(bytes, unit))
         }
     }

@@ -3,7 +3,7 @@
 use cpp_demangle::{DemangleOptions, Symbol};
 
 use super::spelling::canonical;
-use crate::backend::Instance;
+use crate::compile::Instance;
 
 #[derive(Debug)]
 pub(super) struct Name {

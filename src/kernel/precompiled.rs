@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::aliases;
-use crate::backend::{self, Backend, Source, Unit};
+use crate::backend::Backend;
+use crate::compile::{Compiler, Source, Unit};
 use crate::error::Result;
 
 /// A module from [`Source::precompile_for`] or [`Device::precompile`](crate::Device::precompile),
@@ -55,7 +56,7 @@ impl Source {
     /// know [`Error::DriverUnsupported`](crate::Error::DriverUnsupported).
     pub fn precompile_for(&self, backend: Backend, architecture: &str) -> Result<Precompiled> {
         let unit = Unit::prepare(self, backend)?;
-        let bytes = aliases::attach(backend::compile(backend, architecture, &unit)?);
+        let bytes = aliases::attach(Compiler::new(backend, None).compile(architecture, &unit)?);
         Ok(Precompiled::new(bytes, unit))
     }
 }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::as_args::{AsArgs, BorrowArg};
 use super::function::{Passed, Role};
 use super::{ArgumentBytes, Function, Gatherer, Lender};
-use crate::backend::Parameter;
+use crate::compile::Parameter;
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Region, Use};
 use crate::runtime::{Mode, Request};

@@ -1,6 +1,6 @@
 //! Reduces the ways to write a C++ name, the demangler's among them, to one.
 
-use crate::backend::tokens;
+use crate::compile::tokens;
 
 /// The tokens of `name`, each after a space, so that one name ends in another only at a token.
 pub(super) fn canonical(name: &str) -> String {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::TaskEntry;
 use super::names::Name;
-use crate::backend::{GlobalSymbol, KernelSymbol, Usage};
+use crate::backend::{GlobalSymbol, KernelSymbol};
+use crate::compile::Usage;
 use crate::memory::Region;
 use crate::runtime::Mode;
 

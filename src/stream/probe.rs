@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::backend::Source;
+use crate::compile::Source;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::kernel::{Kernel, Out, Shape};

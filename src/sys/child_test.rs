@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::process::{Command, Output};
 
 const CHILD_VARIABLE: &str = "ASYNC_HIP_TEST_CHILD";
@@ -39,4 +40,12 @@ pub(crate) fn output_of<'a>(
         String::from_utf8_lossy(&output.stderr)
     );
     Some(report)
+}
+
+/// One of the folders that `.ci/check-vendors` provides.
+pub(crate) fn vendor_folder(variable: &str) -> PathBuf {
+    let folder = env::var_os(variable).map(PathBuf::from);
+    folder
+        .filter(|folder| folder.is_dir())
+        .unwrap_or_else(|| panic!("{variable} names no folder; run .ci/check-vendors"))
 }

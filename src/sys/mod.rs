@@ -1,8 +1,9 @@
-//! Threads and the life of the process. Nothing here knows about devices.
+//! Threads, shared libraries and the life of the process. Nothing here knows about devices.
 
 #[cfg(test)]
 pub(crate) mod child_test;
 mod disposal;
+pub(crate) mod library;
 mod lifecycle;
 mod pages;
 mod prefetch;

@@ -24,7 +24,7 @@ template <int _Line> struct trailing_attribute_at_line {
 #endif
 
 // A source may have a function named `vector_size`, so the library respells the attribute
-// (src/backend/unit/porting/attributes.rs).
+// (src/compile/preprocess/porting/attributes.rs).
 #ifdef __ASYNC_HIP_NVIDIA__
 #define __vector_size__(...) __ASYNC_HIP_REFUSED(vector_size)
 #endif

@@ -5,7 +5,7 @@
 
 namespace __async_hip {
 
-// The library compares a source's constant widths with this (src/backend/unit/porting/warps.rs).
+// The library compares a source's constant widths with this (src/compile/preprocess/porting/warps.rs).
 #ifdef __HIPCC_RTC__
 enum : int { warp_lanes = __dialect::wavefront };
 #else

@@ -47,7 +47,7 @@ extern "C++" {
     static_assert(decltype(::__async_hip::fields_of(name))::spawners == 0,             \
                   "a CPU task cannot take a Spawner")
 
-// The library asks for the other name where a chain would go wrong (src/backend/gpu/compiler/chains.rs).
+// The library asks for the other name where a chain would go wrong (src/compile/gpu/chains.rs).
 #ifdef __ASYNC_HIP_NO_CHAINS
 #define __ASYNC_HIP_CHAIN(name) __async_hip_alone_##name
 #else

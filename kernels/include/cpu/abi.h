@@ -1,4 +1,4 @@
-// The structures that a module and the host exchange. src/backend/cpu/abi.rs mirrors them.
+// The structures that a module and the host exchange. src/compile/cpu/abi.rs mirrors them.
 #pragma once
 
 namespace __async_hip {

@@ -1,7 +1,7 @@
 // Where a lane is in its kernel: the calls that it is in, and the turn of each loop around them.
 //
 // Lanes at the same position are converged, and of two positions the lesser comes first. That holds
-// in a traced build (src/backend/cpu/compiler/tracing.rs), whose code is in the order of the source
+// in a traced build (src/compile/cpu/tracing.rs), whose code is in the order of the source
 // and calls the hooks below. No other build runs code that asks for a position.
 #pragma once
 

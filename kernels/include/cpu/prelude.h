@@ -30,7 +30,7 @@
 #define __constant__
 #endif
 
-// Tells the first pass which compiler this is (src/backend/cpu/compiler/needs.rs).
+// Tells the first pass which compiler this is (src/compile/cpu/needs.rs).
 #if defined(__ASYNC_HIP_MARK__) && !defined(__clang__)
 #define __ASYNC_HIP_NAME(version) __ASYNC_HIP_EXPANDED_NAME(version)
 #define __ASYNC_HIP_EXPANDED_NAME(version) __async_hip_gcc_##version
@@ -40,7 +40,7 @@ extern "C" void __ASYNC_HIP_NAME(__GNUC__)() {}
 #endif
 
 // Only g++ can copy an attribute from one function to another, which is how entry.h reports this.
-// For clang++ see src/backend/cpu/compiler/bounds.rs.
+// For clang++ see src/compile/cpu/bounds.rs.
 #if defined(__ASYNC_HIP_MARK__) && defined(__clang__)
 #define __launch_bounds__(...) \
     __attribute__((annotate("__async_hip_bounds", ::__async_hip::first_bound(__VA_ARGS__))))

@@ -48,7 +48,7 @@ template <class Integer> constexpr Integer saturate(double x) {
     if (x != x) return 0;
     if (x <= double(least)) return least;
     if (x >= double(greatest)) return greatest;
-    // An unsigned conversion would slow the module (src/backend/cpu/compiler/conversions.rs).
+    // An unsigned conversion would slow the module (src/compile/cpu/conversions.rs).
     return x < 0x1p63 ? Integer((long long)x) : Integer((long long)(x - 0x1p63) + (1ull << 63));
 }
 

@@ -1,5 +1,5 @@
 // Fails the device at a cast to an unsigned integer that is out of range, in a build that cannot
-// make it saturate (src/backend/cpu/compiler/conversions.rs).
+// make it saturate (src/compile/cpu/conversions.rs).
 #pragma once
 
 namespace __async_hip {

@@ -18,7 +18,7 @@ struct Company {
 };
 inline Company among(Mask mask) { return {Gathering::masked, unsigned(mask)}; }
 
-// A kernel that can reach this function is traced (src/backend/cpu/compiler/tracing.rs).
+// A kernel that can reach this function is traced (src/compile/cpu/tracing.rs).
 extern "C" inline Company __async_hip_converged(Gathering gathering = Gathering::exchange) {
     return {gathering, 0};
 }

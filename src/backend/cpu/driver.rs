@@ -7,11 +7,12 @@ use super::event::Event;
 use super::execution::{Command, Health, Helpers, Point, Stream, Work};
 use super::graph::Graph;
 use super::memory::{self, DeviceMemory};
-use super::{compiler, describe, library};
+use super::{describe, library};
 use crate::backend::{
-    Compiled, DeviceInfo, Driver, Geometry, GraphNode, LoadedModule, Pattern, PreviousBinding,
-    Priority, RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream, Step, Unit,
+    DeviceInfo, Driver, Geometry, GraphNode, LoadedModule, Pattern, PreviousBinding, Priority,
+    RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream, Step,
 };
+use crate::compile::{Compiled, Unit, cpu};
 use crate::error::{Error, Result};
 use crate::sys::{self, Workers};
 
@@ -224,7 +225,7 @@ impl Driver for CpuDriver {
 
     fn compile(&self, unit: &Unit) -> Result<Compiled> {
         self.health.check()?;
-        compiler::compile(unit)
+        cpu::compile(unit)
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<LoadedModule> {

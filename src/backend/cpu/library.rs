@@ -12,11 +12,11 @@ use std::slice;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::machine::LIMITS;
-use super::{abi, image, writable};
-use crate::backend::module::Usage;
-use crate::backend::{
-    GlobalSymbol, KernelSymbol, LoadedModule, Parameter, ParameterKind, RawFunction, RawModule,
-};
+use super::writable;
+use crate::backend::{GlobalSymbol, KernelSymbol, LoadedModule, RawFunction, RawModule};
+use crate::compile::cpu::{abi, image};
+use crate::compile::metadata::Usage;
+use crate::compile::{Parameter, ParameterKind};
 use crate::error::{Error, Result};
 
 /// # Safety

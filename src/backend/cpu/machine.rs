@@ -3,8 +3,8 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use super::abi::MAX_SHARED_BYTES;
 use crate::backend::{Backend, DeviceId, DeviceInfo, Limits};
+use crate::compile::cpu::abi::MAX_SHARED_BYTES;
 use crate::sys;
 
 /// A GPU's limits, so that a launch that works here works there.

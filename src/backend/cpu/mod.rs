@@ -1,15 +1,12 @@
 //! The CPU backend: the same kernel source, built by the system's C++ compiler.
 //!
-//! [`compiler`] turns source into a shared library, which [`image`] seals and [`library`] loads.
+//! [`compile::cpu`](crate::compile::cpu) turns source into a shared library, which [`library`] loads.
 //! [`execution`] runs streams, the blocks of a launch, and the lanes of a block.
 
-mod abi;
-mod compiler;
 mod driver;
 mod event;
 mod execution;
 mod graph;
-mod image;
 mod library;
 mod machine;
 mod memory;
@@ -17,7 +14,6 @@ mod memory;
 mod tests;
 mod writable;
 
-pub(super) use compiler::{compile_for, compiler_identity, embedded_headers};
 pub(crate) use driver::CpuDriver;
 pub(crate) use machine::describe;
 

@@ -10,8 +10,8 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::{ElfFile, ProgramHeader, SectionHeader};
 use object::{NativeEndian as NE, Object, ObjectSymbol};
 
-use super::abi::MODULE_SYMBOL;
 use crate::backend::module::InitialValue;
+use crate::compile::cpu::abi::MODULE_SYMBOL;
 use crate::error::{Error, Result};
 
 /// Addresses as the file has them.

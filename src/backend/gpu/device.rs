@@ -14,12 +14,13 @@ use super::registrar::Registrar;
 use super::runtime::{Runtime, Vendor};
 use super::sequence::Sequence;
 use super::shortcuts::Stock;
-use super::{compiler, describe, kernel, module, printers};
+use super::{describe, kernel, module, printers};
 use crate::backend::{
-    Compiled, DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern,
-    PinInPlace, PreviousBinding, Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph,
-    RawLaunch, RawModule, RawStream, Shortcut, Shortcuts, Step, Unit,
+    DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern, PinInPlace,
+    PreviousBinding, Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawLaunch,
+    RawModule, RawStream, Shortcut, Shortcuts, Step,
 };
+use crate::compile::{Compiled, Unit};
 use crate::error::Result;
 
 /// It owns nothing of the driver's, so it can be dropped on any thread and at any time.
@@ -287,7 +288,7 @@ impl Driver for GpuDevice {
     }
 
     fn compile(&self, unit: &Unit) -> Result<Compiled> {
-        compiler::compile_unit(self.runtime.backend, &self.info.architecture, unit)
+        super::compiler(self.runtime.backend).compile(&self.info.architecture, unit)
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<LoadedModule> {

@@ -9,9 +9,9 @@ use super::abi::constants::{
 };
 use super::abi::types::Handle;
 use super::abi::{Cuda12_4, Status};
-use super::image::KernelEntry;
 use super::runtime::{Runtime, Vendor};
 use crate::backend::{Backend, Geometry, KernelSymbol, Limits, RawFunction, RawStream};
+use crate::compile::image::KernelEntry;
 use crate::error::{Error, Result};
 
 /// Reads the function's limits, and lets it use all the shared memory that the device has.

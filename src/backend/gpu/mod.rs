@@ -9,9 +9,7 @@ mod context;
 mod describe;
 mod device;
 mod graph;
-mod image;
 mod kernel;
-mod library;
 mod memory;
 mod module;
 mod node;
@@ -26,15 +24,13 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-pub(super) use self::compiler::{
-    compile_for_elsewhere as compile_unit, compiler_identity, embedded_headers,
-};
+pub(super) use self::compiler::compiler;
 use self::device::GpuDevice;
-pub use self::library::LibraryReport;
 use self::runtime::Runtime;
 use super::{Backend, DeviceId, DeviceInfo, Driver, Quirks};
 use crate::error::{Error, Result};
 use crate::sys::DriverCall;
+use crate::sys::library::LibraryReport;
 
 /// Describes the backend's devices without creating a context on any.
 pub(crate) fn discover(backend: Backend) -> Result<Vec<DeviceInfo>> {
@@ -84,7 +80,7 @@ pub(crate) struct Installation {
 pub(crate) fn inspect(backend: Backend) -> Result<Installation> {
     let _call = DriverCall::begin()?;
     let runtimes = Runtime::libraries(backend);
-    let (compilers, compiler_error) = compiler::inspect(backend);
+    let (compilers, compiler_error) = compiler(backend).inspect();
     Ok(Installation {
         libraries: [runtimes, &compilers].concat(),
         compiler_error,

@@ -6,11 +6,11 @@ use std::ptr;
 use super::abi::Status;
 use super::abi::constants::{NOT_FOUND, STREAM_NON_BLOCKING};
 use super::abi::types::Handle;
-use super::image::{self, Binary, Image, KernelEntry, Storage};
 use super::runtime::{Runtime, Vendor};
 use super::{kernel, printers, ptx};
 use crate::backend::module::InitialValue;
 use crate::backend::{DeviceInfo, GlobalSymbol, KernelSymbol, LoadedModule, RawModule};
+use crate::compile::image::{self, Binary, Image, KernelEntry, Storage};
 use crate::error::{Error, Result};
 
 /// What a [`RawModule`] points to. Dropping it unloads the module.

@@ -8,9 +8,11 @@ use libloading::os::unix::Library;
 
 use super::abi::constants::{INVALID_DEVICE, NO_DEVICE};
 use super::abi::{Startup, Status};
-use super::library::{Advice, Findings, Handle, Judge, LibraryFile, Refusal, Search};
-use crate::backend::{Backend, Release};
+use crate::backend::Backend;
 use crate::error::{Error, Result};
+use crate::sys::library::{
+    Advice, Findings, Handle, Judge, LibraryFile, ROCM, Refusal, Release, Search,
+};
 
 pub(super) struct Requirement {
     backend: Backend,
@@ -32,17 +34,6 @@ enum VersionSource {
     FileName,
     Call,
 }
-
-pub(super) const ROCM: Search<'static> = Search {
-    library: "AMD's HIP runtime",
-    names: &["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"],
-    retired_names: &["libamdhip64.so.5"],
-    root_variables: &["ROCM_PATH", "HIP_PATH"],
-    default_root: "/opt/rocm",
-    // It is new in 6.0, and so gives away an older file that has no version in its name.
-    symbols: &["hipGetDevicePropertiesR0600"],
-    is_exclusive: true,
-};
 
 const HIP: Requirement = Requirement {
     backend: Backend::Hip,

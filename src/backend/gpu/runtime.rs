@@ -9,12 +9,13 @@ use parking_lot::Mutex;
 
 use super::abi::types::Handle;
 use super::abi::{Common, Cuda, Cuda12_4, Hip};
-use super::library::{self, Findings, HSA, LibraryFile, LibraryReport};
 pub(super) use super::requirement::Requirement;
 use super::requirement::{self, Chosen};
 use super::shortcuts::Stock;
-use crate::backend::{Backend, Quirks, Release};
+use crate::backend::{Backend, Quirks};
 use crate::error::{Error, Result};
+use crate::sys::library::Release;
+use crate::sys::library::{self, Findings, HSA, LibraryFile, LibraryReport};
 
 /// A runtime that has at least one device.
 pub(super) struct Runtime {

@@ -5,13 +5,13 @@
 use parking_lot::Mutex;
 
 use super::graph::Graphs;
-use super::image::ComputeCapability;
 use super::runtime::{Runtime, Vendor};
 use super::{kernel, module};
 use crate::backend::{
     DeviceInfo, Geometry, GraphNode, RawFunction, RawGraph, RawLaunch, RawStream, Shortcut,
     Shortcuts, Step,
 };
+use crate::compile::image::ComputeCapability;
 use crate::error::{Error, Result};
 
 /// Making a graph can stall, so all are made when the device is opened. Each takes 110 KiB there.

@@ -10,10 +10,11 @@ use parking_lot::Mutex;
 use super::{Call, Simulation};
 use crate::backend::stream_pool::initial_stock;
 use crate::backend::{
-    Compiled, DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern,
-    PreviousBinding, Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawModule,
-    RawStream, Shortcuts, Step, Unit,
+    DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern, PreviousBinding,
+    Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream,
+    Shortcuts, Step,
 };
+use crate::compile::{Compiled, Unit};
 use crate::error::Result;
 
 /// The size of the pinned memory at each address. As on a GPU, it is pinned for every device.

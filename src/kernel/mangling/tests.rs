@@ -2,7 +2,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::*;
-use crate::backend::damage::{damaged_copies, within_heap};
+use crate::compile::damage::{damaged_copies, within_heap};
 
 const READABLE: &[(&str, &str)] = &[
     ("_Z1fv", ""),

@@ -8,7 +8,7 @@ use std::task::Poll;
 use bytemuck::{CheckedBitPattern, NoUninit};
 use futures_util::future::BoxFuture;
 
-use crate::backend::Parameter;
+use crate::compile::Parameter;
 use crate::error::Result;
 use crate::kernel::{Function, Signature};
 use crate::routine::guarded;

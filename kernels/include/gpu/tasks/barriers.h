@@ -18,7 +18,7 @@ __device__ __forceinline__ void meet() { __syncthreads(); }
 
 #else
 
-// src/backend/gpu/compiler/chains.rs lets a task with barriers be chained if all have this comment.
+// src/compile/gpu/chains.rs lets a task with barriers be chained if all have this comment.
 #define __ASYNC_HIP_OWN " // async_hip barrier"
 
 __device__ __forceinline__ void plain_barrier() {

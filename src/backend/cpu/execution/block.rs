@@ -14,7 +14,7 @@ use super::host::Pause;
 use super::spinning::Spinning;
 use super::stack::Stack;
 use super::warp::{WARP_SIZE, Warp, lanes_in};
-use crate::backend::cpu::abi::{self, Gathering, Meeting, Position, RunLanes};
+use crate::compile::cpu::abi::{self, Gathering, Meeting, Position, RunLanes};
 
 /// A warp keeps its turn for a while, since its stacks are in the cache, but not for ever, since
 /// it may be polling for another warp's result.

@@ -5,9 +5,9 @@ use std::ffi::CStr;
 use smallvec::SmallVec;
 
 use super::Launch;
-use crate::backend::cpu::abi::Kernel;
-use crate::backend::headers::CHAIN_PREFIX;
 use crate::backend::{Pattern, RawCopy, Step};
+use crate::compile::CHAIN_PREFIX;
+use crate::compile::cpu::abi::Kernel;
 
 #[derive(Clone)]
 pub(in crate::backend::cpu) enum Command {

@@ -10,8 +10,8 @@ use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
 
 use super::{Health, block, host};
-use crate::backend::cpu::abi::{self, RunLanes};
 use crate::backend::{Geometry, Priority};
+use crate::compile::cpu::abi::{self, RunLanes};
 use crate::sys;
 
 /// Enough claims to even out blocks of unequal length, and few enough not to contend.

@@ -7,8 +7,8 @@ use std::time::Instant;
 use corosensei::Yielder;
 
 use super::warp::Request;
-use crate::backend::cpu::abi::{self, Gathering, Meeting, Position};
 use crate::backend::cpu::library::read_string;
+use crate::compile::cpu::abi::{self, Gathering, Meeting, Position};
 
 /// Why a lane handed control back.
 pub(super) enum Pause {

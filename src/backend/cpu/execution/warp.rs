@@ -6,7 +6,7 @@
 
 use std::iter;
 
-use crate::backend::cpu::abi::Gathering;
+use crate::compile::cpu::abi::Gathering;
 
 pub(super) const WARP_SIZE: usize = 32;
 

@@ -1,7 +1,8 @@
 //! Sources that are built in special ways: traced, in two parts, or with their casts replaced.
 
 use super::*;
-use crate::backend::{Backend, Unit};
+use crate::backend::Backend;
+use crate::compile::Unit;
 
 #[test]
 fn a_vote_behind_a_pointer_or_a_virtual_call_converges() {

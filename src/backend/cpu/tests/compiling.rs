@@ -1,6 +1,7 @@
 use super::*;
-use crate::backend::cpu::compiler::{Toolchain, compile_with};
-use crate::backend::{Backend, ParameterKind, Unit};
+use crate::backend::Backend;
+use crate::compile::cpu::{Toolchain, compile_with};
+use crate::compile::{ParameterKind, Unit};
 
 static SYMBOLS: LazyLock<Vec<u8>> = LazyLock::new(|| compile(include_str!("symbols.hip")));
 

@@ -1,6 +1,6 @@
 use super::*;
-use crate::backend::cpu::image::{seal, unseal};
-use crate::backend::damage::{damaged_copies, within_heap};
+use crate::compile::cpu::image::{seal, unseal};
+use crate::compile::damage::{damaged_copies, within_heap};
 
 #[track_caller]
 fn refusal(image: &[u8]) -> String {

@@ -23,8 +23,9 @@ use bytemuck::Pod;
 use super::CpuDriver;
 use crate::backend::{
     Direction, Driver, Geometry, GlobalSymbol, KernelSymbol, LoadedModule, Priority, RawCopy,
-    RawEvent, RawStream, Source,
+    RawEvent, RawStream,
 };
+use crate::compile::Source;
 use crate::error::{Error, Result};
 
 /// Kernels for the tests that are not about compiling.
@@ -32,7 +33,7 @@ static BASIC: LazyLock<Vec<u8>> = LazyLock::new(|| compile(include_str!("basic.h
 
 fn try_compile(text: &str) -> Result<Vec<u8>> {
     let source = Source::new(text).named("test.hip");
-    let unit = crate::backend::Unit::prepare(&source, crate::Backend::Cpu)?;
+    let unit = crate::compile::Unit::prepare(&source, crate::Backend::Cpu)?;
     Ok(CpuDriver::new(0).compile(&unit)?.image)
 }
 

@@ -1,8 +1,9 @@
 use std::hint::black_box;
 
 use super::*;
-use crate::backend::cpu::compiler::{Toolchain, compile_with};
-use crate::backend::{Backend, Unit};
+use crate::backend::Backend;
+use crate::compile::Unit;
+use crate::compile::cpu::{Toolchain, compile_with};
 use crate::sys::child_test;
 
 const SEVEN: &str = r#"extern "C" __global__ void seven(int* out) { *out = 7; }"#;

@@ -8,7 +8,7 @@ use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipKernelNode};
 use super::types::{HipProperties, Location, PoolAccess, PoolProperties};
 use super::{constants, functions};
 use crate::backend::Backend;
-use crate::backend::gpu::tests::vendor_folder;
+use crate::sys::child_test::vendor_folder;
 
 /// One row of a table.
 pub(super) struct Signature {

@@ -3,13 +3,14 @@
 use std::fs;
 
 use super::mock::{hip, with_mock};
-use super::{assert_mentions, in_child, vendor_folder};
+use super::{assert_mentions, in_child};
 use crate::backend::gpu::abi::Failure;
-use crate::backend::gpu::library::Handle;
 use crate::backend::gpu::runtime::{Runtime, Vendor};
 use crate::backend::gpu::{discover, open};
 use crate::backend::{Backend, DeviceId, DeviceInfo, Limits};
 use crate::error::Error;
+use crate::sys::child_test::vendor_folder;
+use crate::sys::library::Handle;
 
 /// The error that both discovering and opening give.
 fn refusal(backend: Backend) -> Error {

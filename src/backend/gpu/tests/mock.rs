@@ -5,10 +5,11 @@ use std::ops::Deref;
 
 use libloading::os::unix::Library;
 
-use super::{in_child, vendor_folder};
+use super::in_child;
 use crate::backend::gpu::open;
 use crate::backend::gpu::runtime::Requirement;
 use crate::backend::{Backend, DeviceId, Driver, PreviousBinding, RawStream};
+use crate::sys::child_test::vendor_folder;
 
 /// Calls a function that the mock exports.
 macro_rules! call {

@@ -2,6 +2,7 @@
 
 mod binding;
 mod graphs;
+mod installations;
 mod loading;
 mod memory;
 mod mock;
@@ -9,17 +10,9 @@ mod modules;
 mod ordering;
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::sys::child_test;
-
-/// One of the folders that `.ci/check-vendors` provides.
-pub(super) fn vendor_folder(variable: &str) -> PathBuf {
-    let folder = env::var_os(variable).map(PathBuf::from);
-    folder
-        .filter(|folder| folder.is_dir())
-        .unwrap_or_else(|| panic!("{variable} names no folder; run .ci/check-vendors"))
-}
 
 /// Runs the calling test again in a process of its own, which alone runs `body`, since a process
 /// loads each runtime only once.

@@ -3,8 +3,8 @@
 use super::assert_mentions;
 use super::memory::download;
 use super::mock::{Bound, with_mock};
-use crate::backend::gpu::compiler;
-use crate::backend::{Backend, Driver, Geometry, KernelSymbol, LoadedModule, Priority, Source};
+use crate::backend::{Backend, Driver, Geometry, KernelSymbol, LoadedModule, Priority};
+use crate::compile::{Source, image_for};
 use crate::error::{Error, Result};
 
 const SOURCE: &str = r#"
@@ -26,7 +26,7 @@ fn load(gpu: &dyn Driver, image: &[u8]) -> Result<LoadedModule> {
 }
 
 fn compile(gpu: &dyn Driver) -> Vec<u8> {
-    let unit = crate::backend::Unit::prepare(&Source::new(SOURCE), Backend::Hip).unwrap();
+    let unit = crate::compile::Unit::prepare(&Source::new(SOURCE), Backend::Hip).unwrap();
     gpu.compile(&unit).unwrap().image
 }
 
@@ -96,7 +96,7 @@ fn a_bad_image_never_reaches_the_driver() {
     with_mock(&[], |mock| {
         let gpu = Bound::open(0);
         let whole = compile(&*gpu);
-        let foreign = compiler::compile(Backend::Hip, "gfx1100", &Source::new(SOURCE)).unwrap();
+        let foreign = image_for(Backend::Hip, "gfx1100", &Source::new(SOURCE)).unwrap();
         let ptx = b".version 8.0\n.target sm_90\n.address_size 64\n";
         for image in [&[], &whole[..whole.len() / 2], &foreign, ptx] {
             let error = load(&*gpu, image).unwrap_err();
