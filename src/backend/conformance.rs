@@ -7,7 +7,7 @@ use super::{
     Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern, Priority, RawCopy, RawEvent,
     RawGraph, RawStream, Step,
 };
-use crate::compile::{Source, Unit};
+use crate::compile::{Source, TranslationUnit};
 
 const SOURCE: &str = r#"
     extern "C" __global__ void add(unsigned* values, unsigned amount) {
@@ -30,7 +30,8 @@ pub(super) struct Bench<'a> {
 
 impl<'a> Bench<'a> {
     pub(super) fn new(driver: &'a dyn Driver) -> Self {
-        let unit = Unit::prepare(&Source::new(SOURCE), driver.info().id.backend()).unwrap();
+        let unit =
+            TranslationUnit::prepare(&Source::new(SOURCE), driver.info().id.backend()).unwrap();
         Self {
             driver,
             // SAFETY: the kernels are trusted.

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use super::{DeviceInfo, Driver, PreviousBinding, Quirk};
-use crate::compile::{Compiled, Unit};
+use crate::compile::{Compiled, TranslationUnit};
 use crate::error::Result;
 use crate::sys::DriverCall;
 
@@ -33,7 +33,7 @@ impl Context {
     }
 
     /// Slow.
-    pub(crate) fn compile(&self, unit: &Unit) -> Result<Compiled> {
+    pub(crate) fn compile(&self, unit: &TranslationUnit) -> Result<Compiled> {
         self.0.compile(unit)
     }
 

@@ -22,7 +22,7 @@ use super::{
     RawCopy, RawEvent, RawFunction, RawGraph, RawLaunch, RawModule, RawStream, Shortcut, Shortcuts,
     Step,
 };
-use crate::compile::{Compiled, Unit};
+use crate::compile::{Compiled, TranslationUnit};
 use crate::error::Result;
 
 /// One device of one backend.
@@ -104,7 +104,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
     ) -> Result<()>;
 
     /// Slow. Returns an image that `load` accepts, here or in another process.
-    fn compile(&self, unit: &Unit) -> Result<Compiled>;
+    fn compile(&self, unit: &TranslationUnit) -> Result<Compiled>;
     /// Stalling, for as long as any kernel runs. Leaves nothing to be loaded lazily. Each load
     /// has globals of its own. A damaged or foreign image is an error, but code is trusted.
     unsafe fn load(&self, image: &[u8]) -> Result<LoadedModule>;

@@ -1,6 +1,6 @@
 //! One interface to the three compilers.
 
-use super::{Backend, Compiled, CompilerIdentity, RuntimeInfo, Unit, cpu, gpu};
+use super::{Backend, Compiled, CompilerIdentity, RuntimeInfo, TranslationUnit, cpu, gpu};
 use crate::error::{Error, Result};
 use crate::sys::library::LibraryReport;
 
@@ -18,7 +18,7 @@ impl Compiler {
     }
 
     /// Slow.
-    pub(crate) fn compile(self, architecture: &str, unit: &Unit) -> Result<Compiled> {
+    pub(crate) fn compile(self, architecture: &str, unit: &TranslationUnit) -> Result<Compiled> {
         match self.backend {
             Backend::Cpu => cpu::compile_for(architecture, unit),
             backend => gpu::compile(backend, self.runtime, architecture, unit),
@@ -49,7 +49,7 @@ pub(crate) fn image_for(
     architecture: &str,
     source: &super::Source,
 ) -> Result<Vec<u8>> {
-    let unit = Unit::prepare(source, backend)?;
+    let unit = TranslationUnit::prepare(source, backend)?;
     Ok(Compiler::new(backend, None)
         .compile(architecture, &unit)?
         .image)

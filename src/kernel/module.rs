@@ -14,7 +14,7 @@ use super::{
     aliases,
 };
 use crate::backend::{self, DeviceId, InitialValue, LoadedModule};
-use crate::compile::{Instance, Source, Unit, cache};
+use crate::compile::{Instance, Source, TranslationUnit, cache};
 use crate::completion::{Completion, Op, Promise};
 use crate::device::Device;
 use crate::error::{Error, Result};
@@ -126,7 +126,7 @@ impl Device {
         let settings = self.0.cache.clone();
         move |engine| {
             let (backend, architecture) = (engine.info().id.backend(), &engine.info().architecture);
-            let unit = Unit::prepare(&source, backend)?;
+            let unit = TranslationUnit::prepare(&source, backend)?;
             let compiler = backend::compiler(backend);
             let compile = || engine.context().compile(&unit).map(aliases::attach);
             let bytes = cache::find_or_compile(&settings, compiler, architecture, &unit, compile)?;

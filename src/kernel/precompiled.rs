@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::aliases;
 use crate::backend::Backend;
-use crate::compile::{Compiler, Source, Unit};
+use crate::compile::{Compiler, Source, TranslationUnit};
 use crate::error::Result;
 
 /// A module from [`Source::precompile_for`] or [`Device::precompile`](crate::Device::precompile),
@@ -55,14 +55,14 @@ impl Source {
     /// [`Error::InvalidSetting`](crate::Error::InvalidSetting), and one that the compiler does not
     /// know [`Error::DriverUnsupported`](crate::Error::DriverUnsupported).
     pub fn precompile_for(&self, backend: Backend, architecture: &str) -> Result<Precompiled> {
-        let unit = Unit::prepare(self, backend)?;
+        let unit = TranslationUnit::prepare(self, backend)?;
         let bytes = aliases::attach(Compiler::new(backend, None).compile(architecture, &unit)?);
         Ok(Precompiled::new(bytes, unit))
     }
 }
 
 impl Precompiled {
-    pub(super) fn new(bytes: Vec<u8>, unit: Unit) -> Self {
+    pub(super) fn new(bytes: Vec<u8>, unit: TranslationUnit) -> Self {
         let inputs = unit.inputs;
         Self { bytes, inputs }
     }

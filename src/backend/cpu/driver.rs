@@ -12,7 +12,7 @@ use crate::backend::{
     DeviceInfo, Driver, Geometry, GraphNode, LoadedModule, Pattern, PreviousBinding, Priority,
     RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream, Step,
 };
-use crate::compile::{Compiled, Unit, cpu};
+use crate::compile::{Compiled, TranslationUnit, cpu};
 use crate::error::{Error, Result};
 use crate::sys::{self, Workers};
 
@@ -223,7 +223,7 @@ impl Driver for CpuDriver {
         unsafe { self.submit_step(stream, fill) }
     }
 
-    fn compile(&self, unit: &Unit) -> Result<Compiled> {
+    fn compile(&self, unit: &TranslationUnit) -> Result<Compiled> {
         self.health.check()?;
         cpu::compile(unit)
     }

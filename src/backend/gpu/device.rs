@@ -20,7 +20,7 @@ use crate::backend::{
     PreviousBinding, Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawLaunch,
     RawModule, RawStream, Shortcut, Shortcuts, Step,
 };
-use crate::compile::{Compiled, Unit};
+use crate::compile::{Compiled, TranslationUnit};
 use crate::error::Result;
 
 /// It owns nothing of the driver's, so it can be dropped on any thread and at any time.
@@ -287,7 +287,7 @@ impl Driver for GpuDevice {
         })
     }
 
-    fn compile(&self, unit: &Unit) -> Result<Compiled> {
+    fn compile(&self, unit: &TranslationUnit) -> Result<Compiled> {
         super::compiler(self.runtime.backend).compile(&self.info.architecture, unit)
     }
 

@@ -14,7 +14,7 @@ use crate::backend::{
     Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream,
     Shortcuts, Step,
 };
-use crate::compile::{Compiled, Unit};
+use crate::compile::{Compiled, TranslationUnit};
 use crate::error::Result;
 
 /// The size of the pinned memory at each address. As on a GPU, it is pinned for every device.
@@ -184,7 +184,7 @@ impl Driver for Arc<Simulation> {
         }
     }
 
-    fn compile(&self, unit: &Unit) -> Result<Compiled> {
+    fn compile(&self, unit: &TranslationUnit) -> Result<Compiled> {
         self.blocks("compiling");
         self.cpu.compile(unit)
     }

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use sha2::{Digest as _, Sha256};
 
-use crate::compile::{Compiler, Unit, headers};
+use crate::compile::{Compiler, TranslationUnit, headers};
 
 pub(super) type Digest = [u8; 32];
 
@@ -13,7 +13,11 @@ pub(super) struct Key(Digest);
 
 impl Key {
     /// Slow. None where an input or the compiler is not known.
-    pub(super) fn of(compiler: Compiler, architecture: &str, unit: &Unit) -> Option<Self> {
+    pub(super) fn of(
+        compiler: Compiler,
+        architecture: &str,
+        unit: &TranslationUnit,
+    ) -> Option<Self> {
         if !unit.is_complete {
             return None;
         }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use self::folder::Folder;
 use self::key::Key;
-use super::{Compiler, Unit};
+use super::{Compiler, TranslationUnit};
 use crate::error::Result;
 
 const FOLDER_VARIABLE: &str = "ASYNC_HIP_CACHE_DIR";
@@ -33,7 +33,7 @@ pub(crate) fn find_or_compile(
     settings: &CacheSettings,
     compiler: Compiler,
     architecture: &str,
-    unit: &Unit,
+    unit: &TranslationUnit,
     compile: impl FnOnce() -> Result<Vec<u8>>,
 ) -> Result<Vec<u8>> {
     let Some(path) = path_of(&settings.location) else {

@@ -10,7 +10,7 @@ use object::{Object, ObjectSection, ObjectSymbol};
 use super::names::{self, Namespaces};
 use super::sections;
 use super::survey::{Survey, Suspect};
-use crate::compile::Unit;
+use crate::compile::TranslationUnit;
 use crate::compile::metadata::stem;
 use crate::error::{Error, Result};
 
@@ -53,7 +53,7 @@ const DEMAND_MARK: &str = "__async_hip_demand";
 pub(super) fn check(
     survey: &mut Survey,
     namespaces: &Namespaces,
-    unit: &Unit,
+    unit: &TranslationUnit,
     text: &[u8],
     compile: impl Fn(&[u8], &[&str]) -> Result<Vec<u8>>,
 ) -> Result<()> {

@@ -28,7 +28,7 @@ mod tracing;
 use std::collections::HashMap;
 use std::env;
 
-use super::{Compiled, CompilerIdentity, Unit};
+use super::{Compiled, CompilerIdentity, TranslationUnit};
 use crate::error::{Error, Result};
 use names::Namespaces;
 use needs::Needs;
@@ -70,7 +70,7 @@ pub(super) fn identity() -> Option<CompilerIdentity> {
     Some(identity)
 }
 
-pub(super) fn compile_for(architecture: &str, unit: &Unit) -> Result<Compiled> {
+pub(super) fn compile_for(architecture: &str, unit: &TranslationUnit) -> Result<Compiled> {
     if architecture != env::consts::ARCH {
         return Err(Error::InvalidSetting {
             what: "CPU architecture",
@@ -81,18 +81,18 @@ pub(super) fn compile_for(architecture: &str, unit: &Unit) -> Result<Compiled> {
     compile(unit)
 }
 
-pub(crate) fn compile(unit: &Unit) -> Result<Compiled> {
+pub(crate) fn compile(unit: &TranslationUnit) -> Result<Compiled> {
     compile_with(&Toolchain::from_environment(), unit)
 }
 
-pub(crate) fn compile_with(toolchain: &Toolchain, unit: &Unit) -> Result<Compiled> {
+pub(crate) fn compile_with(toolchain: &Toolchain, unit: &TranslationUnit) -> Result<Compiled> {
     unit.build(|instances| build(toolchain, unit, instances))
 }
 
 /// The image, and the symbols of `instances`.
 fn build(
     toolchain: &Toolchain,
-    unit: &Unit,
+    unit: &TranslationUnit,
     instances: &[String],
 ) -> Result<(Vec<u8>, Vec<String>)> {
     let passes = Passes::new(toolchain, unit)?;

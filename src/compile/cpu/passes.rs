@@ -2,7 +2,7 @@
 
 use super::shield;
 use super::toolchain::{Toolchain, Workspace};
-use crate::compile::Unit;
+use crate::compile::TranslationUnit;
 use crate::error::Result;
 
 /// The file that holds the unit's text.
@@ -34,14 +34,14 @@ pub(super) const COMMON_FLAGS: &[&str] = &[
 
 pub(super) struct Passes<'a> {
     toolchain: &'a Toolchain,
-    pub unit: &'a Unit,
+    pub unit: &'a TranslationUnit,
     pub workspace: Workspace,
     /// The user's.
     pub options: Vec<&'a str>,
 }
 
 impl<'a> Passes<'a> {
-    pub(super) fn new(toolchain: &'a Toolchain, unit: &'a Unit) -> Result<Self> {
+    pub(super) fn new(toolchain: &'a Toolchain, unit: &'a TranslationUnit) -> Result<Self> {
         let mut options = Vec::from_iter(unit.options.iter().map(String::as_str));
         options.extend(
             unit.may_mention("std")

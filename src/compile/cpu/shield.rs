@@ -4,10 +4,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::compile::Unit;
+use crate::compile::TranslationUnit;
 
 /// The two files that such a header is included between, by path.
-pub(super) fn files(unit: &Unit) -> [(&'static str, String); 2] {
+pub(super) fn files(unit: &TranslationUnit) -> [(&'static str, String); 2] {
     let names = BTreeSet::from_iter(unit.macro_names().filter(|name| may_clash(name)));
     let hide = |name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n");
     let restore = |name| format!("#pragma pop_macro(\"{name}\")\n");

@@ -7,7 +7,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::compile::Unit;
+use crate::compile::TranslationUnit;
 use crate::compile::headers::portable::CHAIN_PREFIX;
 
 /// As long as [`CHAIN_PREFIX`]. The host launches no entry of this name.
@@ -16,7 +16,7 @@ const WITHDRAWN_PREFIX: &str = "__async_hip_alone_";
 const OWN_BARRIER: &str = "// async_hip barrier";
 
 /// The option that withdraws all of a source's chains on AMD, if it waits or exits in assembly.
-pub(super) fn option_for_amd(unit: &Unit) -> Option<&'static str> {
+pub(super) fn option_for_amd(unit: &TranslationUnit) -> Option<&'static str> {
     let is_unfit = ["s_barrier", "s_endpgm"]
         .iter()
         .any(|word| unit.has_in_a_string(word));

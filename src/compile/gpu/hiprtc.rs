@@ -8,7 +8,7 @@ use super::find_hiprtc::{self, Hiprtc};
 use super::program::Program;
 use crate::compile::image::{self, ALIAS, Image, TargetId};
 use crate::compile::metadata::Usage;
-use crate::compile::{Backend, CompilerIdentity, RuntimeInfo, Unit};
+use crate::compile::{Backend, CompilerIdentity, RuntimeInfo, TranslationUnit};
 use crate::error::Result;
 
 /// These add options, or lead the compiler to other files.
@@ -39,7 +39,7 @@ pub(super) fn identity(runtime: Option<RuntimeInfo>) -> Option<CompilerIdentity>
 pub(super) fn compile(
     runtime: Option<RuntimeInfo>,
     architecture: &str,
-    unit: &Unit,
+    unit: &TranslationUnit,
     instances: &[String],
 ) -> Result<(Vec<u8>, Vec<String>)> {
     let target = TargetId::of_device(architecture)?;

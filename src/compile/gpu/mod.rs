@@ -20,7 +20,7 @@ use std::thread;
 
 use self::api::Vendor;
 use super::headers::gpu::{PRELUDE, UNEXPECTED_TASKS};
-use super::{Backend, Compiled, CompilerIdentity, RuntimeInfo, Unit};
+use super::{Backend, Compiled, CompilerIdentity, RuntimeInfo, TranslationUnit};
 use crate::error::{Error, Result};
 use crate::sys::library::LibraryReport;
 use crate::sys::{self, DriverCall};
@@ -65,15 +65,16 @@ pub(super) fn compile(
     backend: Backend,
     runtime: Option<RuntimeInfo>,
     architecture: &str,
-    unit: &Unit,
+    unit: &TranslationUnit,
 ) -> Result<Compiled> {
     let _call = DriverCall::begin()?;
     let compile = match vendor_of(backend) {
         Vendor::Amd => hiprtc::compile,
         Vendor::Nvidia => nvrtc::compile,
     };
-    let build =
-        |unit: &Unit| unit.build(|instances| compile(runtime, architecture, unit, instances));
+    let build = |unit: &TranslationUnit| {
+        unit.build(|instances| compile(runtime, architecture, unit, instances))
+    };
     let run = || match build(unit) {
         Err(Error::Compile { log, .. }) if log.contains(UNEXPECTED_TASKS) => {
             let mut unit = unit.clone();

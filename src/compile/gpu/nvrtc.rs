@@ -14,7 +14,7 @@ use crate::compile::image::{
     ComputeCapability, const_variables, is_compilers_constant, mark_constants, usage_in_ptx_given,
 };
 use crate::compile::metadata::Usage;
-use crate::compile::{CompilerIdentity, RuntimeInfo, Unit};
+use crate::compile::{CompilerIdentity, RuntimeInfo, TranslationUnit};
 use crate::error::{Error, Result};
 use crate::sys::library::Release;
 
@@ -39,7 +39,7 @@ pub(super) fn identity(runtime: Option<RuntimeInfo>) -> Option<CompilerIdentity>
 pub(super) fn compile(
     runtime: Option<RuntimeInfo>,
     architecture: &str,
-    unit: &Unit,
+    unit: &TranslationUnit,
     instances: &[String],
 ) -> Result<(Vec<u8>, Vec<String>)> {
     let device = ComputeCapability::of_device(architecture)?;
@@ -92,7 +92,7 @@ pub(super) fn compile(
 
 /// An empty file for each header, which a `__has_include` of a macro can find. An `#include` takes
 /// the one in memory first.
-fn stand_ins_for(unit: &Unit) -> Result<TempDir> {
+fn stand_ins_for(unit: &TranslationUnit) -> Result<TempDir> {
     let folder = tempfile::tempdir().map_err(|cause| Error::io(env::temp_dir(), cause))?;
     let ours = Vendor::Nvidia.headers().into_iter().map(|(name, _)| name);
     for name in ours.chain(unit.headers.iter().map(|(name, _)| name.as_str())) {

@@ -6,7 +6,7 @@ use std::ptr;
 use super::api::{
     Api, COMPILATION_FAILED, Function, GetBytes, GetSize, INVALID_OPTION, RawProgram, SUCCESS,
 };
-use crate::compile::Unit;
+use crate::compile::TranslationUnit;
 use crate::compile::headers::gpu::{PRELUDE, TASK_PRELUDE, UNEXPECTED_TASKS};
 use crate::compile::preprocess::{TASKS_HEADER, line_directive};
 use crate::error::{Error, Result};
@@ -19,19 +19,23 @@ pub(super) const STANDARD: &str = "-std=c++17";
 pub(super) struct Program<'a> {
     api: &'a Api,
     raw: RawProgram,
-    unit: &'a Unit,
+    unit: &'a TranslationUnit,
     instances: Vec<CString>,
 }
 
 impl<'a> Program<'a> {
-    pub(super) fn new(api: &'a Api, unit: &'a Unit, instances: &[String]) -> Result<Self> {
+    pub(super) fn new(
+        api: &'a Api,
+        unit: &'a TranslationUnit,
+        instances: &[String],
+    ) -> Result<Self> {
         Self::with_epilogue(api, unit, instances, "")
     }
 
     /// `epilogue` is code of ours that follows the unit's.
     pub(super) fn with_epilogue(
         api: &'a Api,
-        unit: &'a Unit,
+        unit: &'a TranslationUnit,
         instances: &[String],
         epilogue: &str,
     ) -> Result<Self> {

@@ -2,7 +2,7 @@
 //!
 //! The compilers speak only of constraints, instructions or syntax.
 
-use super::Unit;
+use super::TranslationUnit;
 use super::tokens::{Token, tokens};
 use crate::compile::Backend;
 
@@ -20,7 +20,7 @@ const AMD_PREFIXES: [&str; 6] = ["v_", "s_", "ds_", "global_", "flat_", "buffer_
 /// Other instructions of PTX have a dot in them, and a host's have none.
 const PLAIN_PTX: [&str; 3] = ["trap", "exit", "brkpt"];
 
-pub(super) fn explain(unit: &Unit, log: String) -> String {
+pub(super) fn explain(unit: &TranslationUnit, log: String) -> String {
     if !SYMPTOMS.iter().any(|symptom| log.contains(symptom)) {
         return log;
     }

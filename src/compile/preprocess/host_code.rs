@@ -2,7 +2,7 @@
 //!
 //! The compilers speak only of syntax or of unknown names.
 
-use super::Unit;
+use super::TranslationUnit;
 use super::tokens::tokens;
 
 const CALLS: [&str; 6] = [
@@ -14,7 +14,7 @@ const CALLS: [&str; 6] = [
     "hipLaunchKernelGGL",
 ];
 
-pub(super) fn explain(unit: &Unit, log: String) -> String {
+pub(super) fn explain(unit: &TranslationUnit, log: String) -> String {
     let Some(sign) = unit.texts().find_map(sign_in) else {
         return log;
     };

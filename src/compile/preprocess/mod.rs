@@ -35,7 +35,7 @@ use crate::error::{Error, Result};
 pub(super) const TASKS_HEADER: &str = "async_hip/tasks.h";
 
 #[derive(Clone, Hash)]
-pub(crate) struct Unit {
+pub(crate) struct TranslationUnit {
     pub(super) name: String,
     backend: Backend,
     /// What follows the prelude. It has no NUL, and ends its last line.
@@ -72,7 +72,7 @@ pub(crate) struct Instance {
     pub symbol: String,
 }
 
-impl Unit {
+impl TranslationUnit {
     /// Slow.
     pub(crate) fn prepare(source: &Source, backend: Backend) -> Result<Self> {
         let options = Options::sort(source, backend)?;

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::backend::Backend;
-use crate::compile::Unit;
+use crate::compile::TranslationUnit;
 
 #[test]
 fn a_vote_behind_a_pointer_or_a_virtual_call_converges() {
@@ -154,7 +154,8 @@ fn a_module_of_two_builds_takes_the_usual_options() {
         extern "C" __global__ void traced(unsigned* out) { *out = total = __ballot(1); }
         extern "C" __global__ void optimised(unsigned* out) { *out = total + unsigned(*out - 5.0f); }"#;
     for option in ["-g", "-O0", "-ffast-math"] {
-        let unit = Unit::prepare(&Source::new(text).option(option), Backend::Cpu).unwrap();
+        let unit =
+            TranslationUnit::prepare(&Source::new(text).option(option), Backend::Cpu).unwrap();
         let rig = Rig::new(&CpuDriver::new(0).compile(&unit).unwrap().image);
         assert_eq!(rig.output::<u32>("traced", shape(1, 3), 1), [7], "{option}");
         assert_eq!(

@@ -1,7 +1,7 @@
 use super::*;
 use crate::backend::Backend;
 use crate::compile::cpu::{Toolchain, compile_with};
-use crate::compile::{ParameterKind, Unit};
+use crate::compile::{ParameterKind, TranslationUnit};
 
 static SYMBOLS: LazyLock<Vec<u8>> = LazyLock::new(|| compile(include_str!("symbols.hip")));
 
@@ -133,7 +133,7 @@ fn a_source_may_be_empty() {
 #[test]
 fn a_chosen_compiler_is_the_only_one_tried() {
     let toolchain = Toolchain::new(Some("/nonexistent/c++".into()));
-    let unit = Unit::prepare(&Source::new(""), Backend::Cpu).unwrap();
+    let unit = TranslationUnit::prepare(&Source::new(""), Backend::Cpu).unwrap();
     let error = compile_with(&toolchain, &unit).unwrap_err();
     assert!(error.to_string().contains("install g++"));
     assert!(matches!(error, Error::CompilerMissing { tried, .. } if tried == ["/nonexistent/c++"]));

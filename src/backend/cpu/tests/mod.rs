@@ -33,7 +33,7 @@ static BASIC: LazyLock<Vec<u8>> = LazyLock::new(|| compile(include_str!("basic.h
 
 fn try_compile(text: &str) -> Result<Vec<u8>> {
     let source = Source::new(text).named("test.hip");
-    let unit = crate::compile::Unit::prepare(&source, crate::Backend::Cpu)?;
+    let unit = crate::compile::TranslationUnit::prepare(&source, crate::Backend::Cpu)?;
     Ok(CpuDriver::new(0).compile(&unit)?.image)
 }
 

@@ -2,7 +2,7 @@ use std::hint::black_box;
 
 use super::*;
 use crate::backend::Backend;
-use crate::compile::Unit;
+use crate::compile::TranslationUnit;
 use crate::compile::cpu::{Toolchain, compile_with};
 use crate::sys::child_test;
 
@@ -16,7 +16,8 @@ fn loading_a_module_leaves_the_floating_point_mode_alone() {
         ("c++ -ffast-math", "-O2"),
     ];
     for (command, option) in cases {
-        let unit = Unit::prepare(&Source::new(SEVEN).option(option), Backend::Cpu).unwrap();
+        let unit =
+            TranslationUnit::prepare(&Source::new(SEVEN).option(option), Backend::Cpu).unwrap();
         let compiled = compile_with(&Toolchain::new(Some(command.into())), &unit).unwrap();
         let rig = Rig::new(&compiled.image);
         assert_eq!(rig.output::<i32>("seven", shape(1, 1), 1), [7]);
@@ -59,7 +60,7 @@ fn another_processor_or_an_old_compiler_is_refused() {
     ];
     for (disguise, expected) in cases {
         let toolchain = Toolchain::new(Some(format!("c++ {disguise}").into()));
-        let unit = Unit::prepare(&Source::new(SEVEN), Backend::Cpu).unwrap();
+        let unit = TranslationUnit::prepare(&Source::new(SEVEN), Backend::Cpu).unwrap();
         let error = compile_with(&toolchain, &unit).map(drop).unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
     }

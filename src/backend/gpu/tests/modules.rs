@@ -26,7 +26,8 @@ fn load(gpu: &dyn Driver, image: &[u8]) -> Result<LoadedModule> {
 }
 
 fn compile(gpu: &dyn Driver) -> Vec<u8> {
-    let unit = crate::compile::Unit::prepare(&Source::new(SOURCE), Backend::Hip).unwrap();
+    let unit =
+        crate::compile::TranslationUnit::prepare(&Source::new(SOURCE), Backend::Hip).unwrap();
     gpu.compile(&unit).unwrap().image
 }
 

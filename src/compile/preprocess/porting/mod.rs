@@ -10,13 +10,13 @@ mod warps;
 
 use self::attributes::Attributes;
 use self::warps::WideConstants;
-use super::Unit;
+use super::TranslationUnit;
 use super::macros::definitions;
 use super::refusals::Refusals;
 use super::tokens::tokens;
 use crate::compile::Backend;
 
-pub(super) fn adapt(unit: &mut Unit) {
+pub(super) fn adapt(unit: &mut TranslationUnit) {
     let mut refusals = Refusals::default();
     architecture::adapt(unit, &mut refusals);
 
@@ -81,7 +81,7 @@ mod tests {
         for backend in Backend::ALL.into_iter().cycle().take(1500) {
             let picked = (0..random.usize(..40)).map(|_| words[random.usize(..words.len())]);
             let text = format!("{}\n\nend", Vec::from_iter(picked).join(" "));
-            let unit = Unit::prepare(&Source::new(&text), backend).unwrap();
+            let unit = TranslationUnit::prepare(&Source::new(&text), backend).unwrap();
             let edited = String::from_utf8(unit.text).unwrap();
             let (_, body) = edited.split_once("\"kernel.hip\"\n").unwrap();
             assert_eq!(

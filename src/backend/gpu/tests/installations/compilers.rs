@@ -4,11 +4,11 @@ use super::stubs::Stub;
 use super::*;
 use crate::backend;
 use crate::backend::gpu::discover;
-use crate::compile::{Compiler, Source, Stamp, Unit};
+use crate::compile::{Compiler, Source, Stamp, TranslationUnit};
 use crate::error::Error;
 
-fn unit(backend: Backend) -> Unit {
-    Unit::prepare(&Source::new(""), backend).unwrap()
+fn unit(backend: Backend) -> TranslationUnit {
+    TranslationUnit::prepare(&Source::new(""), backend).unwrap()
 }
 
 /// The stubs compile nothing, so there is always an error.

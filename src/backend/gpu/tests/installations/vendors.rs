@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use super::stubs::Stub;
 use super::*;
 use crate::backend;
-use crate::compile::{Source, Unit};
+use crate::compile::{Source, TranslationUnit};
 use crate::sys::child_test::vendor_folder;
 
 fn link(machine: &Machine, variable: &str, name: &str) {
@@ -13,7 +13,7 @@ fn link(machine: &Machine, variable: &str, name: &str) {
 }
 
 fn assert_compiles(backend: Backend, architecture: &str) {
-    let unit = Unit::prepare(&Source::new("__global__ void k() {}"), backend).unwrap();
+    let unit = TranslationUnit::prepare(&Source::new("__global__ void k() {}"), backend).unwrap();
     let compiled = backend::compiler(backend)
         .compile(architecture, &unit)
         .unwrap();

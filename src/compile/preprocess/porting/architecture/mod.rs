@@ -22,14 +22,14 @@ use self::group::Group;
 use self::helpers::Helpers;
 use self::vendor_code::VendorCode;
 use crate::compile::Backend;
-use crate::compile::preprocess::Unit;
+use crate::compile::preprocess::TranslationUnit;
 use crate::compile::preprocess::conditionals::{Branch, Outline};
 use crate::compile::preprocess::edits::{Edits, line_ends};
 use crate::compile::preprocess::macros::{Definition, definitions};
 use crate::compile::preprocess::refusals::Refusals;
 use crate::compile::preprocess::text::{failing, place_of};
 
-pub(super) fn adapt(unit: &mut Unit, refusals: &mut Refusals) {
+pub(super) fn adapt(unit: &mut TranslationUnit, refusals: &mut Refusals) {
     let foreign_macros: &[&str] = match unit.backend {
         Backend::Cpu => &[CUDA, HIP],
         Backend::Cuda => &[HIP],
