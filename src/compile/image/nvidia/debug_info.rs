@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use gimli::{AttributeValue, Dwarf, EndianSlice, LittleEndian, TranslationUnit};
+use gimli::{AttributeValue, Dwarf, EndianSlice, LittleEndian, Unit};
 
 use crate::compile::image::elf::{Elf, Flaw};
 
@@ -48,7 +48,7 @@ fn read(cubin: &[u8]) -> Result<HashSet<String>, Flaw> {
 }
 
 fn is_const<'a>(
-    unit: &TranslationUnit<Bytes<'a>>,
+    unit: &Unit<Bytes<'a>>,
     mut type_of: Option<AttributeValue<Bytes<'a>>>,
 ) -> gimli::Result<bool> {
     for _ in 0..DEEPEST {
