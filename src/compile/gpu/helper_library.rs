@@ -3,13 +3,13 @@
 use std::ffi::{CStr, OsStr, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 
 use libloading::os::unix::Library;
 
 use super::api::Api;
 use crate::compile::Stamp;
-use crate::sys::library::{Handle, LibraryFile};
+use crate::sys::library::Handle;
 
 /// The library that the process has loaded under `name`, which is the one a compiler would get.
 pub(super) fn already_loaded(name: &str) -> Option<&'static Library> {
@@ -21,9 +21,9 @@ pub(super) fn already_loaded(name: &str) -> Option<&'static Library> {
 pub(super) fn load(api: &Api, name: &str) -> Option<&'static Library> {
     already_loaded(name).or_else(|| {
         let compiler = file_containing(api.create_program.call as *const c_void)?;
-        let mut file = LibraryFile::named(compiler.with_file_name(name));
-        file.read(&[]).ok()?;
-        Handle::open(&file.path).ok().map(Handle::keep)
+        // `open` checks a file only if its path is absolute.
+        let file = path::absolute(compiler.with_file_name(name)).ok()?;
+        Handle::open(&file).ok().map(Handle::keep)
     })
 }
 

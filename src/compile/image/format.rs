@@ -4,9 +4,11 @@ use std::fmt;
 
 use object::elf::{ELFMAG, EM_AARCH64, EM_AMDGPU, EM_CUDA, EM_X86_64, Machine};
 
-use super::amd::{BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC};
-use super::nvidia::{FATBIN_MAGIC, starts_like_ptx};
+use super::ptx_tokens::starts_like_ptx;
 
+pub(super) const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub(super) const COMPRESSED_BUNDLE_MAGIC: &[u8] = b"CCOB";
+pub(super) const FATBIN_MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
 const ELF_MACHINE_OFFSET: usize = 18;
 
 #[derive(Clone, Copy)]

@@ -4,9 +4,8 @@
 //! and the name. Numbers have 64 bits.
 
 use super::TargetId;
+use crate::compile::image::format::BUNDLE_MAGIC;
 use crate::compile::image::{Format, Refusal};
-
-pub(in crate::compile::image) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
 /// The entry that suits `device` best.
 pub(super) fn entry_for<'a>(device: &TargetId, bundle: &'a [u8]) -> Result<&'a [u8], Refusal> {
@@ -29,7 +28,7 @@ pub(super) fn entry_for<'a>(device: &TargetId, bundle: &'a [u8]) -> Result<&'a [
 }
 
 fn gpu_entries(bundle: &[u8]) -> Option<Vec<(TargetId<'_>, &[u8])>> {
-    let mut table = bundle.strip_prefix(MAGIC)?;
+    let mut table = bundle.strip_prefix(BUNDLE_MAGIC)?;
     let mut entries = Vec::new();
     for _ in 0..take_number(&mut table)? {
         let offset = take_number(&mut table)?;

@@ -6,13 +6,13 @@
 
 use crate::compile::image::compression::Compression;
 use crate::compile::image::elf::Flaw;
+use crate::compile::image::format::COMPRESSED_BUNDLE_MAGIC;
 
-pub(in crate::compile::image) const MAGIC: &[u8] = b"CCOB";
 const HASH_BYTES: usize = 8;
 const CUT_OFF: &str = "it is shorter than its header says";
 
 pub(super) fn unpack(wrapper: &[u8]) -> Result<Vec<u8>, Flaw> {
-    let mut at = MAGIC.len();
+    let mut at = COMPRESSED_BUNDLE_MAGIC.len();
     let mut number = |width: usize| {
         let mut bytes = [0; 8];
         bytes[..width].copy_from_slice(wrapper.get(at..at + width).ok_or(CUT_OFF)?);

@@ -7,8 +7,6 @@ mod ir_usage;
 mod target;
 mod variables;
 
-pub(super) use bundle::MAGIC as BUNDLE_MAGIC;
-pub(super) use compressed::MAGIC as COMPRESSED_BUNDLE_MAGIC;
 pub(crate) use ir_usage::usage as usage_in_ir;
 pub(crate) use target::TargetId;
 pub(crate) use variables::ALIAS;

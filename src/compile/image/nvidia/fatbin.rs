@@ -11,7 +11,6 @@ use crate::compile::image::compression::Compression;
 use crate::compile::image::elf::Flaw;
 use crate::compile::image::{Format, Refusal};
 
-pub(in crate::compile::image) const MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
 const VERSION: u16 = 1;
 const CUT_OFF: &str = "an entry lies beyond its end";
 

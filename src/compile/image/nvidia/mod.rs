@@ -14,8 +14,6 @@ use std::borrow::Cow;
 
 pub(crate) use capability::ComputeCapability;
 pub(crate) use debug_info::const_variables;
-pub(super) use fatbin::MAGIC as FATBIN_MAGIC;
-pub(super) use ptx::starts_like_ptx;
 pub(crate) use ptx_usage::{usage as usage_in_ptx, usage_given as usage_in_ptx_given};
 pub(crate) use trailer::mark_constants;
 

@@ -6,8 +6,8 @@
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
-use super::ptx::Tokens;
 use crate::compile::image::is_compilers_constant;
+use crate::compile::image::ptx_tokens::Tokens;
 use crate::compile::metadata::{References, Usage, Variable};
 
 /// Stands for whichever function a call through a pointer leads to.

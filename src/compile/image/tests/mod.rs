@@ -245,7 +245,7 @@ fn huge_counts_and_deep_nesting_are_refused() {
             "bad metadata",
         );
     }
-    let endless_bundle = [amd::BUNDLE_MAGIC, &[0xff; 8]].concat();
+    let endless_bundle = [format::BUNDLE_MAGIC, &[0xff; 8]].concat();
     assert_refused(Hip, "gfx906", &endless_bundle, "cut off");
 }
 
