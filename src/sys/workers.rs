@@ -37,7 +37,7 @@ struct State {
     threads: usize,
     idle_threads: usize,
     /// How many threads are allowed beyond the pool's bound.
-    loans: usize,
+    extra_threads: usize,
     is_closed: bool,
 }
 
@@ -77,7 +77,7 @@ impl Workers {
         }
         let mut state = self.0.state.lock();
         state.tasks.push_back(task);
-        self.0.staff(state);
+        self.0.wake_or_start(state);
     }
 
     pub(crate) fn headroom(&self) -> Headroom {
@@ -91,26 +91,26 @@ pub(crate) struct Headroom(Arc<Shared>);
 impl Headroom {
     /// Allows one more thread until the result is dropped.
     pub(crate) fn lend(&self) -> impl Sized + use<> {
-        struct Loan(Arc<Shared>);
-        impl Drop for Loan {
+        struct ExtraThread(Arc<Shared>);
+        impl Drop for ExtraThread {
             fn drop(&mut self) {
-                self.0.state.lock().loans -= 1;
+                self.0.state.lock().extra_threads -= 1;
             }
         }
         let mut state = self.0.state.lock();
-        state.loans += 1;
-        self.0.staff(state);
-        Loan(self.0.clone())
+        state.extra_threads += 1;
+        self.0.wake_or_start(state);
+        ExtraThread(self.0.clone())
     }
 }
 
 impl Shared {
     fn bound(&self, state: &State) -> usize {
-        self.max_threads.saturating_add(state.loans)
+        self.max_threads.saturating_add(state.extra_threads)
     }
 
     /// Wakes or starts a thread for a queued task.
-    fn staff(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+    fn wake_or_start(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         let needs_thread =
             state.tasks.len() > state.idle_threads && state.threads < self.bound(&state);
         state.threads += usize::from(needs_thread);
@@ -135,12 +135,12 @@ impl Shared {
     /// Starts a thread that is already counted.
     fn grow(self: Arc<Self>) {
         if self.start_thread().is_err() {
-            self.do_without_thread();
+            self.cancel_start();
         }
     }
 
     /// Drops the tasks that might never run for want of a thread that was counted.
-    fn do_without_thread(&self) {
+    fn cancel_start(&self) {
         let mut state = self.state.lock();
         state.threads -= 1;
         let kept = match state.threads {
@@ -207,7 +207,7 @@ mod tests {
             state.threads = busy + 1;
             state.tasks.resize_with(3, || Box::new(|| ()));
             drop(state);
-            workers.0.do_without_thread();
+            workers.0.cancel_start();
             assert_eq!(workers.0.state.lock().tasks.len(), left);
         }
     }

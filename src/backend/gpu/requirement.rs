@@ -16,7 +16,6 @@ use crate::sys::library::{
 
 pub(super) struct Requirement {
     backend: Backend,
-    pub library: &'static str,
     search: Search<'static>,
     oldest_major: u32,
     version_source: VersionSource,
@@ -37,7 +36,6 @@ enum VersionSource {
 
 const HIP: Requirement = Requirement {
     backend: Backend::Hip,
-    library: ROCM.library,
     search: ROCM,
     oldest_major: 6,
     // Every call starts it, `hipRuntimeGetVersion` too.
@@ -73,7 +71,6 @@ const DRIVER: Search<'static> = Search {
 
 const CUDA: Requirement = Requirement {
     backend: Backend::Cuda,
-    library: DRIVER.library,
     search: DRIVER,
     oldest_major: 12,
     version_source: VersionSource::Call,
@@ -157,6 +154,11 @@ impl Requirement {
         if backend == Backend::Hip { &HIP } else { &CUDA }
     }
 
+    /// What the runtime is called in messages.
+    pub(super) fn library(&self) -> &'static str {
+        self.search.library
+    }
+
     pub(super) fn find<T>(&self, resolve: Resolve<T>) -> (Option<Chosen<T>>, Findings) {
         self.search.find(None, &(self, resolve))
     }
@@ -190,7 +192,7 @@ impl Requirement {
         }
         let is_present = findings.has_refusals();
         Error::DriverMissing {
-            library: self.library,
+            library: self.library(),
             tried: if is_present {
                 findings.causes()
             } else {

@@ -7,22 +7,7 @@ use std::ptr::{self, NonNull};
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
-use super::{LibraryFile, dependencies};
-
-/// The parts of ROCm that its runtime and its compiler are linked to. Their names stay the same
-/// over many releases, and `LD_LIBRARY_PATH` comes before the run path that leads to their own.
-pub(super) const COMPANIONS: [&str; 5] = [
-    HSA,
-    "libhsakmt.so.1",
-    "librocprofiler-register.so.0",
-    WITH_LLVM[0],
-    WITH_LLVM[1],
-];
-
-pub(crate) const HSA: &str = "libhsa-runtime64.so.1";
-
-/// These are never unloaded. LLVM would keep their options, and abort when they came again.
-const WITH_LLVM: [&str; 2] = ["libamd_comgr.so.2", "libamd_comgr.so.3"];
+use super::rocm::WITH_LLVM;
 
 /// An open library. Dropping it closes it.
 pub(crate) struct Handle(NonNull<c_void>);
@@ -32,22 +17,8 @@ impl Handle {
         Self::open_with(name, libc::RTLD_NOLOAD).ok()
     }
 
-    pub fn open(path: &Path) -> Result<Self, String> {
-        if path.is_absolute() {
-            let mut file = LibraryFile::named(path.to_owned());
-            file.read(&[])?;
-            dependencies::check(&file)?;
-        }
-        Self::load(path)
-    }
-
-    /// Takes what it needs of ROCm from its own folder, unless the process has that already.
-    pub fn open_with_companions(file: &LibraryFile) -> Result<Self, String> {
-        dependencies::check(file)?;
-        open_after_companions(file, &COMPANIONS)
-    }
-
-    fn load(path: &Path) -> Result<Self, String> {
+    /// Checks nothing first.
+    pub(super) fn load(path: &Path) -> Result<Self, String> {
         let handle = Self::open_with(path, 0)?;
         for name in WITH_LLVM {
             std::mem::forget(Self::already_loaded(name.as_ref()));
@@ -125,26 +96,4 @@ impl Drop for Handle {
         // SAFETY: the handle is open, and nothing that came from it is in use.
         unsafe { libc::dlclose(self.0.as_ptr()) };
     }
-}
-
-/// How many parts of ROCm the process holds below its runtime.
-pub(super) fn rocm_residents() -> usize {
-    let loaded = |name: &&str| Handle::already_loaded(name.as_ref());
-    COMPANIONS.iter().filter_map(loaded).count()
-}
-
-/// In the order of `wanted`, so that what cannot be unloaded comes once the rest has loaded.
-fn open_after_companions(file: &LibraryFile, wanted: &[&str]) -> Result<Handle, String> {
-    let open = |&name: &&str| {
-        let is_needed = file.needed.iter().any(|needed| needed == name);
-        if !is_needed || Handle::already_loaded(name.as_ref()).is_some() {
-            return None;
-        }
-        let mut companion = file.neighbour(name)?;
-        let others = Vec::from_iter(wanted.iter().copied().filter(|&other| other != name));
-        let opened = (companion.read(&[])).and_then(|_| open_after_companions(&companion, &others));
-        Some(opened.map_err(|reason| format!("as for its own {name}, {reason}")))
-    };
-    let _companions: Vec<Handle> = wanted.iter().filter_map(open).collect::<Result<_, _>>()?;
-    Handle::load(&file.path)
 }

@@ -12,35 +12,51 @@ const CACHE_MAGIC: &[u8] = b"glibc-ld.so.cache1.1";
 const CACHE_HEADER_BYTES: usize = 48;
 const CACHE_ENTRY_BYTES: usize = 24;
 
-/// The files of these names, in the loader's order. A name that has none stays bare, since the
-/// loader may know more places.
-pub(super) fn files(names: &[&str]) -> Vec<PathBuf> {
-    let folders = folders();
-    let (before_cache, after_cache) = folders.split_at(folders.len() - system_folders(&folders));
-    let cache = fs::read(CACHE).unwrap_or_default();
-    let cached = cache_entries(&cache).unwrap_or_default();
+/// The loader's folders and its cache, as they were when this was read.
+pub(super) struct LoaderPath {
+    folders: Vec<PathBuf>,
+    cached: Vec<PathBuf>,
+}
 
-    // Names without a version are for the linker, and often lead to stubs.
-    let (plain, versioned): (Vec<&str>, Vec<&str>) =
-        names.iter().partition(|name| name.ends_with(".so"));
-    let mut all: Vec<PathBuf> = Vec::new();
-    for names in [versioned, plain] {
-        let within = |folders: &[PathBuf]| -> Vec<PathBuf> {
-            let in_folder = |folder: &PathBuf| Vec::from_iter(names.iter().map(|n| folder.join(n)));
-            folders.iter().flat_map(in_folder).collect()
-        };
-        let in_cache = |name| cached.iter().filter(move |path| path.ends_with(name));
-        let in_cache = names.iter().flat_map(in_cache).map(PathBuf::from).collect();
-        let paths = [within(before_cache), in_cache, within(after_cache)].concat();
-        let found = paths.into_iter().filter(|path| path.exists());
-        all.extend(found.filter_map(|path| path::absolute(path).ok()));
-        for name in names {
-            if !all.iter().any(|path| path.ends_with(name)) {
-                all.push(name.into());
-            }
+impl LoaderPath {
+    pub(super) fn read() -> Self {
+        let cache = fs::read(CACHE).unwrap_or_default();
+        let cached = cache_entries(&cache).unwrap_or_default();
+        Self {
+            folders: folders(),
+            cached: cached.into_iter().map(PathBuf::from).collect(),
         }
     }
-    all
+
+    /// The files of these names, in the loader's order. A name that has none stays bare, since the
+    /// loader may know more places.
+    pub(super) fn files(&self, names: &[&str]) -> Vec<PathBuf> {
+        let Self { folders, cached } = self;
+        let (before_cache, after_cache) = folders.split_at(folders.len() - system_folders(folders));
+
+        // Names without a version are for the linker, and often lead to stubs.
+        let (plain, versioned): (Vec<&str>, Vec<&str>) =
+            names.iter().partition(|name| name.ends_with(".so"));
+        let mut all: Vec<PathBuf> = Vec::new();
+        for names in [versioned, plain] {
+            let within = |folders: &[PathBuf]| -> Vec<PathBuf> {
+                let in_folder =
+                    |folder: &PathBuf| Vec::from_iter(names.iter().map(|n| folder.join(n)));
+                folders.iter().flat_map(in_folder).collect()
+            };
+            let in_cache = |name| cached.iter().filter(move |path| path.ends_with(name));
+            let in_cache = names.iter().flat_map(in_cache).cloned().collect();
+            let paths = [within(before_cache), in_cache, within(after_cache)].concat();
+            let found = paths.into_iter().filter(|path| path.exists());
+            all.extend(found.filter_map(|path| path::absolute(path).ok()));
+            for name in names {
+                if !all.iter().any(|path| path.ends_with(name)) {
+                    all.push(name.into());
+                }
+            }
+        }
+        all
+    }
 }
 
 /// How many of the last folders are built into the loader, which does not mark them.
@@ -141,9 +157,10 @@ mod tests {
 
     #[test]
     fn the_first_match_is_the_loaders_own() {
+        let loader = LoaderPath::read();
         let loaded = Handle::already_loaded("libc.so.6".as_ref()).unwrap();
-        assert_eq!(files(&["libc.so.6"])[0], loaded.path().unwrap());
-        assert_eq!(files(&["libnone.so.1"]), [Path::new("libnone.so.1")]);
+        assert_eq!(loader.files(&["libc.so.6"])[0], loaded.path().unwrap());
+        assert_eq!(loader.files(&["libnone.so.1"]), [Path::new("libnone.so.1")]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
-use super::{Search, loader_path};
+use super::loader_path::LoaderPath;
 
 /// Folders, separated by colons, that replace every other place on the disk.
 const SEARCH_PATH_VARIABLE: &str = "ASYNC_HIP_LIBRARY_PATH";
@@ -13,6 +13,26 @@ pub(super) const LOADED: &str = "already loaded";
 const BESIDE_RUNTIME: &str = "the runtime's folder";
 const LOADER: &str = "the loader's path";
 const DEFAULT: &str = "the default folder";
+
+/// Where a library may be.
+#[derive(Clone, Copy)]
+pub(crate) struct Search<'a> {
+    /// What it is called in messages.
+    pub library: &'static str,
+    /// File names, the most preferred first.
+    pub names: &'a [&'static str],
+    /// Those of releases that are too old. They matter only if the process has loaded one.
+    pub retired_names: &'static [&'static str],
+    /// Environment variables that name a toolkit's root folder.
+    pub root_variables: &'static [&'static str],
+    /// Where the toolkit installs itself by default.
+    pub default_root: &'static str,
+    /// What a file must export to be worth opening.
+    pub symbols: &'static [&'static str],
+    /// Whether a process may hold only one. Handles mean nothing to a second copy of a runtime,
+    /// and the two would share the libraries below them.
+    pub is_exclusive: bool,
+}
 
 /// What to do about a missing library.
 pub(crate) struct Advice {
@@ -54,7 +74,7 @@ pub(crate) fn candidates(search: &Search<'_>, runtime: Option<&Path>) -> Vec<Can
         for folder in env::split_paths(&list) {
             // An empty entry does not mean the working directory, which may be anybody's.
             if folder.as_os_str().is_empty() {
-                add(LOADER, loader_path::files(search.names));
+                add(LOADER, LoaderPath::read().files(search.names));
             } else {
                 add(SEARCH_PATH_VARIABLE, in_folder(&folder));
             }
@@ -69,7 +89,7 @@ pub(crate) fn candidates(search: &Search<'_>, runtime: Option<&Path>) -> Vec<Can
     if let Some(folder) = runtime.and_then(Path::parent) {
         add(BESIDE_RUNTIME, in_folder(folder));
     }
-    add(LOADER, loader_path::files(search.names));
+    add(LOADER, LoaderPath::read().files(search.names));
     add(DEFAULT, in_root(search.default_root.as_ref()));
     all
 }

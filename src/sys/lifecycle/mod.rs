@@ -3,34 +3,22 @@
 //! Those libraries tear themselves down in exit handlers, and crash a thread that is inside them
 //! at the time. A forked child has neither their threads nor ours.
 
+mod calls;
 mod loaded;
-mod stragglers;
+mod stop_threads;
 mod thread_locals;
 mod watchdog;
 
-use std::marker::PhantomData;
 use std::sync::Once;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use crossbeam_utils::CachePadded;
-
-pub(crate) use self::stragglers::stoppable;
-use crate::error::{Error, Result};
+use self::calls::{CALLS_UNDER_WAY, EXITING, OWN_CALLS, on_fork};
+pub(crate) use self::calls::{DriverCall, check_not_forked, is_forked};
+pub(crate) use self::stop_threads::stoppable;
 
 /// A call can be stuck behind an endless kernel, and that must not stop the exit.
-const EXIT_PATIENCE: Duration = Duration::from_secs(2);
-
-static FORKED: AtomicBool = AtomicBool::new(false);
-static EXITING: AtomicBool = AtomicBool::new(false);
-/// Padded, as every operation reads the two flags.
-static CALLS_UNDER_WAY: CachePadded<AtomicUsize> = CachePadded::new(AtomicUsize::new(0));
-
-thread_local! {
-    /// This thread's share of those. An exit reads it from another thread.
-    static OWN_CALLS: AtomicUsize = const { AtomicUsize::new(0) };
-}
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Installs the handlers. Exit handlers run newest first, so call this again after loading or
 /// initialising a vendor's library: ours must run before its own.
@@ -86,73 +74,25 @@ pub(crate) fn watch_main_thread() {
     }
 }
 
-extern "C" fn on_fork() {
-    FORKED.store(true, Relaxed);
-}
-
 fn prepare_exit(code: Option<i32>) {
     if is_forked() || EXITING.swap(true, SeqCst) {
         return;
     }
     // A closure that exits never returns to its call.
     let own_calls = OWN_CALLS.with(|calls| calls.swap(0, Relaxed));
-    let deadline = Instant::now() + EXIT_PATIENCE;
+    let deadline = Instant::now() + EXIT_TIMEOUT;
     while CALLS_UNDER_WAY.load(SeqCst) > own_calls {
         if Instant::now() >= deadline {
             if let Some(code) = code {
                 watchdog::start(code);
             }
-            stragglers::stop_all();
+            stop_threads::stop_all();
             break;
         }
         std::thread::sleep(Duration::from_micros(100));
     }
     // SAFETY: an exit runs the thread's destructors before any handler, and does not return.
     unsafe { thread_locals::renew_for_hip() };
-}
-
-/// Whether this is a forked child, in which any lock may be held for ever.
-#[inline]
-pub(crate) fn is_forked() -> bool {
-    FORKED.load(Relaxed)
-}
-
-#[inline]
-pub(crate) fn check_not_forked() -> Result<()> {
-    if is_forked() {
-        Err(Error::Forked)
-    } else {
-        Ok(())
-    }
-}
-
-/// Holds off the process's exit while a thread is inside a vendor's library.
-pub(crate) struct DriverCall {
-    _stays_on_this_thread: PhantomData<*const ()>,
-}
-
-impl DriverCall {
-    #[inline]
-    pub(crate) fn begin() -> Result<Self> {
-        check_not_forked()?;
-        CALLS_UNDER_WAY.fetch_add(1, SeqCst);
-        OWN_CALLS.with(|calls| calls.store(calls.load(Relaxed) + 1, Relaxed));
-        let call = Self {
-            _stays_on_this_thread: PhantomData,
-        };
-        if EXITING.load(SeqCst) {
-            return Err(Error::ShutDown);
-        }
-        Ok(call)
-    }
-}
-
-impl Drop for DriverCall {
-    #[inline]
-    fn drop(&mut self) {
-        OWN_CALLS.with(|calls| calls.store(calls.load(Relaxed) - 1, Relaxed));
-        CALLS_UNDER_WAY.fetch_sub(1, SeqCst);
-    }
 }
 
 #[cfg(all(test, target_env = "gnu"))]

@@ -3,6 +3,7 @@
 use std::hint::black_box;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Output};
+use std::sync::atomic::AtomicBool;
 use std::sync::mpsc;
 use std::thread;
 

@@ -1,4 +1,4 @@
-//! Makes the exiting thread a stranger to AMD's runtime, before that runs its exit handlers.
+//! Resets the exiting thread's thread-locals in AMD's runtime, before that runs its exit handlers.
 //!
 //! HIP 6.3 and 6.4 give each calling thread an object, which a thread-local destructor frees without
 //! clearing the pointer. An exit runs those destructors first, and HIP's handler then frees the

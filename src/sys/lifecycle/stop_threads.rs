@@ -15,8 +15,8 @@ use std::{mem, ptr, thread};
 use parking_lot::Mutex;
 use slab::Slab;
 
+use super::calls::{OWN_CALLS, is_forked};
 use super::loaded::for_each_object;
-use super::{OWN_CALLS, is_forked};
 
 /// It is ignored by default, hardly any program uses it, and debuggers let it pass.
 const SIGNAL: c_int = libc::SIGURG;
@@ -73,14 +73,14 @@ pub(super) fn stop_all() {
         libc::sigaction(SIGNAL, &action, ptr::null_mut());
     }
     let start = Instant::now();
-    while signal_stragglers() > 0 && start.elapsed() < ANSWER_TIME {
+    while signal_threads_in_calls() > 0 && start.elapsed() < ANSWER_TIME {
         thread::sleep(INTERVAL);
         STOPS_ANYWHERE.store(start.elapsed() >= SEARCH_TIME, SeqCst);
     }
 }
 
 /// Returns how many there are.
-fn signal_stragglers() -> usize {
+fn signal_threads_in_calls() -> usize {
     let mut count = 0;
     for (_, thread) in THREADS.lock().iter() {
         // SAFETY: a thread on the list is alive, and so is its counter.
@@ -96,7 +96,7 @@ fn signal_stragglers() -> usize {
 
 /// The code whose locks the rest of the exit needs: libc, the loader, the allocator and Rust's.
 fn shared_code() -> Vec<Range<usize>> {
-    let landmarks = [
+    let known_functions = [
         libc::getpid as *const () as usize,
         // SAFETY: it takes no pointer.
         unsafe { libc::getauxval(libc::AT_BASE) } as usize,
@@ -105,8 +105,9 @@ fn shared_code() -> Vec<Range<usize>> {
     ];
     let mut code = Vec::new();
     for_each_object(|object| {
-        let has_landmark = |segment: Range<usize>| landmarks.iter().any(|at| segment.contains(at));
-        if object.segments().any(has_landmark) {
+        let is_shared =
+            |segment: Range<usize>| known_functions.iter().any(|at| segment.contains(at));
+        if object.segments().any(is_shared) {
             code.extend(object.segments());
         }
     });
