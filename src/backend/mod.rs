@@ -13,6 +13,7 @@ mod info;
 mod module;
 #[cfg(test)]
 mod nvidia_tests;
+mod owned_step;
 mod priority;
 mod quirks;
 mod raw;

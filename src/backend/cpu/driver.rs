@@ -4,10 +4,11 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use super::event::Event;
-use super::execution::{Command, Health, Helpers, Point, Stream, Work};
+use super::execution::{Health, Helpers, Point, Stream, Work};
 use super::graph::Graph;
 use super::memory::{self, DeviceMemory};
 use super::{describe, library};
+use crate::backend::owned_step::OwnedStep;
 use crate::backend::{
     DeviceInfo, Driver, Geometry, GraphNode, LoadedModule, Pattern, PreviousBinding, Priority,
     RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream, Step,
@@ -69,7 +70,7 @@ impl CpuDriver {
     #[inline]
     unsafe fn submit_step(&self, stream: RawStream, step: Step<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.submit(stream, Work::Command(Command::new(step))) }
+        unsafe { self.submit(stream, Work::Step(OwnedStep::new(step))) }
     }
 
     /// # Safety
@@ -259,8 +260,7 @@ impl Driver for CpuDriver {
 
     unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {
         self.health.check()?;
-        // SAFETY: the trait asks the same of the caller.
-        Ok(RawGraph(into_handle(unsafe { Graph::new(nodes) })))
+        Ok(RawGraph(into_handle(Graph::new(nodes))))
     }
 
     unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()> {

@@ -2,27 +2,20 @@
 
 use std::sync::Arc;
 
-use super::execution::{Command, Work};
+use super::execution::Work;
+use crate::backend::owned_step::OwnedStep;
 use crate::backend::{GraphNode, Step};
 
-pub(super) struct Graph(Arc<[Command]>);
+pub(super) struct Graph(Arc<[OwnedStep]>);
 
 impl Graph {
-    /// # Safety
-    /// The steps' functions are this backend's.
-    pub(super) unsafe fn new(nodes: &[GraphNode<'_>]) -> Self {
-        // SAFETY: the caller's promise.
-        let commands = nodes.iter().map(|node| unsafe { Command::new(node.step) });
-        Self(commands.collect())
+    pub(super) fn new(nodes: &[GraphNode<'_>]) -> Self {
+        Self(nodes.iter().map(|node| OwnedStep::new(node.step)).collect())
     }
 
-    /// # Safety
-    /// The step's function is this backend's.
-    pub(super) unsafe fn update(&mut self, index: usize, step: Step<'_>) {
-        // A stream lets go of the list before the launch counts as finished, so nothing is copied.
-        let command = &mut Arc::make_mut(&mut self.0)[index];
-        // SAFETY: the caller's promise.
-        unsafe { command.replace(step) };
+    pub(super) fn update(&mut self, index: usize, step: Step<'_>) {
+        // A stream drops the list before the launch counts as finished, so nothing is copied.
+        Arc::make_mut(&mut self.0)[index].replace(step);
     }
 
     pub(super) fn work(&self) -> Work {

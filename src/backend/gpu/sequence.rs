@@ -7,6 +7,7 @@ use std::ptr;
 
 use super::abi::Status;
 use super::graph::Graphs;
+use crate::backend::owned_step::OwnedStep;
 use crate::backend::{Driver, GraphNode, RawGraph, RawStream, Step};
 use crate::error::Result;
 
@@ -24,9 +25,6 @@ enum Part {
     Chain(RawGraph),
     Call(OwnedStep),
 }
-
-/// A launch's arguments are in the vector, and not in the step.
-struct OwnedStep(Step<'static>, Vec<u8>);
 
 impl Sequence {
     /// # Safety
@@ -51,7 +49,7 @@ impl Sequence {
         let mut first = 0;
         for run in nodes.chunk_by(|one, next| !is_fill(one) && !is_fill(next)) {
             if run.len() < SHORTEST_CHAIN {
-                let calls = run.iter().map(|node| Part::Call(OwnedStep::of(node.step)));
+                let calls = run.iter().map(|node| Part::Call(OwnedStep::new(node.step)));
                 self.parts.extend((first..).zip(calls));
             } else {
                 let links = run.iter().enumerate().map(|(index, node)| GraphNode {
@@ -83,7 +81,7 @@ impl Sequence {
             // SAFETY: the caller's promise.
             (first, Part::Chain(chain)) => unsafe { graphs.update(*chain, index - *first, step) },
             (_, Part::Call(old)) => {
-                *old = OwnedStep::of(step);
+                old.replace(step);
                 Ok(())
             }
         }
@@ -105,7 +103,7 @@ impl Sequence {
         parts.iter().try_for_each(|(_, part)| match part {
             Part::Chain(chain) => launch_chain(*chain),
             // SAFETY: a step's memory and module are valid for as long as the graph holds it.
-            Part::Call(step) => unsafe { step.submit(driver, stream) },
+            Part::Call(step) => unsafe { submit(step, driver, stream) },
         })
     }
 
@@ -123,54 +121,22 @@ impl Sequence {
     }
 }
 
-impl OwnedStep {
-    fn of(step: Step<'_>) -> Self {
-        match step {
-            Step::Launch {
-                function,
-                geometry,
-                arguments,
-            } => {
-                let bare = Step::Launch {
-                    function,
-                    geometry,
-                    arguments: &[],
-                };
-                Self(bare, arguments.to_vec())
+/// # Safety
+///
+/// As for the driver's call of the step's kind.
+unsafe fn submit(step: &OwnedStep, driver: &dyn Driver, stream: RawStream) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match *step {
+            OwnedStep::Launch(ref launch) => {
+                driver.launch(stream, launch.function, &launch.geometry, &launch.arguments)
             }
-            Step::Copy(copy) => Self(Step::Copy(copy), Vec::new()),
-            Step::Fill {
+            OwnedStep::Copy(copy) => driver.copy(stream, copy),
+            OwnedStep::Fill {
                 address,
                 pattern,
                 count,
-            } => {
-                let fill = Step::Fill {
-                    address,
-                    pattern,
-                    count,
-                };
-                Self(fill, Vec::new())
-            }
-        }
-    }
-
-    /// # Safety
-    ///
-    /// As for the driver's call of the step's kind.
-    unsafe fn submit(&self, driver: &dyn Driver, stream: RawStream) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self.0 {
-                Step::Launch {
-                    function, geometry, ..
-                } => driver.launch(stream, function, &geometry, &self.1),
-                Step::Copy(copy) => driver.copy(stream, copy),
-                Step::Fill {
-                    address,
-                    pattern,
-                    count,
-                } => driver.fill(stream, address, pattern, count),
-            }
+            } => driver.fill(stream, address, pattern, count),
         }
     }
 }

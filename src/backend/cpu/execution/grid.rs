@@ -9,9 +9,9 @@ use std::thread::{self, Scope};
 use parking_lot::{Mutex, RwLock};
 use smallvec::SmallVec;
 
-use super::{Health, block, host};
-use crate::backend::{Geometry, Priority};
-use crate::compile::cpu::abi::{self, RunLanes};
+use super::Health;
+use crate::backend::Priority;
+use crate::backend::owned_step::OwnedLaunch;
 use crate::sys;
 
 /// Enough claims to even out blocks of unequal length, and few enough not to contend.
@@ -24,39 +24,8 @@ const MAX_EXTRA_LANES: u64 = 1 << 16;
 /// Gives each of some blocks' numbers to one caller.
 type Blocks<'a> = &'a (dyn Fn() -> Option<u64> + Sync);
 
-#[derive(Clone)]
-pub(in crate::backend::cpu) struct Launch {
-    pub run_lanes: RunLanes,
-    pub geometry: Geometry,
-    pub arguments: SmallVec<[u8; 64]>,
-}
-
-impl Launch {
-    pub(super) fn blocks(&self) -> u64 {
-        self.geometry.grid.map(u64::from).iter().product()
-    }
-
-    /// Runs one block, or stops early with the device failing.
-    ///
-    /// # Safety
-    /// The kernel and the memory that it uses are valid.
-    pub(super) unsafe fn run_block(&self, number: u64, health: &Health, on_stall: &dyn Fn()) {
-        let [width, height, _] = self.geometry.grid.map(u64::from);
-        let row = number / width;
-        let block = abi::Block {
-            host: &host::HOST,
-            arguments: self.arguments.as_ptr(),
-            grid_size: self.geometry.grid,
-            size: self.geometry.block,
-            index: [number % width, row % height, row / height].map(|index| index as u32),
-        };
-        // SAFETY: the caller's promise.
-        unsafe { block::run(self.run_lanes, &block, health, on_stall) };
-    }
-}
-
 pub(super) struct Grid {
-    launch: Launch,
+    launch: OwnedLaunch,
     pub priority: Priority,
     health: Arc<Health>,
     blocks: u64,
@@ -70,7 +39,7 @@ pub(super) struct Grid {
 impl Grid {
     /// # Safety
     /// The kernel and the memory that it uses stay valid until [`Self::finish`] has returned.
-    pub(super) unsafe fn new(launch: Launch, priority: Priority, health: Arc<Health>) -> Self {
+    pub(super) unsafe fn new(launch: OwnedLaunch, priority: Priority, health: Arc<Health>) -> Self {
         let lanes: u64 = launch.geometry.block.map(u64::from).iter().product();
         Self {
             spare_threads: Mutex::new(MAX_EXTRA_THREADS.min(MAX_EXTRA_LANES / lanes.max(1))),
@@ -88,10 +57,10 @@ impl Grid {
     }
 
     /// Runs blocks until none is left to claim, or the thread is wanted elsewhere.
-    pub(super) fn work(&self, is_called_away: impl Fn() -> bool) {
+    pub(super) fn work(&self, should_leave: impl Fn() -> bool) {
         let _working = self.working.read();
         let claim = self.blocks.div_ceil(sys::cores() as u64 * CLAIMS_PER_CORE);
-        while self.has_unclaimed_blocks() && !is_called_away() {
+        while self.has_unclaimed_blocks() && !should_leave() {
             let first = self.next_block.fetch_add(claim, Relaxed);
             let (next, end) = (AtomicU64::new(first), self.blocks.min(first + claim));
             let claimed = || take_below(&next, end);

@@ -8,9 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::Health;
 use super::grid::Grid;
-use super::{Health, Launch};
 use crate::backend::Priority;
+use crate::backend::owned_step::OwnedLaunch;
 use crate::sys::{self, Workers};
 
 pub(in crate::backend::cpu) struct Helpers {
@@ -41,7 +42,12 @@ impl Helpers {
     ///
     /// # Safety
     /// The kernel and the memory that it uses are valid.
-    pub(super) unsafe fn run(&self, launch: &Launch, priority: Priority, health: &Arc<Health>) {
+    pub(super) unsafe fn run(
+        &self,
+        launch: &OwnedLaunch,
+        priority: Priority,
+        health: &Arc<Health>,
+    ) {
         let blocks = launch.blocks();
         if blocks == 1 {
             // SAFETY: the caller's promise.

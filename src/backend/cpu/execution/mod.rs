@@ -3,19 +3,17 @@
 //! They call the [`host`] to wait, for the whole block or for others in their [`warp`].
 
 mod block;
-mod command;
 mod grid;
 mod health;
 mod helpers;
 mod host;
+mod launch;
 mod spinning;
 mod stack;
 mod stream;
 mod transfer;
 mod warp;
 
-pub(super) use command::Command;
-use grid::Launch;
 pub(super) use health::Health;
 pub(super) use helpers::Helpers;
 pub(super) use stream::{Point, Stream, Work};

@@ -9,16 +9,17 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Command, Health, Helpers, transfer};
+use super::{Health, Helpers, transfer};
 use crate::backend::Priority;
+use crate::backend::owned_step::OwnedStep;
 use crate::sys::Workers;
 
 /// The room that an idle queue keeps after a burst.
 const IDLE_CAPACITY: usize = 1024;
 
 pub(in crate::backend::cpu) enum Work {
-    Command(Command),
-    Graph(Arc<[Command]>),
+    Step(OwnedStep),
+    Graph(Arc<[OwnedStep]>),
     Stamp(Arc<OnceLock<Instant>>),
     Wait(Point),
     #[cfg(feature = "test-util")]
@@ -73,8 +74,8 @@ impl Stream {
         let had_thread = std::mem::replace(&mut queue.has_thread, true);
         drop(queue);
         if !had_thread {
-            let duty = Duty(Some(self.clone()));
-            threads.run(move || duty.carry_out());
+            let task = DrainTask(Some(self.clone()));
+            threads.run(move || task.run());
         }
     }
 
@@ -99,10 +100,10 @@ impl Stream {
             return;
         }
         match work {
-            Work::Command(command) => self.execute(&command),
-            Work::Graph(commands) => (commands.iter())
+            Work::Step(step) => self.execute(&step),
+            Work::Graph(steps) => (steps.iter())
                 .take_while(|_| !self.health.is_failing())
-                .for_each(|command| self.execute(command)),
+                .for_each(|step| self.execute(step)),
             Work::Stamp(time) => _ = time.set(Instant::now()),
             Work::Wait(point) => point.wait(),
             #[cfg(feature = "test-util")]
@@ -110,18 +111,18 @@ impl Stream {
         }
     }
 
-    fn execute(&self, command: &Command) {
+    fn execute(&self, step: &OwnedStep) {
         // SAFETY: `submit`'s caller keeps the kernel and all the memory valid.
         unsafe {
-            match *command {
-                Command::Launch(ref launch) => {
-                    self.helpers.run(launch, self.priority, &self.health)
-                }
-                Command::Chain(ref launch) => (0..launch.blocks())
+            match *step {
+                OwnedStep::Launch(ref launch) if launch.is_chain() => (0..launch.blocks())
                     .take_while(|_| !self.health.is_failing())
                     .for_each(|number| launch.run_block(number, &self.health, &|| ())),
-                Command::Copy(copy) => transfer::copy(copy, &self.health),
-                Command::Fill {
+                OwnedStep::Launch(ref launch) => {
+                    self.helpers.run(launch, self.priority, &self.health)
+                }
+                OwnedStep::Copy(copy) => transfer::copy(copy, &self.health),
+                OwnedStep::Fill {
                     address,
                     pattern,
                     count,
@@ -132,10 +133,10 @@ impl Stream {
 }
 
 /// The task of draining a stream. Left undone it fails the device, or the work would never end.
-struct Duty(Option<Arc<Stream>>);
+struct DrainTask(Option<Arc<Stream>>);
 
-impl Duty {
-    fn carry_out(mut self) {
+impl DrainTask {
+    fn run(mut self) {
         if let Some(stream) = &self.0 {
             stream.drain();
         }
@@ -143,7 +144,7 @@ impl Duty {
     }
 }
 
-impl Drop for Duty {
+impl Drop for DrainTask {
     fn drop(&mut self) {
         if let Some(stream) = &self.0 {
             let reason = "a stream's thread could not start, or panicked";

@@ -50,7 +50,7 @@ impl Pool {
         let (api, index) = (&runtime.api, info.id.index());
         if describe::attribute(runtime, runtime.devices[index].handle, HAS_POOLS)? == 0 {
             return Err(Error::DriverUnsupported {
-                library: Requirement::of(runtime.backend).library,
+                library: Requirement::of(runtime.backend).library(),
                 reason: format!(
                     "{info} has no stream-ordered memory pools; use another device, or a driver \
                      that supports them on this one"
