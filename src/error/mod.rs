@@ -1,6 +1,8 @@
 //! The one error type.
 
 mod closure;
+mod messages;
+mod methods;
 mod unsent;
 
 use std::path::PathBuf;
@@ -8,6 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use closure::AnyError;
 pub use closure::ClosureError;
+use messages::{advice_on_kernel, advice_on_task, list, why_missing};
 pub(crate) use unsent::{HoldsData, Unsent};
 
 /// A result whose error is, unless stated, this crate's [`Error`].
@@ -489,89 +492,4 @@ pub enum Error {
         /// What is wrong with it.
         reason: &'static str,
     },
-}
-
-impl Error {
-    pub(crate) fn io(path: impl Into<PathBuf>, cause: std::io::Error) -> Self {
-        Self::Io {
-            path: path.into(),
-            cause: Arc::new(cause),
-        }
-    }
-
-    pub(crate) fn invalid_module(reason: impl Into<String>) -> Self {
-        Self::InvalidModule {
-            reason: reason.into(),
-        }
-    }
-
-    /// A fault as a driver reports it. The reactor adds the device and the kernels.
-    pub(crate) fn fault(reason: impl Into<String>) -> Self {
-        Self::DeviceFault {
-            device: "the device".to_owned(),
-            reason: reason.into(),
-            kernels: Vec::new(),
-        }
-    }
-
-    /// This error as the end of its device.
-    pub(crate) fn into_fault(self) -> Self {
-        match self {
-            Self::DeviceFault { .. } | Self::ShutDown | Self::Forked => self,
-            other => Self::fault(other.to_string()),
-        }
-    }
-
-    /// Whether it is a cancellation, or poison that one has caused.
-    pub(crate) fn is_cancellation(&self) -> bool {
-        match self {
-            Self::Poisoned { cause, .. } => cause.is_cancellation(),
-            other => matches!(other, Self::Cancelled),
-        }
-    }
-
-    /// This error of `operation`, as one that needed its data sees it.
-    pub(crate) fn into_poison(self, operation: Option<&str>) -> Self {
-        match self {
-            Self::Poisoned { .. } => self,
-            cause => Self::Poisoned {
-                operation: operation.unwrap_or("operation").to_owned(),
-                cause: Arc::new(cause.without_data()),
-            },
-        }
-    }
-}
-
-fn advice_on_kernel(kernel: &str, is_task: bool) -> String {
-    if is_task {
-        return "; that is a task, so bind it with `Module::task`".to_owned();
-    }
-    if !kernel.contains('<') {
-        return String::new();
-    }
-    format!("; to get this instance, compile with `Source::instantiate({kernel:?})`")
-}
-
-fn advice_on_task(is_kernel: bool) -> &'static str {
-    if is_kernel {
-        "; that is a kernel, so bind it with `Module::kernel`"
-    } else {
-        ""
-    }
-}
-
-fn why_missing(is_present: bool, tried: &[String]) -> String {
-    if is_present {
-        format!("cannot be used: passed over {}", list(tried))
-    } else {
-        format!("was not found (tried {})", list(tried))
-    }
-}
-
-fn list(names: &[String]) -> String {
-    if names.is_empty() {
-        "none".to_owned()
-    } else {
-        names.join(", ")
-    }
 }

@@ -1,0 +1,35 @@
+//! The parts of error messages that depend on a variant's fields.
+
+pub(super) fn advice_on_kernel(kernel: &str, is_task: bool) -> String {
+    if is_task {
+        return "; that is a task, so bind it with `Module::task`".to_owned();
+    }
+    if !kernel.contains('<') {
+        return String::new();
+    }
+    format!("; to get this instance, compile with `Source::instantiate({kernel:?})`")
+}
+
+pub(super) fn advice_on_task(is_kernel: bool) -> &'static str {
+    if is_kernel {
+        "; that is a kernel, so bind it with `Module::kernel`"
+    } else {
+        ""
+    }
+}
+
+pub(super) fn why_missing(is_present: bool, tried: &[String]) -> String {
+    if is_present {
+        format!("cannot be used: passed over {}", list(tried))
+    } else {
+        format!("was not found (tried {})", list(tried))
+    }
+}
+
+pub(super) fn list(names: &[String]) -> String {
+    if names.is_empty() {
+        "none".to_owned()
+    } else {
+        names.join(", ")
+    }
+}
