@@ -5,8 +5,8 @@ use std::fmt;
 use bytemuck::{NoUninit, Pod};
 use smallvec::SmallVec;
 
-use super::function::{Passed, Role};
-use super::signature::Packer;
+use super::Packer;
+use super::types::{Passed, Role};
 use super::{ArgumentBytes, Function};
 use crate::error::Result;
 use crate::memory::{DeviceSlice, Region};

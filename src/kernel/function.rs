@@ -7,11 +7,10 @@ use smallvec::SmallVec;
 
 use super::block::BlockChoice;
 use super::launch_mark::{LaunchMark, TaskLaunch};
-use super::types::{CppType, Primitive};
-use super::variables::Accesses;
-use super::{Dim3, LaunchShape, Shape, Signature, mangling, names};
+use super::types::CppType;
+use super::{Dim3, LaunchShape, Shape, mangling, names};
 use crate::backend::{Geometry, KernelSymbol, Limits, RawFunction};
-use crate::compile::{Parameter, ParameterKind};
+use crate::compile::Parameter;
 use crate::error::{Error, Result};
 use crate::memory::Region;
 use crate::runtime::{Engine, Mode, Request};
@@ -19,6 +18,9 @@ use crate::runtime::{Engine, Mode, Request};
 /// A launch's parameters, each at its offset.
 pub(crate) type ArgumentBytes = SmallVec<[u8; INLINE_ARGUMENTS]>;
 const INLINE_ARGUMENTS: usize = 64;
+
+/// The variables that a launch uses, as few ranges.
+pub(super) type Accesses = Arc<[(Region, Mode)]>;
 
 /// Aligned away from its reference count, which other threads write while the submitter reads it.
 #[repr(align(128))]
@@ -30,59 +32,13 @@ pub(crate) struct Function {
     limits: Limits,
     block: BlockChoice,
     /// One for each parameter, opaque where the symbol does not tell.
-    types: Box<[CppType]>,
+    pub(super) types: Box<[CppType]>,
     pub argument_bytes: usize,
     /// The module's memory, which keeps it loaded.
     module: Region,
     globals: Accesses,
     /// Present if its code asks whether it runs tasks.
     mark: Option<LaunchMark>,
-}
-
-/// One parameter as Rust would pass it.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Passed {
-    pub(super) size: usize,
-    pub(super) role: Role,
-    /// The type of the value, or of the elements pointed to.
-    pub(super) primitive: Option<Primitive>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
-    Value,
-    /// A pointer that comes alone.
-    Pointer,
-    /// A pointer that its length follows.
-    Slice,
-    Length,
-}
-
-impl Passed {
-    /// `T` is the type of the value, or of the elements pointed to.
-    #[inline]
-    pub(super) fn new<T: 'static>(role: Role) -> Self {
-        let size = match role {
-            Role::Value => size_of::<T>(),
-            Role::Pointer | Role::Slice | Role::Length => size_of::<usize>(),
-        };
-        let primitive = Primitive::of::<T>();
-        Self {
-            size,
-            role,
-            primitive,
-        }
-    }
-}
-
-impl Role {
-    pub(super) fn describe(self) -> &'static str {
-        match self {
-            Self::Value => "a value",
-            Self::Pointer | Self::Slice => "a pointer",
-            Self::Length => "a slice's `size_t` length",
-        }
-    }
 }
 
 impl Function {
@@ -186,76 +142,6 @@ impl Function {
     #[inline]
     pub(crate) fn globals(&self) -> impl Iterator<Item = (&Region, Mode)> + Clone {
         self.globals.iter().map(|(region, mode)| (region, *mode))
-    }
-
-    pub(crate) fn check_signature<S: Signature>(&self) -> Result<()> {
-        if self.takes_spawner() == Some(true) {
-            let reason = "it takes a `Spawner`, so it is bound with `Module::parent`";
-            return Err(self.signature_error(reason.into()));
-        }
-        let mut passed = Vec::new();
-        S::describe(&mut passed);
-        self.check_parameters(&passed)
-    }
-
-    pub(crate) fn check_signature_after_spawner<S: Signature>(&self) -> Result<()> {
-        if self.takes_spawner() == Some(false) {
-            let reason = "its first parameter is not an `async_hip::Spawner`";
-            return Err(self.signature_error(reason.into()));
-        }
-        let mut passed = vec![Passed::new::<[usize; 1]>(Role::Value)];
-        S::describe(&mut passed);
-        self.check_parameters(&passed).map_err(|error| match error {
-            Error::Signature { reason, .. } => {
-                self.signature_error(format!("counting the spawner, {reason}"))
-            }
-            other => other,
-        })
-    }
-
-    pub(super) fn check_parameters(&self, passed: &[Passed]) -> Result<()> {
-        let parameters = self.parameters();
-        if passed.len() != parameters.len() {
-            let has_slices = passed.iter().any(|passed| passed.role == Role::Length);
-            return Err(self.signature_error(format!(
-                "the kernel has {} parameters, but is given {}{}",
-                parameters.len(),
-                passed.len(),
-                if has_slices {
-                    " (a slice is two: a pointer and a `size_t` length)"
-                } else {
-                    ""
-                },
-            )));
-        }
-        let declared = parameters.iter().zip(&self.types);
-        for (number, ((parameter, cpp_type), passed)) in (1..).zip(declared.zip(passed)) {
-            let layout = |has: &str| {
-                let (given, size) = (passed.role.describe(), passed.size);
-                format!("{has}, but is given {given} of {size} bytes")
-            };
-            let mismatch = match (parameter.kind, passed.role) {
-                _ if parameter.size != passed.size => {
-                    let sizes = layout(&format!("has {} bytes", parameter.size));
-                    if cpp_type.accepts(passed) {
-                        sizes
-                    } else {
-                        format!("{sizes}: it {}", cpp_type.contrast(passed))
-                    }
-                }
-                _ if !cpp_type.accepts(passed) => cpp_type.contrast(passed),
-                (ParameterKind::Value, Role::Pointer | Role::Slice) => layout("is not a pointer"),
-                (ParameterKind::Pointer, Role::Length) => layout("is a pointer"),
-                _ => continue,
-            };
-            return Err(self.signature_error(format!("parameter {number} {mismatch}")));
-        }
-        Ok(())
-    }
-
-    pub(crate) fn signature_error(&self, reason: String) -> Error {
-        let name = self.name.clone();
-        Error::Signature { name, reason }
     }
 
     /// Checks a launch's shape against every limit, and against the block that a binding fixes.

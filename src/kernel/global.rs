@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 
-use super::Module;
+use super::loaded::ModuleRef;
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Region, byte_len};
 
@@ -32,12 +32,12 @@ use crate::memory::{DeviceSlice, Region, byte_len};
 /// ```
 pub struct Global<T> {
     region: Region,
-    _module: Module,
+    _module: ModuleRef,
     element: PhantomData<T>,
 }
 
 impl<T: Pod> Global<T> {
-    pub(super) fn new(name: &str, region: Region, module: Module) -> Result<Self> {
+    pub(super) fn new(name: &str, region: Region, module: ModuleRef) -> Result<Self> {
         let (bytes, size) = (region.bytes(), byte_len::<T>(1)?);
         let element = std::any::type_name::<T>();
         let reason = if !bytes.is_multiple_of(size) {

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::signature::Packer;
-use super::{Arguments, Checks, Dim3, Function, LaunchShape, Module, Shape, Signature};
+use super::loaded::ModuleRef;
+use super::{Arguments, Checks, Dim3, Function, LaunchShape, Packer, Shape, Signature};
 use crate::error::Result;
 
 /// A kernel with no signature, for [`Stream::launch_untyped`](crate::Stream::launch_untyped).
@@ -24,11 +24,11 @@ use crate::error::Result;
 #[derive(Clone)]
 pub struct UntypedKernel {
     pub(crate) function: Arc<Function>,
-    _module: Module,
+    _module: ModuleRef,
 }
 
 impl UntypedKernel {
-    pub(super) fn new(function: Arc<Function>, module: Module) -> Self {
+    pub(super) fn new(function: Arc<Function>, module: ModuleRef) -> Self {
         Self {
             function,
             _module: module,

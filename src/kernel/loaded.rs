@@ -7,6 +7,9 @@ use crate::completion::Completion;
 use crate::error::Error;
 use crate::runtime::Engine;
 
+/// A share in a [`Module`](super::Module). While one exists, `Module::unload` refuses.
+pub(super) type ModuleRef = Arc<dyn Send + Sync>;
+
 /// Kernels, globals and pending launches all hold it, since a driver's unload need not wait.
 pub(super) struct Loaded {
     pub engine: Arc<Engine>,

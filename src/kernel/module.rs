@@ -1,31 +1,22 @@
-//! Compiling, loading and unloading modules.
+//! A loaded module, in which kernels and globals are looked up.
 
 use std::fmt;
-use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::function::Accesses;
 use super::loaded::Loaded;
 use super::names::{self, Name};
-use super::variables::{Accesses, Variables};
-use super::{
-    Function, Global, Kernel, Precompiled, Signature, TaskEntries, TaskEntry, UntypedKernel,
-    aliases,
-};
-use crate::backend::{self, DeviceId, InitialValue, LoadedModule};
-use crate::compile::{Instance, Source, TranslationUnit, cache};
-use crate::completion::{Completion, Op, Promise};
-use crate::device::Device;
+use super::variables::Variables;
+use super::{Function, Global, Kernel, Signature, TaskEntries, TaskEntry, UntypedKernel};
+use crate::backend::{DeviceId, InitialValue, LoadedModule};
+use crate::compile::Instance;
+use crate::completion::{Completion, Op};
 use crate::error::{Error, Result};
 use crate::memory::{Allocation, Backing, Region, Use};
 use crate::runtime::Engine;
-use crate::sys::{self, Workers};
-
-static COMPILERS: LazyLock<Workers> =
-    LazyLock::new(|| Workers::on_demand("hip-compile", MOST_COMPILERS));
-/// Fixed, since counting the cores reads files, and this is first used on a caller's thread.
-const MOST_COMPILERS: usize = 8;
+use crate::sys;
 
 /// Kernels and globals, loaded on one device.
 ///
@@ -55,7 +46,7 @@ pub struct Module(Arc<Contents>);
 struct Contents {
     device: DeviceId,
     kernels: Vec<(Name, Arc<Function>)>,
-    parts: TaskEntries,
+    task_entries: TaskEntries,
     globals: Vec<(Name, Region)>,
     /// Covers every variable.
     memory: Region,
@@ -64,153 +55,12 @@ struct Contents {
     loaded: Arc<Loaded>,
 }
 
-impl Device {
-    /// Compiles HIP or CUDA C++ and loads it, on another thread.
-    ///
-    /// None of the source's code runs until a kernel is launched. Its static constructors and
-    /// destructors never do, and a kernel may not use a variable that would need one.
-    ///
-    /// A module that the [disk cache](crate::DeviceBuilder::cache_dir) holds is not compiled again.
-    ///
-    /// See [`Module`] for an example.
-    ///
-    /// # Errors
-    ///
-    /// As [`precompile`](Self::precompile), or the device's error.
-    ///
-    /// # Cancelling
-    ///
-    /// If the future is dropped, the work goes on and the module is unloaded again.
-    pub fn compile(&self, source: impl Into<Source>) -> Op<Module> {
-        let compile = self.compilation(source.into());
-        // SAFETY: the image is this device's compiler's, and only this user can write to the cache.
-        unsafe { self.load_from(|engine| compile(engine).map(Vec::from)) }
-    }
-
-    /// Compiles for this device's backend and architecture, to bytes that can be stored and
-    /// [loaded](Self::load) with no compiler. Those for the CPU suit only this version of the
-    /// library.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Compile`] with the compiler's log, [`Error::CompilerMissing`], [`Error::Io`] for a
-    /// file that cannot be read, or [`Error::InvalidSetting`] for a mistake in the [`Source`].
-    ///
-    /// # Cancelling
-    ///
-    /// If the future is dropped, the compiler goes on, and the cache keeps its result.
-    ///
-    /// # Examples
-    ///
-    /// ```
-    /// # futures::executor::block_on(async {
-    /// # let gpu = async_hip::Device::best().await?;
-    /// let compiled = gpu.precompile("__global__ void nothing() {}").await?;
-    /// # let folder = tempfile::tempdir().unwrap();
-    /// # let path = folder.path().join("nothing.module");
-    /// std::fs::write(&path, &compiled).unwrap();
-    ///
-    /// // SAFETY: both are our own source, compiled.
-    /// let (from_file, from_memory) = unsafe { (gpu.load_file(path), gpu.load(compiled)) };
-    /// assert_eq!(from_file.await?.kernel_names(), ["nothing"]);
-    /// assert_eq!(from_memory.await?.kernel_names(), ["nothing"]);
-    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
-    /// ```
-    pub fn precompile(&self, source: impl Into<Source>) -> Op<Precompiled> {
-        let (engine, compile) = (self.engine().clone(), self.compilation(source.into()));
-        Op::run_on(&COMPILERS, move || compile(&engine))
-    }
-
-    /// The slow work of turning `source` into an image.
-    fn compilation(&self, source: Source) -> impl FnOnce(&Engine) -> Result<Precompiled> + use<> {
-        let settings = self.0.cache.clone();
-        move |engine| {
-            let (backend, architecture) = (engine.info().id.backend(), &engine.info().architecture);
-            let unit = TranslationUnit::prepare(&source, backend)?;
-            let compiler = backend::compiler(backend);
-            let compile = || engine.context().compile(&unit).map(aliases::attach);
-            let bytes = cache::find_or_compile(&settings, compiler, architecture, &unit, compile)?;
-            Ok(Precompiled::new(bytes, unit))
-        }
-    }
-
-    /// Loads a precompiled module: what [`precompile`](Self::precompile) gave, an AMD code object
-    /// or offload bundle, a cubin, a fatbin, or PTX.
-    ///
-    /// See [`precompile`](Self::precompile) for an example.
-    ///
-    /// # Safety
-    ///
-    /// The code must be trusted. Files that are cut off or made for another device are refused,
-    /// but no driver defends itself against damaged or hostile code.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::InvalidModule`], or the device's error.
-    ///
-    /// # Cancelling
-    ///
-    /// If the future is dropped, the work goes on and the module is unloaded again.
-    pub unsafe fn load(&self, image: impl Into<Vec<u8>>) -> Op<Module> {
-        let image = image.into();
-        // SAFETY: the caller's promise.
-        unsafe { self.load_from(|_| Ok(image)) }
-    }
-
-    /// Reads a file, on another thread, and [loads](Self::load) it.
-    ///
-    /// See [`precompile`](Self::precompile) for an example.
-    ///
-    /// # Safety
-    ///
-    /// As for [`load`](Self::load).
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Io`], [`Error::InvalidModule`], or the device's error.
-    ///
-    /// # Cancelling
-    ///
-    /// If the future is dropped, the work goes on and the module is unloaded again.
-    pub unsafe fn load_file(&self, path: impl Into<PathBuf>) -> Op<Module> {
-        let path = path.into();
-        // SAFETY: the caller's promise.
-        unsafe { self.load_from(|_| std::fs::read(&path).map_err(|cause| Error::io(path, cause))) }
-    }
-
-    /// # Safety
-    ///
-    /// What `make_image` returns is trusted.
-    unsafe fn load_from(
-        &self,
-        make_image: impl FnOnce(&Engine) -> Result<Vec<u8>> + Send + 'static,
-    ) -> Op<Module> {
-        Op::attempt(|| {
-            self.0.group.check_open()?;
-            let (promise, op) = Promise::new();
-            let engine = self.engine().clone();
-            COMPILERS.run(move || {
-                let image = match make_image(&engine) {
-                    Ok(image) => image,
-                    Err(error) => return promise.keep(|| Err(error)),
-                };
-                // A load can wait for this device's kernels, so it gives up the compiler's thread.
-                engine.clone().loader.run(move || {
-                    promise.keep(|| {
-                        let (image, instances) = aliases::detach(&image)?;
-                        // SAFETY: the caller's promise.
-                        let loaded = engine.stalling_call(|driver| unsafe { driver.load(image) });
-                        Module::new(engine, loaded?, &instances)
-                    });
-                });
-            });
-            Ok(op)
-        })
-    }
-}
-
 impl Module {
-    fn new(engine: Arc<Engine>, module: LoadedModule, instances: &[Instance]) -> Result<Self> {
+    pub(super) fn new(
+        engine: Arc<Engine>,
+        module: LoadedModule,
+        instances: &[Instance],
+    ) -> Result<Self> {
         let loaded = Arc::new(Loaded {
             engine: engine.clone(),
             handle: module.handle,
@@ -224,7 +74,7 @@ impl Module {
 
         let variables = Variables::new(&memory, &module.usage, &module.kernels, &module.globals);
 
-        let (mut kernels, mut parts) = (Vec::new(), TaskEntries::default());
+        let (mut kernels, mut task_entries) = (Vec::new(), TaskEntries::default());
         let has_task_code = TaskEntry::are_among(&module.kernels)?;
         for (position, symbol) in module.kernels.into_iter().enumerate() {
             let name = Name::of(&symbol.symbol).with_aliases(instances);
@@ -238,7 +88,7 @@ impl Module {
                 ))
             };
             match TaskEntry::of(&name.plain) {
-                Some((part, task)) => parts.add(part, function(task)),
+                Some((entry, task)) => task_entries.add(entry, function(task)),
                 None => {
                     let function = function(name.plain.clone());
                     kernels.push((name, function));
@@ -252,7 +102,7 @@ impl Module {
         Ok(Self(Arc::new(Contents {
             device,
             kernels,
-            parts,
+            task_entries,
             globals: globals.collect(),
             used_by_tasks: variables.of_tasks(),
             initial_values: module.initial_values.map(Arc::from),
@@ -262,7 +112,7 @@ impl Module {
     }
 
     pub(crate) fn task_entries(&self) -> &TaskEntries {
-        &self.0.parts
+        &self.0.task_entries
     }
 
     pub(crate) fn memory(&self) -> &Region {
@@ -302,7 +152,7 @@ impl Module {
     /// Binds a kernel to a [`Signature`], after which launching it is safe.
     ///
     /// `name` is the name in the source, with or without its namespaces, or the mangled symbol.
-    /// A template's [instance](Source::instantiate) has its arguments too: `tile<float, 16>`.
+    /// A template's [instance](crate::Source::instantiate) has its arguments too: `tile<float, 16>`.
     /// The number and sizes of the parameters are checked against the module, and their types too,
     /// unless the kernel is `extern "C"`.
     ///
@@ -340,7 +190,7 @@ impl Module {
     /// [`Error::UnknownKernel`].
     pub fn untyped_kernel(&self, name: &str) -> Result<UntypedKernel> {
         match names::find(&self.0.kernels, name) {
-            Ok(function) => Ok(UntypedKernel::new(function.clone(), self.clone())),
+            Ok(function) => Ok(UntypedKernel::new(function.clone(), self.0.clone())),
             Err(known) => Err(Error::UnknownKernel {
                 name: name.to_owned(),
                 is_task: self.task_entries().find(TaskEntry::Probe, name).is_ok(),
@@ -359,7 +209,7 @@ impl Module {
     /// `T`.
     pub fn global<T: Pod>(&self, name: &str) -> Result<Global<T>> {
         match names::find(&self.0.globals, name) {
-            Ok(region) => Global::new(name, region.clone(), self.clone()),
+            Ok(region) => Global::new(name, region.clone(), self.0.clone()),
             Err(known) => Err(Error::UnknownGlobal {
                 name: name.to_owned(),
                 known,

@@ -3,19 +3,15 @@
 #![expect(private_interfaces, reason = "only this crate calls hidden methods")]
 
 use std::convert::Infallible;
-use std::fmt;
 use std::marker::PhantomData;
 
 use bytemuck::{NoUninit, Pod};
-use smallvec::SmallVec;
 
-use super::as_args::{AsArgs, BorrowArg};
-use super::function::{Passed, Role};
-use super::{ArgumentBytes, Function, Gatherer, Lender};
-use crate::compile::Parameter;
-use crate::error::{Error, Result};
-use crate::memory::{DeviceSlice, Region, Use};
-use crate::runtime::{Mode, Request};
+use super::types::{Passed, Role};
+use super::{Gatherer, Lender, Packer};
+use crate::error::Result;
+use crate::memory::{DeviceSlice, Use};
+use crate::runtime::Mode;
 
 /// One argument in a [`Signature`]. The trait is sealed.
 ///
@@ -104,107 +100,6 @@ pub(crate) trait Listing {
     type Values: 'static;
 
     fn describe(passed: &mut Vec<Passed>);
-}
-
-/// The buffers of one launch that have any bytes.
-pub(crate) type Listed<'a> = SmallVec<[(&'a Region, Mode); 4]>;
-
-/// Lays out a launch's arguments and declares its buffers. Other crates cannot name it.
-pub struct Packer<'a> {
-    function: &'a Function,
-    remaining: std::slice::Iter<'a, Parameter>,
-    pub(crate) bytes: ArgumentBytes,
-    pub(crate) request: Request<'a>,
-    /// Where present, the buffers are only listed here, and `request` stays empty.
-    pub(crate) listed: Option<Listed<'a>>,
-}
-
-impl<'a> Packer<'a> {
-    /// The arguments must match the function's parameters.
-    #[inline]
-    pub(crate) fn new(function: &'a Function) -> Self {
-        Self {
-            function,
-            remaining: function.parameters().iter(),
-            bytes: function.zeroed_arguments(),
-            request: Request::default(),
-            listed: None,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn listing(function: &'a Function) -> Self {
-        Self {
-            listed: Some(Listed::new()),
-            ..Self::new(function)
-        }
-    }
-
-    /// Readies a listing packer for the function's next arguments, which need not outlive it.
-    ///
-    /// # Safety
-    ///
-    /// After `'b`, it is only restarted or dropped, as its list may refer to what is gone.
-    #[inline]
-    pub(crate) unsafe fn restart<'b>(&'b mut self) -> &'b mut Packer<'b> {
-        self.remaining = self.function.parameters().iter();
-        self.listed.iter_mut().for_each(Listed::clear);
-        // SAFETY: the types differ only in a lifetime, and clearing or dropping a list of
-        // references reads none of them.
-        unsafe { &mut *std::ptr::from_mut(self).cast() }
-    }
-
-    /// A listing packer's arguments, with the buffers and the module's globals, to be queued later.
-    pub(crate) fn into_kept(self) -> (ArgumentBytes, Vec<Use>) {
-        let uses = self
-            .listed
-            .into_iter()
-            .flatten()
-            .chain(self.function.globals());
-        (
-            self.bytes,
-            uses.map(|(region, mode)| Use::new(region, mode)).collect(),
-        )
-    }
-
-    /// Inlined, the copy has a constant size.
-    #[inline(always)]
-    pub(super) fn value(&mut self, value: &[u8]) {
-        let parameter = self.remaining.next().expect("the count was checked");
-        self.bytes[parameter.offset..][..value.len()].copy_from_slice(value);
-    }
-
-    fn slice<T: Pod>(&mut self, slice: &'a DeviceSlice<T>, mode: Mode) -> Result<()> {
-        let region = slice.region();
-        self.value(&region.address().to_ne_bytes());
-        self.value(&slice.len().to_ne_bytes());
-        self.declare(region, mode)
-    }
-
-    #[inline]
-    pub(super) fn declare(&mut self, region: &'a Region, mode: Mode) -> Result<()> {
-        let engine = self.function.engine();
-        engine.check_owns("buffer", region.engine())?;
-        let Some(listed) = &mut self.listed else {
-            return region.declare(mode, &mut self.request);
-        };
-        let clashes = |(other, its_mode): &(&Region, Mode)| {
-            other.access(*its_mode).clashes_with(&region.access(mode))
-        };
-        if region.bytes() > 0 {
-            if listed.iter().any(clashes) {
-                return Err(Error::Overlap);
-            }
-            listed.push((region, mode));
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Debug for Packer<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Packer").finish_non_exhaustive()
-    }
 }
 
 impl<T: NoUninit> Described for T {
@@ -326,3 +221,74 @@ macro_rules! signatures {
 }
 
 signatures!(A a B b C c D d E e F f G g H h I i J j K k L l M m N n O o P p);
+
+/// One task's arguments for `submit_all`. [`TaskQueue`](crate::TaskQueue) has an example. The
+/// trait is sealed.
+///
+/// It is a tuple as for a launch, except that a slice may be anything that is
+/// `AsRef<DeviceSlice<T>>`, or `AsMut` for an [`Out`]: a reference, or a view itself.
+#[expect(private_bounds, reason = "it seals the trait")]
+pub trait AsArgs<S: Signature>: BorrowArgs<S> {}
+
+pub(crate) trait BorrowArgs<S: Signature> {
+    fn borrow_args(&mut self) -> S::Args<'_>;
+}
+
+pub(super) trait BorrowArg<P: Param> {
+    fn borrow_arg(&mut self) -> P::Arg<'_>;
+}
+
+impl<T: NoUninit> BorrowArg<T> for T {
+    fn borrow_arg(&mut self) -> T {
+        *self
+    }
+}
+
+impl<T: Pod, A: AsRef<DeviceSlice<T>>> BorrowArg<In<[T]>> for A {
+    fn borrow_arg(&mut self) -> &DeviceSlice<T> {
+        A::as_ref(self)
+    }
+}
+
+impl<T: Pod, A: AsRef<DeviceSlice<T>>> BorrowArg<Atomic<[T]>> for A {
+    fn borrow_arg(&mut self) -> &DeviceSlice<T> {
+        A::as_ref(self)
+    }
+}
+
+impl<T: Pod, A: AsMut<DeviceSlice<T>>> BorrowArg<Out<[T]>> for A {
+    fn borrow_arg(&mut self) -> &mut DeviceSlice<T> {
+        A::as_mut(self)
+    }
+}
+
+macro_rules! tuples {
+    () => {
+        impl AsArgs<()> for () {}
+
+        impl BorrowArgs<()> for () {
+            fn borrow_args(&mut self) {}
+        }
+    };
+    (@after $param:ident $given:ident $value:ident $($others:ident)*) => {
+        tuples!($($others)*);
+    };
+    ($($param:ident $given:ident $value:ident)+) => {
+        impl<$($param: Param, $given: BorrowArg<$param>),+> AsArgs<($($param,)+)> for ($($given,)+) {}
+
+        impl<$($param: Param, $given: BorrowArg<$param>),+> BorrowArgs<($($param,)+)> for ($($given,)+) {
+            #[inline]
+            fn borrow_args(&mut self) -> ($($param::Arg<'_>,)+) {
+                let ($($value,)+) = self;
+                ($($given::borrow_arg($value),)+)
+            }
+        }
+
+        tuples!(@after $($param $given $value)+);
+    };
+}
+
+tuples!(
+    P0 A0 a P1 A1 b P2 A2 c P3 A3 d P4 A4 e P5 A5 f P6 A6 g P7 A7 h
+    P8 A8 i P9 A9 j P10 A10 k P11 A11 l P12 A12 m P13 A13 n P14 A14 o P15 A15 p
+);

@@ -59,8 +59,8 @@ impl TaskEntry {
     /// What the kernel of this plain name is, and its task's name.
     pub(super) fn of(kernel: &str) -> Option<(Self, String)> {
         let (namespaces, own) = kernel.split_at(kernel.rfind("::").map_or(0, |at| at + 2));
-        PREFIXES.into_iter().find_map(|(prefix, part)| {
-            Some((part, format!("{namespaces}{}", own.strip_prefix(prefix)?)))
+        PREFIXES.into_iter().find_map(|(prefix, entry)| {
+            Some((entry, format!("{namespaces}{}", own.strip_prefix(prefix)?)))
         })
     }
 }
@@ -70,20 +70,20 @@ impl TaskEntry {
 pub(crate) struct TaskEntries([Vec<(Name, Arc<Function>)>; PREFIXES.len()]);
 
 impl TaskEntries {
-    pub(super) fn add(&mut self, part: TaskEntry, function: Arc<Function>) {
-        self.0[part as usize].push((Name::of(&function.name), function));
+    pub(super) fn add(&mut self, entry: TaskEntry, function: Arc<Function>) {
+        self.0[entry as usize].push((Name::of(&function.name), function));
     }
 
     /// The one that `task` names, or else the names that there are.
-    pub(crate) fn find(&self, part: TaskEntry, task: &str) -> Result<&Arc<Function>, Vec<String>> {
-        super::names::find(&self.0[part as usize], task)
+    pub(crate) fn find(&self, entry: TaskEntry, task: &str) -> Result<&Arc<Function>, Vec<String>> {
+        super::names::find(&self.0[entry as usize], task)
     }
 
-    pub(crate) fn all(&self, part: TaskEntry) -> impl Iterator<Item = &Arc<Function>> {
-        self.0[part as usize].iter().map(|(_, function)| function)
+    pub(crate) fn all(&self, entry: TaskEntry) -> impl Iterator<Item = &Arc<Function>> {
+        self.0[entry as usize].iter().map(|(_, function)| function)
     }
 
-    pub(crate) fn names(&self, part: TaskEntry) -> Vec<String> {
-        super::names::unambiguous(&self.0[part as usize])
+    pub(crate) fn names(&self, entry: TaskEntry) -> Vec<String> {
+        super::names::unambiguous(&self.0[entry as usize])
     }
 }

@@ -6,7 +6,51 @@
 use std::any::TypeId;
 use std::fmt;
 
-use super::function::{Passed, Role};
+/// One parameter as Rust would pass it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Passed {
+    pub(super) size: usize,
+    pub(super) role: Role,
+    /// The type of the value, or of the elements pointed to.
+    pub(super) primitive: Option<Primitive>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Value,
+    /// A pointer that comes alone.
+    Pointer,
+    /// A pointer that its length follows.
+    Slice,
+    Length,
+}
+
+impl Passed {
+    /// `T` is the type of the value, or of the elements pointed to.
+    #[inline]
+    pub(super) fn new<T: 'static>(role: Role) -> Self {
+        let size = match role {
+            Role::Value => size_of::<T>(),
+            Role::Pointer | Role::Slice | Role::Length => size_of::<usize>(),
+        };
+        let primitive = Primitive::of::<T>();
+        Self {
+            size,
+            role,
+            primitive,
+        }
+    }
+}
+
+impl Role {
+    pub(super) fn describe(self) -> &'static str {
+        match self {
+            Self::Value => "a value",
+            Self::Pointer | Self::Slice => "a pointer",
+            Self::Length => "a slice's `size_t` length",
+        }
+    }
+}
 
 /// How a number's bits are read, and its size in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

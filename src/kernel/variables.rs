@@ -1,17 +1,14 @@
 //! What each of a module's kernels counts as doing with the module's variables.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
 
 use super::TaskEntry;
+use super::function::Accesses;
 use super::names::Name;
 use crate::backend::{GlobalSymbol, KernelSymbol};
 use crate::compile::Usage;
 use crate::memory::Region;
 use crate::runtime::Mode;
-
-/// The variables that a launch uses, as few ranges.
-pub(super) type Accesses = Arc<[(Region, Mode)]>;
 
 /// Positions among a module's variables.
 type Reach = BTreeSet<usize>;

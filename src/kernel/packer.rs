@@ -1,0 +1,113 @@
+//! Packs a launch's arguments into bytes, and collects the memory that they use.
+
+use std::fmt;
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+
+use super::{ArgumentBytes, Function};
+use crate::compile::Parameter;
+use crate::error::{Error, Result};
+use crate::memory::{DeviceSlice, Region, Use};
+use crate::runtime::{Mode, Request};
+
+/// The buffers of one launch that have any bytes.
+pub(crate) type Listed<'a> = SmallVec<[(&'a Region, Mode); 4]>;
+
+/// Lays out a launch's arguments and declares its buffers. Other crates cannot name it.
+pub struct Packer<'a> {
+    function: &'a Function,
+    remaining: std::slice::Iter<'a, Parameter>,
+    pub(crate) bytes: ArgumentBytes,
+    pub(crate) request: Request<'a>,
+    /// Where present, the buffers are only listed here, and `request` stays empty.
+    pub(crate) listed: Option<Listed<'a>>,
+}
+
+impl<'a> Packer<'a> {
+    /// The arguments must match the function's parameters.
+    #[inline]
+    pub(crate) fn new(function: &'a Function) -> Self {
+        Self {
+            function,
+            remaining: function.parameters().iter(),
+            bytes: function.zeroed_arguments(),
+            request: Request::default(),
+            listed: None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn listing(function: &'a Function) -> Self {
+        Self {
+            listed: Some(Listed::new()),
+            ..Self::new(function)
+        }
+    }
+
+    /// Readies a listing packer for the function's next arguments, which need not outlive it.
+    ///
+    /// # Safety
+    ///
+    /// After `'b`, it is only restarted or dropped, as its list may refer to what is gone.
+    #[inline]
+    pub(crate) unsafe fn restart<'b>(&'b mut self) -> &'b mut Packer<'b> {
+        self.remaining = self.function.parameters().iter();
+        self.listed.iter_mut().for_each(Listed::clear);
+        // SAFETY: the types differ only in a lifetime, and clearing or dropping a list of
+        // references reads none of them.
+        unsafe { &mut *std::ptr::from_mut(self).cast() }
+    }
+
+    /// A listing packer's arguments, with the buffers and the module's globals, to be queued later.
+    pub(crate) fn into_kept(self) -> (ArgumentBytes, Vec<Use>) {
+        let uses = self
+            .listed
+            .into_iter()
+            .flatten()
+            .chain(self.function.globals());
+        (
+            self.bytes,
+            uses.map(|(region, mode)| Use::new(region, mode)).collect(),
+        )
+    }
+
+    /// Inlined, the copy has a constant size.
+    #[inline(always)]
+    pub(super) fn value(&mut self, value: &[u8]) {
+        let parameter = self.remaining.next().expect("the count was checked");
+        self.bytes[parameter.offset..][..value.len()].copy_from_slice(value);
+    }
+
+    pub(super) fn slice<T: Pod>(&mut self, slice: &'a DeviceSlice<T>, mode: Mode) -> Result<()> {
+        let region = slice.region();
+        self.value(&region.address().to_ne_bytes());
+        self.value(&slice.len().to_ne_bytes());
+        self.declare(region, mode)
+    }
+
+    #[inline]
+    pub(super) fn declare(&mut self, region: &'a Region, mode: Mode) -> Result<()> {
+        let engine = self.function.engine();
+        engine.check_owns("buffer", region.engine())?;
+        let Some(listed) = &mut self.listed else {
+            return region.declare(mode, &mut self.request);
+        };
+        let clashes = |(other, its_mode): &(&Region, Mode)| {
+            other.access(*its_mode).clashes_with(&region.access(mode))
+        };
+        if region.bytes() > 0 {
+            if listed.iter().any(clashes) {
+                return Err(Error::Overlap);
+            }
+            listed.push((region, mode));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Packer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Packer").finish_non_exhaustive()
+    }
+}
