@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::handle::Inner;
 use super::pool::{Kind, Pool};
+use super::registry::{self, openers};
 use super::staging::{self, Staging};
-use super::{Device, Inner, Selector, openers, registry};
+use super::{Device, Selector};
 use crate::backend::Backend;
 use crate::compile::{CacheLocation, CacheSettings};
 use crate::completion::Op;
@@ -48,6 +50,41 @@ pub struct DeviceBuilder {
     trim_after: Duration,
     cache: CacheSettings,
     pub(crate) imitates_gpu: bool,
+}
+
+impl Device {
+    /// Opens the first AMD GPU, else the first NVIDIA GPU, else the CPU. See [`Selector::best`].
+    ///
+    /// # Errors
+    ///
+    /// As [`DeviceBuilder::open`].
+    ///
+    /// # Cancelling
+    ///
+    /// If the future is dropped, the device is opened and closed again.
+    pub fn best() -> Op<Self> {
+        Self::open(Selector::best())
+    }
+
+    /// Opens a device, such as `"cuda:0"`, with the default settings.
+    ///
+    /// # Errors
+    ///
+    /// As [`DeviceBuilder::open`].
+    ///
+    /// # Cancelling
+    ///
+    /// If the future is dropped, the device is opened and closed again.
+    pub fn open(selector: impl Into<Selector>) -> Op<Self> {
+        Self::builder().open(selector)
+    }
+
+    /// Starts from the default settings.
+    ///
+    /// See [`DeviceBuilder`] for an example.
+    pub fn builder() -> DeviceBuilder {
+        DeviceBuilder::default()
+    }
 }
 
 impl Default for DeviceBuilder {

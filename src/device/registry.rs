@@ -1,15 +1,26 @@
 //! Keeps one engine for each physical device in the process.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 
 use parking_lot::Mutex;
 
 use crate::backend::{self, Backend, DeviceId};
 use crate::error::Result;
 use crate::runtime::Engine;
+use crate::sys::{self, Workers};
 
 static ENGINES: Mutex<BTreeMap<DeviceId, Weak<Engine>>> = Mutex::new(BTreeMap::new());
+
+/// The threads that open and describe devices.
+pub(super) fn openers() -> &'static Workers {
+    static OPENERS: LazyLock<Workers> = LazyLock::new(|| {
+        sys::watch_exit_and_fork();
+        Workers::on_demand("hip-open", 8)
+    });
+    sys::watch_main_thread();
+    &OPENERS
+}
 
 /// Slow.
 pub(super) fn engine(id: DeviceId) -> Result<Arc<Engine>> {

@@ -1,6 +1,7 @@
 //! What is installed for a backend, for logs and bug reports.
 
-use super::{openers, selector};
+use super::registry::openers;
+use super::selector;
 use crate::backend::{self, Backend, DeviceInfo, gpu};
 use crate::completion::Op;
 use crate::error::{Error, Result};

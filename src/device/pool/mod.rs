@@ -1,39 +1,40 @@
 //! A bounded cache of device or pinned memory, so that steady work makes no allocating call.
 //!
-//! A [`PoolAllocation`] is decided at once: it fails if the memory that its owners still hold leaves no room
-//! for it. Otherwise all that can be in its way is memory that was dropped earlier and that the
-//! device is still using, so it waits for that and nothing else. The work on such memory was
-//! queued before the claim, which is why the wait cannot be part of a deadlock.
+//! A request is decided at once: it fails if the memory that still has owners leaves no room for
+//! it. Otherwise only dropped memory that the device is still using can be in its way, and it waits
+//! for that and nothing else. The work on such memory was queued before the request, so the wait
+//! cannot be part of a deadlock.
 //!
 //! The exceptions are a CPU task and a routine's closure, whose own operation may be ahead of that
-//! work. Their claims on buffers' memory are *impatient*: they fail where they would wait for
-//! dropped memory, or behind a claim that does.
+//! work. Their requests for buffers fail where they would wait for dropped memory, or behind a
+//! request that does.
 //!
-//! Where a free waits for running kernels, a claim that needs one waits for those too. They are in
-//! the driver's hands, so they wait for no claim.
+//! Where a free waits for running kernels, a request that needs one waits for those too. The driver
+//! already has those kernels, so they wait for no request.
 
-mod claim;
-mod hold_up;
-mod keeper;
-mod ledger;
+mod allocation;
+mod free_wait;
 mod reclaim;
+mod shared;
 mod slow_frees;
-mod supply;
+mod state;
+mod upstream;
+mod worker;
 
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-pub(crate) use claim::{Owner, PoolAllocation};
-use keeper::Keeper;
-use ledger::Ledger;
+pub(crate) use allocation::{Owner, PoolAllocation};
 use reclaim::Reclaimers;
 pub(crate) use reclaim::{Reclaim, Shortfall};
-pub(crate) use supply::Kind;
-use supply::{Block, Supply};
+use shared::Shared;
+use state::{State, Waiter};
+pub(crate) use upstream::Kind;
+use upstream::{Block, Upstream};
 
-use crate::completion::Awaited;
+use crate::completion::{Awaited, Completion};
 use crate::error::{Error, Result};
 use crate::runtime::{Engine, Family};
 use crate::sys::{self, Workers};
@@ -54,26 +55,13 @@ pub struct PoolUsage {
     pub limit: usize,
 }
 
-/// Dropping it frees the cache. Claims that outlive it are freed as they are released.
+/// Dropping it frees the cache. Allocations that outlive it are freed as they are released.
 pub(crate) struct Pool(Arc<Shared>);
 
-struct Shared {
-    supply: Supply,
-    limit: usize,
-    /// Whether work in a backlog, and so behind a parent, can hold memory that claims wait for.
-    is_for_buffers: bool,
-    trim_after: Duration,
-    ledger: Mutex<Ledger>,
-    reclaimers: Reclaimers,
-    keeper: Workers,
-    keeper_bell: Condvar,
-    freers: Workers,
-}
-
 impl Pool {
-    /// For memory that is claimed only when nothing else holds its work up.
+    /// For memory that is allocated only when nothing else holds its work up.
     pub(crate) fn new(engine: Arc<Engine>, kind: Kind, limit: usize, trim_after: Duration) -> Self {
-        Self::with(Supply::new(engine, kind), limit, trim_after, false)
+        Self::with(Upstream::new(engine, kind), limit, trim_after, false)
     }
 
     pub(crate) fn for_buffers(
@@ -82,23 +70,23 @@ impl Pool {
         limit: usize,
         trim_after: Duration,
     ) -> Self {
-        Self::with(Supply::new(engine, kind), limit, trim_after, true)
+        Self::with(Upstream::new(engine, kind), limit, trim_after, true)
     }
 
-    fn with(supply: Supply, limit: usize, trim_after: Duration, is_for_buffers: bool) -> Self {
+    fn with(upstream: Upstream, limit: usize, trim_after: Duration, is_for_buffers: bool) -> Self {
         let pool = Arc::new(Shared {
-            supply,
+            upstream,
             limit,
             is_for_buffers,
             trim_after,
-            ledger: Mutex::default(),
+            state: Mutex::default(),
             reclaimers: Reclaimers::default(),
-            keeper: Workers::on_demand("hip-memory", 1),
-            keeper_bell: Condvar::new(),
-            freers: Workers::on_demand("hip-free", slow_frees::THREADS),
+            worker: Workers::on_demand("hip-memory", 1),
+            worker_wakeup: Condvar::new(),
+            free_threads: Workers::on_demand("hip-free", slow_frees::THREADS),
         });
-        if pool.supply.has_slow_frees() {
-            slow_frees::enrol(&pool);
+        if pool.upstream.has_slow_frees() {
+            slow_frees::register(&pool);
         }
         Self(pool)
     }
@@ -109,47 +97,58 @@ impl Pool {
     ///
     /// It came from `engine`'s driver, and only an abandoned copy may still use it.
     pub(crate) unsafe fn dispose(engine: &Arc<Engine>, address: usize, size: usize) {
-        let supply = Supply::new(engine.clone(), Kind::Device);
+        let upstream = Upstream::new(engine.clone(), Kind::Device);
         let block = Block { address, size };
-        if !supply.is_unused(&block) {
+        if !upstream.is_unused(&block) {
             return;
         }
-        if supply.has_slow_frees() {
-            let pool = Self::with(supply, size, Duration::ZERO, false);
-            pool.0.ledger.lock().store(block);
+        if upstream.has_slow_frees() {
+            let pool = Self::with(upstream, size, Duration::ZERO, false);
+            pool.0.state.lock().store(block);
         } else {
-            supply.free(block, false);
+            upstream.free(block, false);
         }
     }
 
-    /// Claims at least `bytes`, which is not zero. The memory may come later.
+    /// Allocates at least `bytes`, which is not zero. The memory may come later.
     pub(crate) fn allocate(&self, bytes: usize) -> Result<Owner> {
         let pool = &self.0;
-        let mut ledger = pool.ledger.lock();
-        if bytes > pool.limit - ledger.owned {
-            MutexGuard::unlocked(&mut ledger, || pool.reclaimers.run(None));
+        let mut state = pool.state.lock();
+        if bytes > pool.limit - state.owned {
+            MutexGuard::unlocked(&mut state, || pool.reclaimers.run(None));
         }
         // Rounding up never costs a request the last of the room.
-        let size = size_class(bytes).min(pool.limit - ledger.owned);
+        let size = size_class(bytes).min(pool.limit - state.owned);
         if size < bytes {
-            let (owned, limit) = (ledger.owned, pool.limit);
-            let device = pool.supply.engine.info().id;
+            let (owned, limit) = (state.owned, pool.limit);
+            let device = pool.upstream.engine.info().id;
             return Err(Error::OutOfMemory {
-                memory: pool.supply.kind.name(),
+                memory: pool.upstream.kind.name(),
                 requested: bytes,
                 reason: format!("buffers already hold {owned} of the limit of {limit} on {device}"),
                 unsent: Default::default(),
             });
         }
-        if let Some(owner) = pool.allocate_cached(&mut ledger, size) {
+        if let Some(owner) = pool.allocate_cached(&mut state, size) {
             return Ok(owner);
         }
-        let mut claim = PoolAllocation::pending(pool.clone(), size, ledger.commit(size));
-        claim.is_impatient =
-            pool.is_for_buffers && (Family::has_current() || Awaited::is_recording());
-        let owner = Owner::new(claim);
-        ledger.push_waiting(owner.allocation().clone());
-        pool.call_keeper(ledger);
+        let arrival = Arc::new(Completion::new(None));
+        let owner = Owner::new(PoolAllocation::new(
+            pool.clone(),
+            size,
+            0,
+            Some(arrival.clone()),
+        ));
+        let waiter = Waiter {
+            size,
+            requested_at: state.commit(size),
+            waiting_since: Instant::now(),
+            never_waits: pool.is_for_buffers && (Family::has_current() || Awaited::is_recording()),
+            arrival,
+            recipient: owner.allocation().clone(),
+        };
+        state.push_waiting(waiter);
+        worker::wake(pool, state);
         Ok(owner)
     }
 
@@ -163,15 +162,15 @@ impl Pool {
         Ok(memory)
     }
 
-    /// Claims `bytes` if the cache has them. If not, it is stocked for next time.
+    /// Allocates `bytes` if the cache has them. If not, it is stocked for next time.
     pub(crate) fn allocate_if_cached(&self, bytes: usize) -> Option<Owner> {
         let pool = &self.0;
         let size = size_class(bytes);
-        let mut ledger = pool.ledger.lock();
-        let owner = pool.allocate_cached(&mut ledger, size);
-        if owner.is_none() && ledger.has_room(size, pool.limit) {
-            ledger.wanted_spare = Some(size);
-            pool.call_keeper(ledger);
+        let mut state = pool.state.lock();
+        let owner = pool.allocate_cached(&mut state, size);
+        if owner.is_none() && state.has_room(size, pool.limit) {
+            state.wanted_spare = Some(size);
+            worker::wake(pool, state);
         }
         owner
     }
@@ -181,41 +180,30 @@ impl Pool {
     }
 
     pub(crate) fn usage(&self) -> PoolUsage {
-        let ledger = self.0.ledger.lock();
+        let state = self.0.state.lock();
         PoolUsage {
-            in_use: ledger.lent,
-            cached: ledger.cached + ledger.freeing,
+            in_use: state.in_use,
+            cached: state.cached + state.freeing,
             limit: self.0.limit,
         }
     }
 }
 
 impl Shared {
-    fn allocate_cached(self: &Arc<Self>, ledger: &mut Ledger, size: usize) -> Option<Owner> {
+    fn allocate_cached(self: &Arc<Self>, state: &mut State, size: usize) -> Option<Owner> {
         // Overtaking those who wait is harmless as long as it leaves room for them all.
-        let spoken_for = ledger.lent.saturating_add(ledger.waiting_bytes);
-        if spoken_for.saturating_add(size) > self.limit {
+        let reserved = state.in_use.saturating_add(state.waiting_bytes);
+        if reserved.saturating_add(size) > self.limit {
             return None;
         }
-        let address = ledger.lend_cached(size)?;
-        ledger.commit(size);
-        Some(Owner::new(PoolAllocation::backed(
+        let address = state.take_cached(size)?;
+        state.commit(size);
+        Some(Owner::new(PoolAllocation::new(
             self.clone(),
             size,
             address,
+            None,
         )))
-    }
-
-    /// Has the keeper look at the ledger, starting it if need be.
-    fn call_keeper(self: &Arc<Self>, mut ledger: MutexGuard<'_, Ledger>) {
-        let is_running = std::mem::replace(&mut ledger.has_keeper, true);
-        drop(ledger);
-        if is_running {
-            self.keeper_bell.notify_one();
-        } else {
-            let keeper = Keeper::new(self.clone());
-            self.keeper.run(move || keeper.run());
-        }
     }
 }
 
@@ -224,10 +212,10 @@ impl Drop for Pool {
         if sys::is_forked() {
             return;
         }
-        let mut ledger = self.0.ledger.lock();
-        ledger.is_closed = true;
-        if ledger.cached > 0 {
-            self.0.call_keeper(ledger);
+        let mut state = self.0.state.lock();
+        state.is_closed = true;
+        if state.cached > 0 {
+            worker::wake(&self.0, state);
         }
     }
 }

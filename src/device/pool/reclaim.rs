@@ -1,42 +1,29 @@
-//! Owners that keep memory only for speed, and give it up rather than let a claim fail.
+//! Owners that keep memory only for speed, and give it up rather than let a request fail.
 
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::Shared;
-
 pub(crate) trait Reclaim: Send + Sync {
-    /// Drops the owners that it can do without. Must be quick, and may not claim memory.
+    /// Drops the owners that it can do without. Must be quick, and may not allocate memory.
     fn reclaim(&self, shortfall: Option<&Shortfall<'_>>);
 }
 
-/// The driver has had no memory for a claim that was let in. What is reclaimed now was dropped after
-/// that claim, which therefore waits for it only by an [`Expectation`].
+/// The driver has no memory for a request that is within the pool's limit. Memory that is reallocated
+/// now is dropped after that request, so the request waits for it only if told to expect it.
 pub(crate) struct Shortfall<'a> {
-    pub(super) pool: &'a Arc<Shared>,
+    pub(super) expect: &'a dyn Fn() -> Expectation,
     pub requested_at: Instant,
 }
 
+/// Keeps requests waiting until it is dropped.
+pub(crate) type Expectation = Box<dyn Send + Sync>;
+
 impl Shortfall<'_> {
-    /// It must be dropped without help from work that was queued since `requested_at`.
+    /// The result must be dropped without help from work that was queued since `requested_at`.
     pub(crate) fn expect_memory(&self) -> Expectation {
-        self.pool.ledger.lock().expectations += 1;
-        Expectation(self.pool.clone())
-    }
-}
-
-/// Keeps claims waiting until it is dropped, and the loader has let go of what it had by then.
-pub(crate) struct Expectation(Arc<Shared>);
-
-impl Drop for Expectation {
-    fn drop(&mut self) {
-        let pool = self.0.clone();
-        self.0.supply.engine.loader.run(move || {
-            pool.ledger.lock().expectations -= 1;
-            pool.keeper_bell.notify_one();
-        });
+        (self.expect)()
     }
 }
 
@@ -48,7 +35,7 @@ impl Reclaimers {
         crate::sys::push_pruned(&mut self.0.lock(), reclaimer, |old| old.strong_count() > 0);
     }
 
-    /// The pool's ledger must not be locked.
+    /// The pool must not be locked.
     pub(super) fn run(&self, shortfall: Option<&Shortfall<'_>>) {
         let all = Vec::from_iter(self.0.lock().iter().filter_map(Weak::upgrade));
         all.iter()

@@ -8,9 +8,9 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::Shared;
-use super::keeper::Locked;
-use super::supply::Block;
+use super::shared::Shared;
+use super::state::Locked;
+use super::upstream::Block;
 use crate::sys;
 
 /// On a busy device each free waits anew, so several should wait together.
@@ -21,13 +21,13 @@ const DRIVER_BLOCK: usize = 2 << 20;
 /// The pools that have slow frees. What one has put off freeing, another may need.
 static POOLS: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
 
-pub(super) fn enrol(pool: &Arc<Shared>) {
+pub(super) fn register(pool: &Arc<Shared>) {
     let is_live = |other: &Weak<Shared>| other.strong_count() > 0;
     sys::push_pruned(&mut POOLS.lock(), Arc::downgrade(pool), is_live);
 }
 
-/// The frees that a claim waits for.
-pub(super) struct Relief {
+/// The frees that a request waits for.
+pub(super) struct PendingFrees {
     pub frees: Vec<Weak<()>>,
     /// The pool's [`ceiling`](Shared::ceiling) when they began.
     pub ceiling: usize,
@@ -35,85 +35,88 @@ pub(super) struct Relief {
 
 impl Shared {
     /// Starts to free at least `bytes` of the cache, or all of it, and returns how many.
-    pub(super) fn start_frees(self: &Arc<Self>, ledger: &mut Locked<'_>, bytes: usize) -> usize {
+    pub(super) fn start_frees(self: &Arc<Self>, state: &mut Locked<'_>, bytes: usize) -> usize {
         let (mut frees, mut started) = (Vec::new(), 0);
-        ledger.frees.retain(|free| free.strong_count() > 0);
+        state.frees.retain(|free| free.strong_count() > 0);
         while started < bytes
-            && let Some(block) = ledger.evict_largest()
+            && let Some(block) = state.evict_largest()
         {
             let token = Arc::new(());
-            ledger.frees.push(Arc::downgrade(&token));
+            state.frees.push(Arc::downgrade(&token));
             started += block.size;
             frees.push(Free {
                 pool: self.clone(),
                 under_way: Some((block, token)),
             });
         }
-        ledger.freeing += started;
+        state.freeing += started;
         if started > 0 {
-            let run = |free: Free| self.freers.run(move || drop(free));
-            MutexGuard::unlocked(ledger, || frees.into_iter().for_each(run));
+            let run = |free: Free| self.free_threads.run(move || drop(free));
+            MutexGuard::unlocked(state, || frees.into_iter().for_each(run));
         }
         started
     }
 
     /// Has the device's pools free `bytes` between them, and returns their frees that are under way.
-    /// It frees nothing unless that may make room for `size`. No ledger may be locked.
-    pub(super) fn start_frees_on_device(&self, bytes: usize, size: usize) -> Relief {
+    /// It frees nothing unless that may make room for `size`. No pool may be locked.
+    pub(super) fn start_frees_on_device(&self, bytes: usize, size: usize) -> PendingFrees {
         let pools = self.pools_of_device();
         let most_to_gain = |pool: &Arc<Self>| {
-            let ledger = pool.ledger.lock();
-            ledger.cached + ledger.freeing + ledger.unused_blocks() * DRIVER_BLOCK
+            let state = pool.state.lock();
+            state.cached + state.freeing + state.unused_blocks() * DRIVER_BLOCK
         };
         // In this order, a free that ends meanwhile counts twice rather than not at all.
         let gain: usize = pools.iter().map(most_to_gain).sum();
         if self.free_memory() + gain < size {
             let (frees, ceiling) = (Vec::new(), 0);
-            return Relief { frees, ceiling };
+            return PendingFrees { frees, ceiling };
         }
         let ceiling = self.ceiling();
         let (mut frees, mut freed) = (Vec::new(), 0);
         for pool in pools {
-            let mut ledger = pool.ledger.lock();
-            freed += ledger.freeing;
-            freed += pool.start_frees(&mut ledger, bytes.saturating_sub(freed));
-            frees.extend(ledger.frees.iter().cloned());
+            let mut state = pool.state.lock();
+            freed += state.freeing;
+            freed += pool.start_frees(&mut state, bytes.saturating_sub(freed));
+            frees.extend(state.frees.iter().cloned());
         }
-        Relief { frees, ceiling }
+        PendingFrees { frees, ceiling }
     }
 
-    /// The most that this pool could have lent once all the device's caches are freed. No ledger
+    /// The most that this pool could have in use once all the device's caches are freed. No pool
     /// may be locked.
     pub(super) fn ceiling(&self) -> usize {
         // In this order, a free that ends meanwhile is left out rather than counted twice.
         let unused = self.free_memory();
         let share = |pool: Arc<Self>| {
-            let ledger = pool.ledger.lock();
-            let lent = if ptr::eq(&*pool, self) {
-                ledger.lent
+            let state = pool.state.lock();
+            let in_use = if ptr::eq(&*pool, self) {
+                state.in_use
             } else {
                 0
             };
-            lent + ledger.cached + ledger.freeing
+            in_use + state.cached + state.freeing
         };
         unused + self.pools_of_device().into_iter().map(share).sum::<usize>()
     }
 
     /// A device that has failed has none.
     fn free_memory(&self) -> usize {
-        let free = self.supply.engine.slow_call(|driver| driver.free_memory());
+        let free = self
+            .upstream
+            .engine
+            .slow_call(|driver| driver.free_memory());
         free.unwrap_or(0)
     }
 
     /// This one among them.
     fn pools_of_device(&self) -> Vec<Arc<Self>> {
         let mut pools = Vec::from_iter(POOLS.lock().iter().filter_map(Weak::upgrade));
-        pools.retain(|pool| Arc::ptr_eq(&pool.supply.engine, &self.supply.engine));
+        pools.retain(|pool| Arc::ptr_eq(&pool.upstream.engine, &self.upstream.engine));
         pools
     }
 }
 
-/// It frees when it is dropped, so that the keeper does that where no thread can be had.
+/// It frees when it is dropped, so that the worker does that where no thread can be had.
 struct Free {
     pool: Arc<Shared>,
     under_way: Option<(Block, Arc<()>)>,
@@ -125,14 +128,14 @@ impl Drop for Free {
             return;
         };
         let size = block.size;
-        self.pool.supply.free(block, false);
-        let mut ledger = self.pool.ledger.lock();
-        ledger.freeing -= size;
-        drop((token, ledger));
+        self.pool.upstream.free(block, false);
+        let mut state = self.pool.state.lock();
+        state.freeing -= size;
+        drop((token, state));
         for pool in self.pool.pools_of_device() {
-            // A keeper that has not seen the end yet is waiting by the time that its lock is free.
-            let _ledger = pool.ledger.lock();
-            pool.keeper_bell.notify_one();
+            // A worker that has not seen the end yet is waiting by the time that its lock is free.
+            let _state = pool.state.lock();
+            pool.worker_wakeup.notify_one();
         }
     }
 }

@@ -35,14 +35,14 @@ pub(super) struct Block {
     pub size: usize,
 }
 
-pub(super) struct Supply {
+pub(super) struct Upstream {
     pub engine: Arc<Engine>,
     pub kind: Kind,
     /// The addresses of the blocks whose pages are ours rather than the driver's.
     pinned_in_place: Mutex<BTreeSet<usize>>,
 }
 
-impl Supply {
+impl Upstream {
     pub(super) fn new(engine: Arc<Engine>, kind: Kind) -> Self {
         Self {
             engine,

@@ -1,0 +1,82 @@
+//! What a pool's handle, its allocations and its threads have in common.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::reclaim::{Reclaimers, Shortfall};
+use super::state::{Locked, State, answer_at};
+use super::upstream::Upstream;
+use crate::error::{Error, Result};
+use crate::sys::Workers;
+
+pub(super) struct Shared {
+    pub upstream: Upstream,
+    pub limit: usize,
+    /// Whether work in a backlog, and so behind a parent, can hold memory that requests wait for.
+    pub is_for_buffers: bool,
+    pub trim_after: Duration,
+    pub state: Mutex<State>,
+    pub reclaimers: Reclaimers,
+    pub worker: Workers,
+    /// Wakes the worker.
+    pub worker_wakeup: Condvar,
+    pub free_threads: Workers,
+}
+
+impl Shared {
+    /// Asks the reclaimers for memory, after the driver has refused the first request.
+    pub(super) fn reclaim_for_first(self: &Arc<Self>, state: &mut Locked<'_>) {
+        let requested_at = state.waiting[0].waiting_since;
+        let shortfall = Shortfall {
+            expect: &|| Box::new(ExpectedMemory::new(self.clone())),
+            requested_at,
+        };
+        MutexGuard::unlocked(state, || self.reclaimers.run(Some(&shortfall)));
+    }
+
+    /// Waits for news, unless there is an impatient request to refuse first.
+    pub(super) fn await_dropped_memory(&self, state: &mut Locked<'_>) {
+        let Some(index) = state.waiting.iter().position(|waiter| waiter.never_waits) else {
+            return self.worker_wakeup.wait(state);
+        };
+        let refusal = Error::OutOfMemory {
+            memory: self.upstream.kind.name(),
+            requested: state.waiting[index].size,
+            reason: "a CPU task or a closure cannot wait for dropped buffers that are still in use"
+                .into(),
+            unsent: Default::default(),
+        };
+        answer_at(state, index, Err(refusal));
+    }
+
+    /// Allocates a block, for which there is room, and counts it as in use.
+    pub(super) fn allocate_block(&self, state: &mut Locked<'_>, size: usize) -> Result<usize> {
+        // Only the worker adds blocks, so the room is still there afterwards.
+        let address = MutexGuard::unlocked(state, || self.upstream.allocate(size))?;
+        state.in_use += size;
+        Ok(address)
+    }
+}
+
+/// Keeps requests waiting until it is dropped, and the loader thread has finished what it had by
+/// then.
+struct ExpectedMemory(Arc<Shared>);
+
+impl ExpectedMemory {
+    fn new(pool: Arc<Shared>) -> Self {
+        pool.state.lock().expectations += 1;
+        Self(pool)
+    }
+}
+
+impl Drop for ExpectedMemory {
+    fn drop(&mut self) {
+        let pool = self.0.clone();
+        self.0.upstream.engine.loader.run(move || {
+            pool.state.lock().expectations -= 1;
+            pool.worker_wakeup.notify_one();
+        });
+    }
+}

@@ -1,0 +1,147 @@
+//! What a pool's lock guards: its counts of bytes, its cache and the requests that wait.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use parking_lot::MutexGuard;
+
+use super::upstream::Block;
+use crate::completion::Completion;
+use crate::error::Result;
+
+pub(super) type Locked<'a> = MutexGuard<'a, State>;
+
+/// A request whose memory has not come yet.
+pub(super) struct Waiter {
+    pub size: usize,
+    /// By the pool's [clock](State::clock).
+    pub requested_at: u64,
+    pub waiting_since: Instant,
+    /// It fails rather than wait for dropped memory.
+    pub never_waits: bool,
+    pub arrival: Arc<Completion>,
+    pub recipient: Arc<dyn Recipient>,
+}
+
+/// The allocation that a waiter's memory is for.
+pub(super) trait Recipient: Send + Sync {
+    /// Takes the address of memory that already counts as in use, or the failure.
+    fn receive(&self, state: &mut State, answer: &Result<usize>);
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// Bytes of requests that have an owner, with or without their memory.
+    pub owned: usize,
+    /// Bytes of requests that have their memory, with or without an owner.
+    pub in_use: usize,
+    pub cached: usize,
+    /// Bytes that have left the cache for a [slow free](super::slow_frees).
+    pub freeing: usize,
+    /// Each lives until its slow free has ended.
+    pub frees: Vec<Weak<()>>,
+    /// Counts the blocks that have entered the cache.
+    pub stores: u64,
+    /// Whether a large cache has missed, and has yet to give way.
+    pub must_shrink: bool,
+    pub waiting_bytes: usize,
+    /// Addresses by size.
+    cache: BTreeMap<usize, Vec<usize>>,
+    pub waiting: VecDeque<Waiter>,
+    /// When each request that has memory but no owner lost its owner.
+    pub draining: BTreeSet<u64>,
+    /// How many [`Expectation`](super::reclaim::Expectation)s there are.
+    pub expectations: usize,
+    /// Counts requests and drops, to tell which came first, and whether the pool is idle.
+    pub clock: u64,
+    /// The size of a block that somebody looked for in vain.
+    pub wanted_spare: Option<usize>,
+    pub has_worker: bool,
+    pub is_closed: bool,
+}
+
+impl State {
+    pub(super) fn tick(&mut self) -> u64 {
+        self.clock += 1;
+        self.clock
+    }
+
+    /// Counts a new request, and returns its time.
+    pub(super) fn commit(&mut self, size: usize) -> u64 {
+        self.owned += size;
+        self.tick()
+    }
+
+    /// Whether a new block would fit beside those that exist.
+    pub(super) fn has_room(&self, size: usize, limit: usize) -> bool {
+        size <= limit - self.in_use - self.cached - self.freeing
+    }
+
+    /// How many blocks are cached or being freed.
+    pub(super) fn unused_blocks(&self) -> usize {
+        self.cache.values().map(Vec::len).sum::<usize>() + self.frees.len()
+    }
+
+    pub(super) fn push_waiting(&mut self, waiter: Waiter) {
+        self.waiting_bytes = self.waiting_bytes.saturating_add(waiter.size);
+        self.waiting.push_back(waiter);
+    }
+
+    pub(super) fn take_waiting(&mut self, index: usize) -> Option<Waiter> {
+        let waiter = self.waiting.remove(index)?;
+        self.waiting_bytes = self.waiting_bytes.saturating_sub(waiter.size);
+        Some(waiter)
+    }
+
+    pub(super) fn store(&mut self, block: Block) {
+        self.cached += block.size;
+        self.stores += 1;
+        self.cache
+            .entry(block.size)
+            .or_default()
+            .push(block.address);
+    }
+
+    pub(super) fn take_cached(&mut self, size: usize) -> Option<usize> {
+        // An emptied list stays, since the block is likely to come back.
+        let address = self.cache.get_mut(&size)?.pop()?;
+        self.cached -= size;
+        self.in_use += size;
+        Some(address)
+    }
+
+    pub(super) fn evict_largest(&mut self) -> Option<Block> {
+        loop {
+            let mut largest = self.cache.last_entry()?;
+            if let Some(address) = largest.get_mut().pop() {
+                let size = *largest.key();
+                self.cached -= size;
+                return Some(Block { address, size });
+            }
+            largest.remove();
+        }
+    }
+}
+
+/// Whether memory is sure to come back that the first request may wait for.
+pub(super) fn can_expect_memory(state: &State) -> bool {
+    let requested_at = state.waiting[0].requested_at;
+    state.expectations > 0 || state.draining.first().is_some_and(|&at| at < requested_at)
+}
+
+pub(super) fn answer_first(state: &mut Locked<'_>, answer: Result<usize>) {
+    answer_at(state, 0, answer);
+}
+
+pub(super) fn answer_at(state: &mut Locked<'_>, index: usize, answer: Result<usize>) {
+    let Some(waiter) = state.take_waiting(index) else {
+        return;
+    };
+    waiter.recipient.receive(state, &answer);
+    // Waking, and dropping what may be the allocation's last holder, both need the lock released.
+    MutexGuard::unlocked(state, move || {
+        drop(waiter.recipient);
+        waiter.arrival.finish(answer.map(drop));
+    });
+}
