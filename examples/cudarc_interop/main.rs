@@ -13,7 +13,7 @@ use cudarc::driver::{CudaContext, CudaSlice, DevicePtr as _};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-const SOURCE: &str = include_str!("../kernels/cudarc_interop.hip");
+const SOURCE: &str = include_str!("../../kernels/cudarc_interop.hip");
 const ROWS: usize = 96;
 const INNER: usize = 80;
 const COLUMNS: usize = 64;
