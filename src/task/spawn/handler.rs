@@ -1,12 +1,12 @@
 //! The Rust side of a CPU task.
 
-use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use bytemuck::{CheckedBitPattern, NoUninit};
 use futures_util::future::BoxFuture;
+use pin_project::pin_project;
 
 use crate::compile::Parameter;
 use crate::error::Result;
@@ -72,8 +72,11 @@ macro_rules! values {
 
 values!(A B C D E F G H I J K L M N O P);
 
-/// Takes a record's arguments. It does not unwind from the user's code.
+/// Calls the user's code with a record's arguments. A panic in that code becomes an error.
 type Call<T> = Arc<dyn Fn(&[u8]) -> T + Send + Sync>;
+
+/// One entry for each of the catalogue's CPU tasks.
+pub(super) type Handlers = Arc<Vec<Option<Handler>>>;
 
 #[derive(Clone)]
 pub(super) enum Handler {
@@ -111,7 +114,8 @@ impl Handler {
             Box::pin(async move {
                 let Some(future) = future else { return started };
                 let _task = CpuTask::spawned(&probe.name);
-                run_guarded(&probe.name, std::pin::pin!(future)).await
+                let name = &probe.name;
+                CatchFailure { name, future }.await
             })
         }))
     }
@@ -124,24 +128,24 @@ fn read<V: Values>(probe: &Function, bytes: &[u8]) -> Result<V> {
     })
 }
 
-async fn run_guarded(
-    name: &str,
-    mut future: Pin<&mut impl Future<Output = Outcome>>,
-) -> Result<()> {
-    poll_fn(|cx| {
-        let mut is_pending = false;
-        let result = guarded(name, || match future.as_mut().poll(cx) {
-            Poll::Ready(outcome) => outcome,
-            Poll::Pending => {
-                is_pending = true;
-                Ok(())
-            }
-        });
-        if is_pending {
-            Poll::Pending
-        } else {
-            Poll::Ready(result)
-        }
-    })
-    .await
+/// Turns the error or panic of the async CPU task `name` into the library's error.
+#[pin_project]
+struct CatchFailure<'a, F> {
+    name: &'a str,
+    #[pin]
+    future: F,
+}
+
+impl<F: Future<Output = Outcome>> Future for CatchFailure<'_, F> {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        let this = self.project();
+        let mut poll = Poll::Pending;
+        guarded(this.name, || {
+            poll = this.future.poll(cx)?.map(Ok);
+            Ok(())
+        })?;
+        poll
+    }
 }

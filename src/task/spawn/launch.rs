@@ -1,49 +1,31 @@
-//! Launches of a parent, which are checked now and queued now or later.
+//! Checks and queues the launch of a parent.
 
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
 use super::parent::{Code, Descendants, Parent};
-use super::waves::Waves;
-use crate::backend::Geometry;
+use super::waves::{FirstWave, Waves};
 use crate::completion::{Completion, Op};
 use crate::error::{Error, Result};
-use crate::kernel::{ArgumentBytes, Function, LaunchShape, Module, Packer, Param, Signature};
+use crate::kernel::{ArgumentBytes, LaunchShape, Module, Packer, Param, Signature};
 use crate::memory::Use;
 use crate::runtime::{Marker, Mode, OnHost, Request, waits};
 use crate::stream::Stream;
-use crate::task::TaskCode;
 use crate::trace::Kind;
-
-/// The first wave.
-pub(super) enum First {
-    Kernel(Arc<Function>, Geometry),
-    /// With its number of threads.
-    Task(Arc<TaskCode>, u32),
-}
-
-impl First {
-    pub(super) fn function(&self) -> &Function {
-        match self {
-            Self::Kernel(function, _) => function,
-            Self::Task(code, _) => code.function(),
-        }
-    }
-}
 
 /// A launch that has passed every check, and borrows nothing.
 pub(crate) struct PreparedParent {
     /// Absent if there are no blocks.
-    first: Option<First>,
+    first: Option<FirstWave>,
     /// With room for the spawner.
     arguments: ArgumentBytes,
     uses: Vec<Use>,
     descendants: Descendants,
     runtime: Option<Handle>,
-    /// Its CPU tasks' work comes before reservations that are made later than this.
+    /// Its place in call order. Its CPU tasks' work goes ahead of later calls' reservations.
     call_number: u64,
-    /// So that an unload is refused rather than kept waiting.
+    /// Makes an unload of the module fail, where it would otherwise wait for this launch.
     _module: Module,
 }
 
@@ -57,12 +39,12 @@ impl PreparedParent {
         let (shape, first) = match &parent.code {
             Code::Kernel(function) => {
                 let shape = function.check_shape(shape, parent.block)?;
-                let first = |geometry| First::Kernel(function.clone(), geometry);
+                let first = |geometry| FirstWave::Kernel(function.clone(), geometry);
                 (shape, function.geometry(&shape).map(first))
             }
             Code::Task(code) => {
                 let threads = code.threads_of(shape, parent.block)?;
-                let first = (threads > 0).then(|| First::Task(code.clone(), threads));
+                let first = (threads > 0).then(|| FirstWave::Task(code.clone(), threads));
                 (code.shape(threads), first)
             }
         };
@@ -75,7 +57,7 @@ impl PreparedParent {
         if first.is_none() {
             uses.clear();
         }
-        // CPU tasks may read these, which no update from outside may run beside.
+        // CPU tasks may read `Atomic` slices, so no other operation may update them meanwhile.
         for atomic in uses.iter_mut().filter(|u| u.mode == Mode::Update) {
             atomic.mode = Mode::Modify;
         }
@@ -106,11 +88,12 @@ impl PreparedParent {
 
 impl Stream {
     /// Queues a kernel or a task that spawns, and resolves when all its descendants have finished.
-    /// Until then the stream stands still, and no other work uses what the parent may change, an
-    /// [`Atomic`](crate::Atomic) slice included. See [`Parent`] for an example.
+    /// Later operations on the stream wait until then. So does other work on any memory that the
+    /// parent may change, including [`Atomic`](crate::Atomic) slices.
+    /// See [`Parent`] for an example.
     ///
-    /// `shape` and `arguments` are as for [`launch`](Self::launch). A task takes a number of
-    /// threads, or the very shape that this would give it.
+    /// `shape` and `arguments` are as for [`launch`](Self::launch). For a task, `shape` is a
+    /// number of threads, or exactly the shape that such a number results in.
     ///
     /// # Errors
     ///
@@ -130,9 +113,9 @@ impl Stream {
     ///
     /// # Cancelling
     ///
-    /// Dropping the future detaches the launch. [`Op::abort`] stops it even when it returns `false`,
-    /// if anything is left to run: the wave and the closures that are running finish, async CPU
-    /// tasks are dropped, and it fails with [`Cancelled`](Error::Cancelled).
+    /// Dropping the future detaches the launch. [`Op::abort`] also stops a launch that has begun,
+    /// although it returns `false` then. The running wave and closures finish, and async CPU tasks
+    /// are dropped. If any task was left, the launch fails with [`Cancelled`](Error::Cancelled).
     pub fn launch_parent<'a, S: Signature>(
         &self,
         parent: &'a Parent<S>,
@@ -171,7 +154,7 @@ impl Stream {
             outer: pass.as_ref().map(|pass| pass.family().clone()),
         };
         // SAFETY: the code and the uses are on this device, and the uses are declared.
-        request.on_host(move |turn| unsafe { waves.start(turn) });
+        request.on_host(move |step| unsafe { waves.start(step) });
         self.enqueue_with(pass, request, work)
     }
 }

@@ -1,16 +1,17 @@
 //! Kernels and tasks that spawn more tasks from the device.
 //!
-//! Device code appends records to a [`queue`]. A thread that has the stream's turn runs [`waves`]:
-//! it waits for what is running, sorts the records into a [`brood`], has a [`crew`] run the CPU
-//! tasks among them, and launches the others.
+//! Device code appends a record to the spawn [`queue`] for each task. A parent's launch is a host
+//! step that runs [`waves`] of tasks. After each wave it sorts the records into the [`next_wave`],
+//! runs the CPU tasks among them on [`cpu_workers`], and then launches the GPU tasks.
 
-mod brood;
-mod crew;
+mod catalogue;
+mod cpu_workers;
 mod handler;
 mod launch;
+mod next_wave;
 mod parent;
 mod queue;
-mod watch;
+mod supervisor;
 mod waves;
 
 pub use handler::Values;

@@ -4,10 +4,8 @@ use std::error::Error as StdError;
 use std::fmt;
 use std::sync::Arc;
 
-use super::Values;
-use super::brood::Catalogue;
-use super::crew::Handlers;
-use super::handler::Handler;
+use super::catalogue::Catalogue;
+use super::handler::{Handler, Handlers, Values};
 use crate::error::{Error, Result};
 use crate::kernel::{Checks, Dim3, Function, Module, Shape, Signature, TaskEntry};
 use crate::task::TaskCode;
@@ -24,9 +22,9 @@ const DEFAULT_DEPTH_LIMIT: usize = 10_000;
 /// call `spawner.spawn(task, threads, arguments...)` with a [`Task`](crate::Task) of the module, or
 /// `spawner.spawn(cpu_task, arguments...)`. A task that takes a spawner is given one.
 ///
-/// Tasks run in *waves*. When all of one has finished, the CPU tasks that it spawned run, and then
-/// the GPU tasks that it spawned, side by side. So a child sees all that earlier waves wrote, and
-/// nothing can wait for its own child.
+/// Tasks run in *waves*. When a wave has finished, the CPU tasks that it spawned run first. Then
+/// the GPU tasks that it spawned run side by side, as the next wave. So a child sees everything
+/// that earlier waves wrote, and no task can wait for its own child.
 ///
 /// ```
 /// # futures::executor::block_on(async {
@@ -147,7 +145,7 @@ impl<S: Signature> Parent<S> {
     }
 
     /// Sets how much one wave may spawn, 16 MiB by default. A task takes 8 bytes and its arguments,
-    /// rounded up to 16. More is [`Error::SpawnQueueFull`].
+    /// rounded up to 16. A wave that spawns more fails with [`Error::SpawnQueueFull`].
     ///
     /// Each launch has that much device memory while it runs.
     #[must_use]
@@ -156,8 +154,8 @@ impl<S: Signature> Parent<S> {
         self
     }
 
-    /// Sets how many generations may follow the parent, 10,000 by default. One more is
-    /// [`Error::SpawnTooDeep`].
+    /// Sets how many generations may follow the parent, 10,000 by default. A launch that goes
+    /// deeper fails with [`Error::SpawnTooDeep`].
     #[must_use]
     pub fn with_depth_limit(mut self, generations: usize) -> Self {
         self.descendants.depth_limit = generations;
@@ -186,8 +184,8 @@ impl<S: Signature> Parent<S> {
     /// declares, in place of any earlier code.
     ///
     /// It runs on the blocking pool of the tokio runtime in which the parent is launched, on up to
-    /// a thread for each core. Its error or panic is the parent's. It may queue more work, as
-    /// [`with_async`](Self::with_async) describes. Nothing stops one that is running.
+    /// one thread for each core. If it fails or panics, the parent fails. It may queue more work,
+    /// as [`with_async`](Self::with_async) describes. A running closure cannot be stopped.
     ///
     /// # Errors
     ///
@@ -225,15 +223,15 @@ impl<S: Signature> Parent<S> {
     /// Like [`with_closure`](Self::with_closure), for an async function. It runs in a task of the
     /// runtime, up to 256 of a wave at once, and is dropped if the parent fails or is cancelled.
     ///
-    /// The work that a CPU task queues is part of the parent, awaited or not. It may use the
-    /// parent's buffers and module, and then comes after the wave that spawned the task and before
-    /// the next. Code in another tokio task shares in this only through a stream or a scope that
-    /// the CPU task has made.
+    /// Work that a CPU task queues is part of the parent, whether or not the task awaits it. That
+    /// work may use the parent's buffers and module. It then runs after the wave that spawned the
+    /// task, and before the next wave. To queue such work from another tokio task, give that task
+    /// a stream or a scope that the CPU task has made.
     ///
-    /// Such work is refused with [`Error::ReadOnlyInParent`] if it would change what the parent only
-    /// reads, and with [`Error::Cycle`] on the parent's own stream. If it has to wait for other
-    /// work that waits for the parent, or the task awaits such work or the parent itself, the parent
-    /// fails with [`Error::Cycle`].
+    /// The work is refused with [`Error::ReadOnlyInParent`] if it would change memory that the
+    /// parent only reads, and with [`Error::Cycle`] if it is queued on the parent's own stream.
+    /// The parent fails with [`Error::Cycle`] if a CPU task or its work waits for the parent,
+    /// directly or through other work.
     ///
     /// # Errors
     ///

@@ -14,25 +14,25 @@ use crate::task::{Order, Table};
 const UNIT: usize = size_of::<Unit>();
 /// In the queue's first unit, a `u32` after the `u64` that counts the units in use.
 const CAPACITY_AT: usize = 8;
-/// This much of the queue comes back with every wave, which spares small ones a round trip.
-const GLANCE: usize = 16 << 10;
+/// This much of the queue is downloaded with every wave, so a small wave needs no second copy.
+const PREFIX: usize = 16 << 10;
 const LEAST_PINNED: usize = 64 << 10;
 
-/// Between its calls, the device uses none of its memory.
-pub(super) struct Queue<'a> {
+/// The device uses its memory only during a call of one of its methods.
+pub(super) struct SpawnQueue<'a> {
     device: &'a Device,
     stream: BlockingStream,
     parent: &'a str,
     /// In units.
     capacity: u32,
     memory: Owner,
-    /// The queue's contents land at its start. A wave's tables lie after the first `GLANCE`.
+    /// The queue is downloaded to its start. A wave's tables follow the first `PREFIX` bytes.
     pinned: Owner,
     pinned_bytes: usize,
     is_set_up: bool,
 }
 
-impl<'a> Queue<'a> {
+impl<'a> SpawnQueue<'a> {
     pub(super) fn new(
         device: &'a Device,
         stream: BlockingStream,
@@ -40,7 +40,7 @@ impl<'a> Queue<'a> {
         bytes: usize,
     ) -> Result<Self> {
         let capacity = u32::try_from(bytes / UNIT).unwrap_or(u32::MAX);
-        let bytes = GLANCE.max(UNIT + capacity as usize * UNIT);
+        let bytes = PREFIX.max(UNIT + capacity as usize * UNIT);
         Ok(Self {
             memory: device.0.tasks.queues.allocate_blocking(bytes)?,
             pinned: device.0.tasks.records.allocate_blocking(LEAST_PINNED)?,
@@ -67,7 +67,7 @@ impl<'a> Queue<'a> {
         self.stream.run(may_stall, self.parent, |driver, stream| {
             self.reset(driver, stream)?;
             launch(driver, stream)?;
-            self.glance(driver, stream)
+            self.download_prefix(driver, stream)
         })?;
         self.spawned()
     }
@@ -86,21 +86,21 @@ impl<'a> Queue<'a> {
         if self.is_set_up {
             return fill(0, 0, CAPACITY_AT);
         }
-        // All of the glance, or memory checkers would report its copy.
-        fill(0, 0, GLANCE)?;
+        // Zero the whole prefix, or memory checkers would report that its copy reads unwritten bytes.
+        fill(0, 0, PREFIX)?;
         fill(CAPACITY_AT, self.capacity, 4)
     }
 
     /// Only within `self.stream.run`.
-    fn glance(&self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
+    fn download_prefix(&self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
         // SAFETY: the stream is this driver's, and the memory is kept until `run` has waited.
-        unsafe { driver.copy(stream, self.download(GLANCE)) }
+        unsafe { driver.copy(stream, self.download(PREFIX)) }
     }
 
-    /// The records of a wave that has ended with a glance.
+    /// The records that a wave has spawned, once the prefix is downloaded.
     fn spawned(&mut self) -> Result<&[Unit]> {
         self.is_set_up = true;
-        let [low, high, ..] = self.landed(1)[0];
+        let [low, high, ..] = self.downloaded(1)[0];
         let used = (high as usize) << 32 | low as usize;
         if used > self.capacity as usize {
             return Err(Error::SpawnQueueFull {
@@ -110,12 +110,12 @@ impl<'a> Queue<'a> {
             });
         }
         let bytes = UNIT + used * UNIT;
-        if bytes > GLANCE {
+        if bytes > PREFIX {
             self.reserve_pinned(bytes)?;
             // SAFETY: both sides are this queue's, and have that many bytes.
             unsafe { self.stream.copy(self.download(bytes)) }?;
         }
-        Ok(&self.landed(1 + used)[1..])
+        Ok(&self.downloaded(1 + used)[1..])
     }
 
     /// Runs tables as a wave.
@@ -129,8 +129,8 @@ impl<'a> Queue<'a> {
     ) -> Result<&[Unit]> {
         const ORDER: Order = Order::SideBySide;
         let room = |table: &Table| table.pinned_bytes(ORDER).next_multiple_of(ALLOCATION_ALIGN);
-        self.reserve_pinned(GLANCE + tables.clone().map(room).sum::<usize>())?;
-        let mut pinned = self.pinned.allocation().address() + GLANCE;
+        self.reserve_pinned(PREFIX + tables.clone().map(room).sum::<usize>())?;
+        let mut pinned = self.pinned.allocation().address() + PREFIX;
         if tables.clone().map(|t| t.launches(ORDER)).sum::<usize>() > PORTION {
             let (stream, parent) = (&self.stream, self.parent);
             stream.run(false, parent, |driver, raw| self.reset(driver, raw))?;
@@ -138,7 +138,9 @@ impl<'a> Queue<'a> {
                 // SAFETY: the caller's promise. Each table is done with the memory before the next.
                 unsafe { table.run_in_portions(ORDER, pinned, stream, parent) }?;
             }
-            stream.run(false, parent, |driver, raw| self.glance(driver, raw))?;
+            stream.run(false, parent, |driver, raw| {
+                self.download_prefix(driver, raw)
+            })?;
             return self.spawned();
         }
         let may_stall = tables.clone().any(|table| table.code().may_stall());
@@ -161,7 +163,7 @@ impl<'a> Queue<'a> {
         }
     }
 
-    fn landed(&self, units: usize) -> &[Unit] {
+    fn downloaded(&self, units: usize) -> &[Unit] {
         assert!(units * UNIT <= self.pinned_bytes);
         let start = ptr::with_exposed_provenance(self.pinned.allocation().address());
         // SAFETY: pinned memory is aligned and initialised, and changes only through `&mut self`.

@@ -1,37 +1,52 @@
-//! One launch of a parent, from when it has its stream's turn until its last descendant has ended.
+//! The host step that runs one launch of a parent, until its last descendant has ended.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use tokio::runtime::Handle;
 
-use super::brood::{Brood, Calls};
-use super::crew::Crew;
-use super::launch::First;
+use super::cpu_workers::CpuWorkers;
+use super::next_wave::{CpuCalls, NextWave};
 use super::parent::Descendants;
-use super::queue::Queue;
-use super::watch::Watch;
+use super::queue::SpawnQueue;
+use super::supervisor::Supervisor;
+use crate::backend::Geometry;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::kernel::ArgumentBytes;
+use crate::kernel::{ArgumentBytes, Function};
 use crate::memory::Use;
 use crate::runtime::{Family, HostStep, Request};
 use crate::sys::Workers;
-use crate::task::Table;
 use crate::task::record::Unit;
+use crate::task::{Table, TaskCode};
 
 /// A thread for each parent that is running, since one may wait for another that its CPU task has
 /// launched. A stream runs one at a time.
-static DRIVERS: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-waves", usize::MAX));
+static THREADS: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-waves", usize::MAX));
+
+pub(super) enum FirstWave {
+    Kernel(Arc<Function>, Geometry),
+    /// With its number of threads.
+    Task(Arc<TaskCode>, u32),
+}
+
+impl FirstWave {
+    pub(super) fn function(&self) -> &Function {
+        match self {
+            Self::Kernel(function, _) => function,
+            Self::Task(code, _) => code.function(),
+        }
+    }
+}
 
 pub(super) struct Waves {
     pub device: Device,
-    pub first: First,
+    pub first: FirstWave,
     pub arguments: ArgumentBytes,
     pub descendants: Descendants,
     pub runtime: Option<Handle>,
-    /// Only where there are CPU tasks. These are owners, so that no task's allocation waits for a
-    /// buffer that has been dropped, and which only the parent's end would free.
+    /// Empty unless there are CPU tasks. These own the parent's buffers. Otherwise a task's
+    /// allocation could wait for a dropped buffer that is freed only when the parent ends.
     pub uses: Vec<Use>,
     pub call_number: u64,
     /// The family that the parent is a member of.
@@ -39,30 +54,31 @@ pub(super) struct Waves {
 }
 
 impl Waves {
-    /// Hands the launch to a thread of its own. Quick.
+    /// Hands the launch to a thread of its own, without blocking.
     ///
     /// # Safety
     ///
-    /// `turn` is on the device, and its operation has declared all that the arguments point to. The
+    /// `step` is on the device, and its operation has declared all that the arguments point to. The
     /// launch has passed the checks of a [`Parent`](crate::Parent).
-    pub(super) unsafe fn start(mut self, turn: HostStep) {
-        DRIVERS.run(move || {
+    pub(super) unsafe fn start(mut self, step: HostStep) {
+        THREADS.run(move || {
             // SAFETY: the caller's promise.
-            let result = unsafe { self.run(&turn) };
-            // Whoever is woken next finds the buffers, and all that the handlers captured, free.
+            let result = unsafe { self.run(&step) };
+            // Release the buffers and the handlers' captures before anybody is woken.
             self.descendants.handlers = Arc::default();
             drop(self);
-            turn.finish(result);
+            step.finish(result);
         });
     }
 
     /// # Safety
     ///
     /// As for [`start`](Self::start).
-    unsafe fn run(&self, turn: &HostStep) -> Result<()> {
+    unsafe fn run(&self, step: &HostStep) -> Result<()> {
         let (name, descendants) = (&self.first.function().name, &self.descendants);
-        let mut queue = Queue::new(&self.device, turn.stream(), name, descendants.queue_bytes)?;
-        let mut brood = Brood::new(&descendants.catalogue);
+        let mut queue =
+            SpawnQueue::new(&self.device, step.stream(), name, descendants.queue_bytes)?;
+        let mut next = NextWave::new(&descendants.catalogue);
         // SAFETY: the caller's promise.
         let mut spawned = unsafe { self.run_first(&mut queue) }?;
         let mut depth = 0;
@@ -72,18 +88,18 @@ impl Waves {
                 return Err(Error::SpawnTooDeep { parent, limit });
             }
             depth += 1;
-            let calls = brood.sort(spawned)?;
+            let calls = next.sort(spawned)?;
             if !calls.list.is_empty() {
-                turn.check_wanted()?;
-                self.run_cpu_tasks(calls, turn)?;
+                step.check_wanted()?;
+                self.run_cpu_tasks(calls, step)?;
             }
-            if brood.tables().next().is_none() {
+            if next.tables().next().is_none() {
                 break;
             }
-            turn.check_wanted()?;
-            // SAFETY: the binding's promise covers all descendants. The turn keeps others off the
+            step.check_wanted()?;
+            // SAFETY: the binding's promise covers all descendants. The host step keeps others off the
             // parent's memory, and the CPU tasks' work on it has finished.
-            spawned = unsafe { queue.run_tables(brood.tables()) }?;
+            spawned = unsafe { queue.run_tables(next.tables()) }?;
         }
         Ok(())
     }
@@ -91,11 +107,11 @@ impl Waves {
     /// # Safety
     ///
     /// As for [`start`](Self::start).
-    unsafe fn run_first<'q>(&self, queue: &'q mut Queue<'_>) -> Result<&'q [Unit]> {
+    unsafe fn run_first<'q>(&self, queue: &'q mut SpawnQueue<'_>) -> Result<&'q [Unit]> {
         let mut arguments = self.arguments.clone();
         arguments[..size_of::<usize>()].copy_from_slice(&queue.address().to_ne_bytes());
         match &self.first {
-            First::Kernel(function, geometry) => {
+            FirstWave::Kernel(function, geometry) => {
                 queue.run(!function.has_run.load(Relaxed), |driver, stream| {
                     // SAFETY: the caller's promise, and the spawner is this queue's.
                     unsafe { driver.launch(stream, function.raw(), geometry, &arguments) }?;
@@ -103,7 +119,7 @@ impl Waves {
                     Ok(())
                 })
             }
-            First::Task(code, threads) => {
+            FirstWave::Task(code, threads) => {
                 let mut table = Table::new(code.clone());
                 table.push(*threads, &arguments);
                 // SAFETY: as for a kernel.
@@ -113,17 +129,17 @@ impl Waves {
     }
 
     /// Returns when none of the work that they have queued can touch the parent's memory any more.
-    fn run_cpu_tasks(&self, calls: Calls, turn: &HostStep) -> Result<()> {
+    fn run_cpu_tasks(&self, calls: CpuCalls, step: &HostStep) -> Result<()> {
         let mut declared = Request::default();
         self.uses.iter().for_each(|u| u.declare(&mut declared));
-        let family = turn.open_family(self.call_number, &declared, self.outer.clone());
-        let mut watch = Watch::new(&self.device, turn, &family);
+        let family = step.open_family(self.call_number, &declared, self.outer.clone());
+        let mut supervisor = Supervisor::new(&self.device, step, &family);
         let (catalogue, handlers) = (&self.descendants.catalogue, &self.descendants.handlers);
         let runtime = self.runtime.as_ref();
-        let crew = Crew::start(calls, catalogue, handlers, runtime, &family)?;
-        watch.await_crew(&crew);
-        drop(crew);
-        watch.conclude()
+        let workers = CpuWorkers::start(calls, catalogue, handlers, runtime, &family)?;
+        supervisor.wait_for(&workers);
+        drop(workers);
+        supervisor.finish()
     }
 }
 

@@ -1,60 +1,59 @@
 //! The workers on a tokio runtime that run one wave's CPU tasks.
 
-use std::future::poll_fn;
 use std::ops::Range;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll};
 
+use pin_project::pin_project;
 use tokio::runtime::Handle;
 use tokio::task::{AbortHandle, coop};
 
-use super::brood::{Calls, Catalogue};
-use super::handler::Handler;
+use super::catalogue::Catalogue;
+use super::handler::{Handler, Handlers};
+use super::next_wave::CpuCalls;
 use crate::completion::{Completion, Stage};
 use crate::error::{Error, Result};
 use crate::runtime::Family;
 use crate::sys;
 
-/// How many of a wave's async tasks are under way at once.
+/// How many of a wave's async tasks run at once.
 const MOST_FUTURES: usize = 256;
 
-/// One for each of the catalogue's CPU tasks.
-pub(super) type Handlers = Arc<Vec<Option<Handler>>>;
-
 /// Dropping it stops the workers, without waiting for them.
-pub(super) struct Crew {
-    board: Arc<Board>,
+pub(super) struct CpuWorkers {
+    shared: Arc<Shared>,
     futures: Vec<AbortHandle>,
 }
 
 /// What the workers share with the thread that waits for them.
-struct Board {
-    closures: List,
-    futures: List,
+struct Shared {
+    closures: CallList,
+    futures: CallList,
     arguments: Vec<u8>,
     family: Arc<Family>,
     first_error: OnceLock<Error>,
-    /// Finishes when the last worker has gone.
+    /// Finishes when the last worker has ended.
     end: Arc<Completion>,
 }
 
 #[derive(Default)]
-struct List {
+struct CallList {
     calls: Vec<(usize, Range<usize>)>,
     taken: AtomicUsize,
 }
 
-impl Crew {
+impl CpuWorkers {
     pub(super) fn start(
-        calls: Calls,
+        calls: CpuCalls,
         catalogue: &Catalogue,
         handlers: &Handlers,
         runtime: Option<&Handle>,
         family: &Arc<Family>,
     ) -> Result<Self> {
-        let (mut closures, mut futures) = (List::default(), List::default());
+        let (mut closures, mut futures) = (CallList::default(), CallList::default());
         for call in calls.list {
             match handlers[call.0] {
                 Some(Handler::Closure(_)) => closures.calls.push(call),
@@ -68,7 +67,7 @@ impl Crew {
             }
         }
         let runtime = runtime.ok_or(Error::NoRuntime)?;
-        let board = Arc::new(Board {
+        let shared = Arc::new(Shared {
             closures,
             futures,
             arguments: calls.arguments,
@@ -76,52 +75,53 @@ impl Crew {
             first_error: OnceLock::new(),
             end: Arc::new(Completion::begun()),
         });
-        let shift = Arc::new(Shift {
-            board: board.clone(),
+        let worker = Arc::new(Worker {
+            shared: shared.clone(),
             handlers: Some(handlers.clone()),
             finished: AtomicUsize::new(0),
         });
-        let mut crew = Self {
-            board,
+        let mut workers = Self {
+            shared,
             futures: Vec::new(),
         };
-        for _ in 0..crew.board.closures.calls.len().min(sys::cores()) {
-            let shift = shift.clone();
-            runtime.spawn_blocking(move || shift.run_closures());
+        for _ in 0..workers.shared.closures.calls.len().min(sys::cores()) {
+            let worker = worker.clone();
+            runtime.spawn_blocking(move || worker.run_closures());
         }
-        for _ in 0..crew.board.futures.calls.len().min(MOST_FUTURES) {
-            let worker = runtime.spawn(shift.clone().run_futures());
-            crew.futures.push(worker.abort_handle());
+        for _ in 0..workers.shared.futures.calls.len().min(MOST_FUTURES) {
+            let (family, future) = (family.clone(), worker.clone().run_futures());
+            let task = runtime.spawn(InFamily { family, future });
+            workers.futures.push(task.abort_handle());
         }
-        Ok(crew)
+        Ok(workers)
     }
 
     /// Finishes when no task is running, or will run.
     pub(super) fn end(&self) -> &Arc<Completion> {
-        &self.board.end
+        &self.shared.end
     }
 
     /// The first error so far.
     pub(super) fn result(&self) -> Result<()> {
-        self.board.first_error.get().cloned().map_or(Ok(()), Err)
+        self.shared.first_error.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Starts no more tasks, and drops the async ones that are waiting.
     pub(super) fn stop(&self) {
-        self.board.stop();
+        self.shared.stop();
         self.futures.iter().for_each(AbortHandle::abort);
     }
 }
 
-impl Drop for Crew {
+impl Drop for CpuWorkers {
     fn drop(&mut self) {
-        if !self.board.end.has_reached(Stage::Done) {
+        if !self.shared.end.has_reached(Stage::Done) {
             self.stop();
         }
     }
 }
 
-impl Board {
+impl Shared {
     fn stop(&self) {
         for list in [&self.closures, &self.futures] {
             list.taken.store(list.calls.len(), Relaxed);
@@ -129,29 +129,29 @@ impl Board {
     }
 }
 
-/// What only the workers hold, so that it is dropped however they end.
-struct Shift {
-    board: Arc<Board>,
+/// Only the workers hold this, so it is dropped when the last of them ends, in whatever way.
+struct Worker {
+    shared: Arc<Shared>,
     handlers: Option<Handlers>,
     finished: AtomicUsize,
 }
 
-impl Shift {
-    fn take(&self, list: &List) -> Option<(&Handler, &[u8])> {
+impl Worker {
+    fn take(&self, list: &CallList) -> Option<(&Handler, &[u8])> {
         let (index, arguments) = list.calls.get(list.taken.fetch_add(1, Relaxed))?;
         let handler = self.handlers.as_ref()?[*index].as_ref()?;
-        Some((handler, &self.board.arguments[arguments.clone()]))
+        Some((handler, &self.shared.arguments[arguments.clone()]))
     }
 
     fn fail(&self, error: Error) {
-        self.board.stop();
-        self.board.first_error.get_or_init(|| error);
+        self.shared.stop();
+        self.shared.first_error.get_or_init(|| error);
     }
 
     fn run_closures(&self) {
         let mut finished = 0;
-        self.board.family.run_task(|| {
-            while let Some((Handler::Closure(call), arguments)) = self.take(&self.board.closures) {
+        self.shared.family.run_task(|| {
+            while let Some((Handler::Closure(call), arguments)) = self.take(&self.shared.closures) {
                 call(arguments).unwrap_or_else(|error| self.fail(error));
                 finished += 1;
             }
@@ -160,28 +160,42 @@ impl Shift {
     }
 
     async fn run_futures(self: Arc<Self>) {
-        let mut work = pin!(async {
-            let mut finished = 0;
-            while let Some((Handler::Async(start), arguments)) = self.take(&self.board.futures) {
-                (start(arguments).await).unwrap_or_else(|error| self.fail(error));
-                finished += 1;
-                coop::consume_budget().await;
-            }
-            self.finished.fetch_add(finished, Relaxed);
-        });
-        poll_fn(|cx| self.board.family.run_task(|| work.as_mut().poll(cx))).await;
+        let mut finished = 0;
+        while let Some((Handler::Async(start), arguments)) = self.take(&self.shared.futures) {
+            (start(arguments).await).unwrap_or_else(|error| self.fail(error));
+            finished += 1;
+            coop::consume_budget().await;
+        }
+        self.finished.fetch_add(finished, Relaxed);
     }
 }
 
-impl Drop for Shift {
+impl Drop for Worker {
     fn drop(&mut self) {
-        // A runtime that shuts down drops its tasks. After a stop, the reason for that comes first.
-        let all = self.board.closures.calls.len() + self.board.futures.calls.len();
+        // A runtime that shuts down drops its tasks. After a stop, that stop's error comes first.
+        let all = self.shared.closures.calls.len() + self.shared.futures.calls.len();
         if *self.finished.get_mut() < all {
             self.fail(Error::NoRuntime);
         }
-        // Whoever awaits the parent may count on what the handlers captured being free.
+        // Code that awaits the parent may rely on the handlers' captures having been dropped.
         self.handlers = None;
-        self.board.end.finish(Ok(()));
+        self.shared.end.finish(Ok(()));
+    }
+}
+
+/// Polls a future as one of a family's CPU tasks, so that the work it queues joins the family.
+#[pin_project]
+struct InFamily<F> {
+    family: Arc<Family>,
+    #[pin]
+    future: F,
+}
+
+impl<F: Future> Future for InFamily<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        this.family.run_task(|| this.future.poll(cx))
     }
 }
