@@ -9,7 +9,7 @@ use crate::completion::Op;
 use crate::error::{AnyError, ClosureError, Error, Result};
 use crate::memory::Use;
 use crate::routine::message_of;
-use crate::scope::{Child, Nature, Operation, Scope};
+use crate::scope::{Child, DeviceChild, Scope, StreamClass};
 use crate::stream::Stream;
 use crate::sys;
 
@@ -145,7 +145,7 @@ struct ForeignChild<T, F: Calls<T>> {
     uses: Vec<Use>,
 }
 
-impl<T: Send + 'static, F: Calls<T>> Operation for ForeignChild<T, F> {
+impl<T: Send + 'static, F: Calls<T>> DeviceChild for ForeignChild<T, F> {
     type Output = ();
 
     fn uses(&self) -> &[Use] {
@@ -160,7 +160,7 @@ impl<T: Send + 'static, F: Calls<T>> Operation for ForeignChild<T, F> {
         stream.op(self.work.commit(stream, &self.uses), ())
     }
 
-    fn nature(&self) -> Nature {
-        Nature::Hosted
+    fn class(&self) -> StreamClass {
+        StreamClass::Host
     }
 }

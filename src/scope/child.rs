@@ -5,14 +5,14 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::Token;
-use super::token::{Member, note_wait};
+use super::scheduler::NodeRef;
+use super::token::{Token, note_wait};
 use crate::completion::{Op, Timing, Value};
 use crate::error::Error;
 use crate::stream::{Transfer, TransferError};
 
-/// A child of a [`Scope`](crate::Scope). Awaiting it gives its value, but nobody has to: its
-/// error is its scope's too.
+/// A child of a [`Scope`](crate::Scope). Awaiting it gives its value, but you do not have
+/// to: if the child fails, its scope returns the error too.
 ///
 /// To take results as they finish, put the handles into a `FuturesUnordered`. Where the scope has
 /// an error type of its own, that error goes to the scope, and the handle gets
@@ -43,22 +43,22 @@ use crate::stream::{Transfer, TransferError};
 pub struct Child<T, F = Error> {
     operation: Op<T>,
     /// Absent if it was refused.
-    member: Option<Member>,
+    node: Option<NodeRef>,
     failure: PhantomData<fn() -> F>,
 }
 
 impl<T, F> Child<T, F> {
-    pub(super) fn new(operation: Op<T>, member: Option<Member>) -> Self {
+    pub(super) fn new(operation: Op<T>, node: Option<NodeRef>) -> Self {
         Self {
             operation,
-            member,
+            node,
             failure: PhantomData,
         }
     }
 
     /// The same child, which has not been polled, with another value.
     pub(crate) fn with_value<U>(self, value: Value<U>) -> Child<U, F> {
-        Child::new(self.operation.with_value(value), self.member)
+        Child::new(self.operation.with_value(value), self.node)
     }
 
     /// See [`Op::map`].
@@ -66,7 +66,7 @@ impl<T, F> Child<T, F> {
     where
         T: Send + 'static,
     {
-        Child::new(self.operation.map(convert), self.member)
+        Child::new(self.operation.map(convert), self.node)
     }
 
     /// See [`Op::settle`].
@@ -77,14 +77,14 @@ impl<T, F> Child<T, F> {
     where
         T: Send + 'static,
     {
-        Child::new(self.operation.settle(convert), self.member)
+        Child::new(self.operation.settle(convert), self.node)
     }
 
     /// A token for its end.
     ///
     /// See [`Token`] for an example.
     pub fn token(&self) -> Token {
-        Token::new(self.operation.event(), self.member.clone())
+        Token::new(self.operation.event(), self.node.clone())
     }
 
     /// See [`Op::is_finished`].
@@ -113,11 +113,11 @@ impl<T, F> Child<T, F> {
 
     /// Cancels this child alone, as [`Scope::cancel`](crate::Scope::cancel) cancels all.
     ///
-    /// Whatever becomes of it is then no error of its scope's. But children that come after it
-    /// fail if it does, and that is one.
+    /// The scope then ignores this child's result. But if the child fails, so do the children that
+    /// come after it, and their failure does fail the scope.
     pub fn cancel(&self) {
-        if let Some(member) = &self.member {
-            member.cancel();
+        if let Some(node) = &self.node {
+            node.cancel();
         }
     }
 }
@@ -139,7 +139,7 @@ impl<T> Future for Child<T> {
     type Output = Result<T, Error>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        note_wait(self.is_finished(), &self.member);
+        note_wait(self.is_finished(), &self.node);
         Pin::new(&mut self.operation).poll(cx)
     }
 }
@@ -148,7 +148,7 @@ impl<H> Future for Child<H, TransferError<H>> {
     type Output = Result<H, TransferError<H>>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        note_wait(self.is_finished(), &self.member);
+        note_wait(self.is_finished(), &self.node);
         Transfer::poll_operation(&mut self.operation, cx)
     }
 }

@@ -1,76 +1,68 @@
-//! Which member of which scope this thread is running.
+//! Which task of which scope this thread is running.
 
 use std::cell::RefCell;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use super::plan::Id;
-use super::stop::{Shield, Stop};
-use super::tree::Tree;
+use super::cross_scope::SchedulerId;
+use super::stop::StopSignal;
+use super::task_graph::NodeId;
 
 thread_local! {
-    static CURRENT: RefCell<Option<Frame>> = const { RefCell::new(None) };
+    static CURRENT: RefCell<Option<(Frame, Arc<[Frame]>)>> = const { RefCell::new(None) };
 }
 
-/// A member whose code is running.
+/// A body or a child whose code is running.
 #[derive(Clone)]
 pub(super) struct Frame {
-    pub tree: Weak<Tree>,
-    pub id: Id,
+    pub scheduler: SchedulerId,
+    pub id: NodeId,
     /// Present if it is a future.
-    pub stop: Option<Arc<Stop>>,
+    pub stop: Option<Arc<StopSignal>>,
 }
 
-impl Frame {
-    pub(super) fn current() -> Option<Self> {
-        CURRENT.try_with(|current| current.borrow().clone()).ok()?
+/// Runs `code`, which does not unwind, as `frame`. `enclosing` lists the tasks in which its
+/// outermost scope was opened, innermost first.
+pub(super) fn enter<R>(frame: Frame, enclosing: Arc<[Frame]>, code: impl FnOnce() -> R) -> R {
+    let outer = CURRENT.try_with(|current| current.replace(Some((frame, enclosing))));
+    let result = code();
+    if let Ok(outer) = outer {
+        drop(CURRENT.replace(outer));
     }
-
-    /// Runs `code`, which does not unwind, as this member's.
-    pub(super) fn enter<R>(self, code: impl FnOnce() -> R) -> R {
-        let outer = CURRENT.try_with(|current| current.replace(Some(self)));
-        let result = code();
-        if let Ok(outer) = outer {
-            drop(CURRENT.replace(outer));
-        }
-        result
-    }
-
-    /// The current member, and those whose inner scopes it is in, from the innermost.
-    pub(super) fn current_and_enclosing() -> Vec<Self> {
-        let current = Self::current();
-        let tree = current.as_ref().and_then(|frame| frame.tree.upgrade());
-        let enclosing = tree.iter().flat_map(|tree| tree.enclosing.iter().cloned());
-        current.into_iter().chain(enclosing).collect()
-    }
-
-    fn is_in(&self, tree: &Tree) -> bool {
-        std::ptr::eq(self.tree.as_ptr(), tree)
-    }
+    result
 }
 
-impl Tree {
-    /// The member whose code this thread is running, if that is one of this tree's.
-    pub(super) fn current(&self) -> Option<Id> {
-        let id_here = |frame: &Frame| frame.is_in(self).then_some(frame.id);
-        let id = CURRENT.try_with(|current| current.borrow().as_ref().and_then(id_here));
-        id.ok()?
-    }
+fn with_current<R>(look: impl FnOnce(&Frame, &[Frame]) -> Option<R>) -> Option<R> {
+    let found = CURRENT.try_with(|current| {
+        let current = current.borrow();
+        let (frame, enclosing) = current.as_ref()?;
+        look(frame, enclosing)
+    });
+    found.ok()?
+}
 
-    /// Notes that the running code has asked whether a scope of this tree is cancelled.
-    pub(super) fn note_asked(&self) {
-        let frames = Frame::current_and_enclosing();
-        let member = frames.iter().find(|frame| frame.is_in(self));
-        if let Some(stop) = member.and_then(|member| member.stop.as_ref()) {
-            stop.note_asked();
-        }
-    }
+/// The running task, if it belongs to `scheduler`.
+pub(super) fn task_in(scheduler: SchedulerId) -> Option<NodeId> {
+    with_current(|frame, _| (frame.scheduler == scheduler).then_some(frame.id))
+}
 
-    /// Keeps the futures that this tree is an inner scope of from being stopped.
-    pub(super) fn shield_enclosing(&self) -> Vec<Shield> {
-        let stops = self
-            .enclosing
-            .iter()
-            .filter_map(|frame| frame.stop.as_ref());
-        stops.map(Shield::over).collect()
-    }
+/// The stop signal of the running task, if that is a future.
+pub(super) fn stop_signal() -> Option<Arc<StopSignal>> {
+    with_current(|frame, _| frame.stop.clone())
+}
+
+/// The running task and the tasks that enclose it, innermost first.
+pub(super) fn frames() -> Vec<Frame> {
+    let all = with_current(|frame, enclosing| {
+        Some(std::iter::once(frame).chain(enclosing).cloned().collect())
+    });
+    all.unwrap_or_default()
+}
+
+/// Notes that the running code has asked whether one of `scheduler`'s scopes is cancelled.
+pub(super) fn observe_cancellation(scheduler: SchedulerId) {
+    with_current(|frame, enclosing| {
+        let mut frames = std::iter::once(frame).chain(enclosing);
+        let task = frames.find(|frame| frame.scheduler == scheduler)?;
+        task.stop.as_ref().map(|stop| stop.note_observed())
+    });
 }

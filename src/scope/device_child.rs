@@ -1,4 +1,4 @@
-//! Takes a device child to a stream: at once, or when the host has stopped holding it back.
+//! Queues a device child on a stream: at once, or when the host work that it waits for has ended.
 
 use std::cell::{Cell, RefCell};
 use std::panic::Location;
@@ -7,10 +7,11 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
-use super::home::{AtOnce, refused};
-use super::plan::{Kind, Newcomer, Prepared, Queued, Start};
-use super::pool::{Nature, Placement, StreamPool};
-use super::{Child, Defaults, Scope};
+use super::child::Child;
+use super::handle::{Defaults, Scope};
+use super::state::{AtOnce, refused};
+use super::stream_pool::{Placement, StreamClass, StreamPool};
+use super::task_graph::{Kind, NewNode, Prepared, Queued, Start};
 use crate::completion::{Completion, Op, Pace, Slot, Timing, Value};
 use crate::error::{Error, Result};
 use crate::memory::Use;
@@ -20,7 +21,7 @@ use crate::stream::{After, Stream, Terms};
 use crate::trace::Origin;
 
 /// An operation that borrows nothing, and so can be queued at any time.
-pub(crate) trait Operation: Send + 'static {
+pub(crate) trait DeviceChild: Send + 'static {
     type Output: Send + 'static;
 
     fn uses(&self) -> &[Use];
@@ -38,14 +39,14 @@ pub(crate) trait Operation: Send + 'static {
         None
     }
 
-    fn nature(&self) -> Nature {
-        Nature::Plain
+    fn class(&self) -> StreamClass {
+        StreamClass::Device
     }
 }
 
 impl<E> Scope<'_, E> {
     #[track_caller]
-    pub(crate) fn add_operation<O: Operation, F>(
+    pub(crate) fn add_operation<O: DeviceChild, F>(
         &self,
         operation: Result<O>,
     ) -> Child<O::Output, F> {
@@ -55,16 +56,16 @@ impl<E> Scope<'_, E> {
         };
         // All of this counts as time spent submitting, or a burst would never go to the backlog.
         let _pace = Pace::begin();
-        let (newcomer, place_in_source) = (Newcomer::new(Kind::Device), Location::caller());
+        let (new, place_in_source) = (NewNode::new(Kind::Device), Location::caller());
         // One of the two closures runs, or neither.
         let (operation, future) = (RefCell::new(Some(operation)), Cell::new(None));
         let take = || operation.take().expect("a child is queued once");
 
-        // Dropping it calls the subscriber, and `prepare` is dropped under the plan's lock.
+        // Dropping it calls the subscriber, and `prepare` is dropped under the graph's lock.
         let origin = Cell::new(Some(Origin::here()));
         let prepare = || {
             let deferred = Deferred {
-                streams: self.home.streams.clone(),
+                streams: self.state.streams.clone(),
                 defaults: self.defaults.clone(),
                 completion: Arc::new(Completion::new(None)),
                 value: Arc::default(),
@@ -74,11 +75,11 @@ impl<E> Scope<'_, E> {
             let value = Value::Shared(deferred.value.clone());
             future.set(Some(Op::new(Ok(completion.clone()), value)));
             let call = Some(self.defaults.describe_call(&operation, place_in_source));
-            // It belongs to the CPU task that adds it, not to one that happens to let it go.
+            // It belongs to the CPU task that adds it, not to the one that happens to unblock it.
             let family = Family::current();
             let origin = origin.take().expect("a child is prepared once");
-            let start = move |verdict| {
-                let start = || deferred.start(operation, verdict);
+            let start = move |dependencies| {
+                let start = || deferred.start(operation, dependencies);
                 origin.resume(|| Family::within(family.as_ref(), start))
             };
             Prepared {
@@ -88,13 +89,13 @@ impl<E> Scope<'_, E> {
             }
         };
         let mut queue_now = |after| {
-            let queued = self.defaults.queue(&self.home.streams, take(), after);
+            let queued = self.defaults.queue(&self.state.streams, take(), after);
             let operation = queued.completion().clone();
             future.set(Some(queued));
             let deliver = None;
             Queued { operation, deliver }
         };
-        let is_contested = || {
+        let is_reserved = || {
             let is_any_reserved = |accesses: &[Access<'_>], _: Option<&_>| {
                 accesses
                     .iter()
@@ -104,22 +105,22 @@ impl<E> Scope<'_, E> {
                 .is_some_and(|o| self.defaults.with_accesses(o, is_any_reserved))
         };
         let at_once = AtOnce {
-            is_contested: &is_contested,
+            is_reserved: &is_reserved,
             queue: &mut queue_now,
         };
-        match (self.home).admit(newcomer, &self.after, prepare, Some(at_once)) {
-            Ok(member) => Child::new(future.take().expect("it was admitted"), Some(member)),
+        match (self.state).add(new, &self.after, prepare, Some(at_once)) {
+            Ok(node) => Child::new(future.take().expect("it was added"), Some(node)),
             Err(error) => Child::new(refused(self.device(), error, take().salvage()), None),
         }
     }
 }
 
 impl Defaults {
-    /// Shows the accesses that `operation` would be queued with now, and its family.
+    /// Calls `look` with the accesses that `operation` would be queued with now, and its family.
     #[inline]
     fn with_accesses<R>(
         &self,
-        operation: &impl Operation,
+        operation: &impl DeviceChild,
         look: impl FnOnce(&[Access<'_>], Option<&Arc<Family>>) -> R,
     ) -> R {
         let accesses = operation.uses().iter().filter_map(Use::access);
@@ -131,7 +132,11 @@ impl Defaults {
         look(&accesses, Some(pass.family()))
     }
 
-    fn describe_call(&self, operation: &impl Operation, place: &'static Location<'static>) -> Call {
+    fn describe_call(
+        &self,
+        operation: &impl DeviceChild,
+        place: &'static Location<'static>,
+    ) -> Call {
         self.with_accesses(operation, |accesses, family| {
             let mut call = Call::new(operation.name(), accesses, self.device.0.group.warn_after());
             call.place_in_source = Some(place);
@@ -140,23 +145,23 @@ impl Defaults {
         })
     }
 
-    fn placement(&self, nature: Nature) -> Placement<'_> {
+    fn placement(&self, class: StreamClass) -> Placement<'_> {
         Placement {
             device: &self.device,
             priority: self.priority,
-            nature,
+            class,
         }
     }
 
     fn poison(
         &self,
         streams: &StreamPool,
-        nature: Nature,
+        class: StreamClass,
         outputs: &[Use],
         name: String,
         cause: Error,
     ) {
-        let stream = streams.choose(&self.placement(nature), outputs, &[]);
+        let stream = streams.choose(&self.placement(class), outputs, &[]);
         let terms = Terms {
             family: self.terms.family.clone(),
             ..Terms::default()
@@ -164,17 +169,13 @@ impl Defaults {
         stream.with_terms(terms).poison(outputs, name, cause);
     }
 
-    fn queue<O: Operation>(
+    fn queue<O: DeviceChild>(
         &self,
         streams: &StreamPool,
         operation: O,
         after: After,
     ) -> Op<O::Output> {
-        let stream = streams.choose(
-            &self.placement(operation.nature()),
-            operation.uses(),
-            &after,
-        );
+        let stream = streams.choose(&self.placement(operation.class()), operation.uses(), &after);
         let stream = stream.with_terms(Terms {
             after,
             ..self.terms.clone()
@@ -183,7 +184,7 @@ impl Defaults {
     }
 }
 
-/// The far end of a handle that was given out before its operation was queued.
+/// Queues a child that has had to wait, and passes the result to the handle that its caller holds.
 struct Deferred<T> {
     streams: Arc<StreamPool>,
     defaults: Arc<Defaults>,
@@ -195,26 +196,26 @@ struct Deferred<T> {
 impl<T: Send + 'static> Deferred<T> {
     fn start(
         self,
-        operation: impl Operation<Output = T>,
-        verdict: Result<After>,
+        operation: impl DeviceChild<Output = T>,
+        dependencies: Result<After>,
     ) -> Result<Queued> {
         let (streams, defaults) = (&self.streams, &self.defaults);
         let outputs = Vec::from_iter(operation.uses().iter().filter(|u| u.may_change()).cloned());
-        let nature = operation.nature();
+        let class = operation.class();
         let name = (!outputs.is_empty()).then(|| operation.name());
         let fail = |error: Error, value: Option<T>| {
             if let Some(name) = name {
                 let (streams, defaults) = (streams.clone(), defaults.clone());
                 let cause = self.completion.first_cause(error.clone());
                 let family = Family::current();
-                let poison = move || defaults.poison(&streams, nature, &outputs, name, cause);
+                let poison = move || defaults.poison(&streams, class, &outputs, name, cause);
                 let poison = move || Family::within(family.as_ref(), poison);
                 waits::withdraw(&self.completion, Box::new(poison));
             }
             *self.value.lock() = value;
             Err(error)
         };
-        let mut queued = match verdict {
+        let mut queued = match dependencies {
             Ok(after) => defaults.queue(streams, operation, after),
             Err(error) => return fail(error, operation.salvage()),
         };

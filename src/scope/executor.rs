@@ -1,7 +1,6 @@
-//! Polls a tree's async children, within the future of its outermost scope.
+//! Polls a scope's async children, within the future of the outermost scope.
 
-use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
@@ -9,81 +8,94 @@ use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
+use pin_project::pin_project;
 use tokio::task::coop;
 
-/// After this many children have ended in one poll, the executor's other tasks get a turn.
+/// After this many children have ended in one poll, the scope yields to other tasks.
 const ENDS_PER_POLL: usize = 128;
 
-/// Children on their way to the executor.
+/// Children that the executor has yet to pick up.
 #[derive(Default)]
-pub(super) struct Inbox<'env>(Mutex<Mail<'env>>);
+pub(super) struct SpawnQueue<'env>(Mutex<Pending<'env>>);
 
 #[derive(Default)]
-struct Mail<'env> {
+struct Pending<'env> {
     children: Vec<BoxFuture<'env, ()>>,
     waker: Option<Waker>,
     is_closed: bool,
 }
 
-impl<'env> Inbox<'env> {
+impl<'env> SpawnQueue<'env> {
     /// Drops the child instead, if the executor is gone.
-    pub(super) fn post(&self, child: impl Future<Output = ()> + Send + 'env) {
-        let child = Box::pin(within_budget(child));
-        let mut mail = self.0.lock();
-        if !mail.is_closed {
-            mail.children.push(child);
+    pub(super) fn push(&self, child: impl Future<Output = ()> + Send + 'env) {
+        let child = Box::pin(Budgeted {
+            future: child,
+            has_yielded: false,
+        });
+        let mut pending = self.0.lock();
+        if !pending.is_closed {
+            pending.children.push(child);
         }
-        let waker = mail.waker.take();
-        drop(mail);
+        let waker = pending.waker.take();
+        drop(pending);
         waker.into_iter().for_each(Waker::wake);
     }
 
     fn collect(&self, waker: &Waker) -> Vec<BoxFuture<'env, ()>> {
         let waker = waker.clone();
-        let mut mail = self.0.lock();
-        let old_waker = mail.waker.replace(waker);
-        let children = std::mem::take(&mut mail.children);
-        drop(mail);
+        let mut pending = self.0.lock();
+        let old_waker = pending.waker.replace(waker);
+        let children = std::mem::take(&mut pending.children);
+        drop(pending);
         drop(old_waker);
         children
     }
 
     fn close(&self) {
-        let closed = Mail {
+        let closed = Pending {
             is_closed: true,
-            ..Mail::default()
+            ..Pending::default()
         };
-        let mail = std::mem::replace(&mut *self.0.lock(), closed);
-        drop(mail);
+        let pending = std::mem::replace(&mut *self.0.lock(), closed);
+        drop(pending);
     }
 }
 
-/// Once a tokio task's budget is spent, all its children would be polled in vain, which is
-/// quadratic. Waking itself ends the round instead. Never twice in a row, as the budget of a task
-/// that blocks on another executor does not come back.
-async fn within_budget(child: impl Future<Output = ()>) {
-    let mut child = pin!(child);
-    let mut has_stepped_aside = false;
-    poll_fn(|cx| {
-        has_stepped_aside = !has_stepped_aside && !coop::has_budget_remaining();
-        if has_stepped_aside {
+/// A child that yields without being polled if its tokio task has no budget left.
+///
+/// Otherwise every child would be polled in vain, which takes quadratic time. A child that wakes
+/// itself makes `FuturesUnordered` yield instead. It never does so twice in a row, since the budget
+/// of a task that blocks on another executor does not come back.
+#[pin_project]
+struct Budgeted<F> {
+    #[pin]
+    future: F,
+    has_yielded: bool,
+}
+
+impl<F: Future> Future for Budgeted<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        *this.has_yielded = !*this.has_yielded && !coop::has_budget_remaining();
+        if *this.has_yielded {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        child.as_mut().poll(cx)
-    })
-    .await;
+        this.future.poll(cx)
+    }
 }
 
 /// Dropping it drops every child.
 pub(super) struct Executor<'env> {
-    borrowing: Arc<Inbox<'env>>,
-    owning: Arc<Inbox<'static>>,
+    borrowing: Arc<SpawnQueue<'env>>,
+    owning: Arc<SpawnQueue<'static>>,
     children: FuturesUnordered<BoxFuture<'env, ()>>,
 }
 
 impl<'env> Executor<'env> {
-    pub(super) fn new(borrowing: Arc<Inbox<'env>>, owning: Arc<Inbox<'static>>) -> Self {
+    pub(super) fn new(borrowing: Arc<SpawnQueue<'env>>, owning: Arc<SpawnQueue<'static>>) -> Self {
         Self {
             borrowing,
             owning,
@@ -107,7 +119,7 @@ impl<'env> Executor<'env> {
 
 impl Drop for Executor<'_> {
     fn drop(&mut self) {
-        // A child in an inbox may own a handle to that inbox.
+        // A child in a queue may own a handle to that same queue.
         if !crate::sys::is_forked() {
             self.borrowing.close();
             self.owning.close();

@@ -3,19 +3,19 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::plan::{Kind, Newcomer, Prepared};
-use super::token::Member;
+use super::scheduler::NodeRef;
+use super::task_graph::{Kind, NewNode, Prepared};
 use super::{Scope, Token};
 use crate::completion::{Completion, Event};
 use crate::error::{Error, Result};
 
 /// Holds back the children that come [after](Scope::after) it, until it is released.
 ///
-/// Those children, and all that come after them, count as called at the release. Until then, other
-/// calls on their buffers go first.
+/// Those children, and all that come after them, take their place in their buffers' order at the
+/// release. Until then, other calls on the same buffers go first.
 ///
-/// They fail with [`Error::Unreleased`] if it is dropped instead, or if its scope ends first: that
-/// is, the body has returned, and every child that is left waits for a latch.
+/// They fail with [`Error::Unreleased`] if the latch is dropped without being released. They also
+/// do if the scope's body has returned, and every child that is left waits for a latch.
 ///
 /// ```
 /// # futures::executor::block_on(async {
@@ -41,19 +41,19 @@ impl<E> Scope<'_, E> {
     pub fn latch(&self) -> Latch {
         let completion = Arc::new(Completion::new(None));
         let prepare = || Prepared::on_host(&completion, None);
-        let member = self
-            .home
-            .admit(Newcomer::new(Kind::Latch), &[], prepare, None)
+        let node = self
+            .state
+            .add(NewNode::new(Kind::Latch), &[], prepare, None)
             .inspect_err(|refusal| completion.finish(Err(refusal.clone())));
-        Latch(Token::new(Event::new(completion), member.ok()))
+        Latch(Token::new(Event::new(completion), node.ok()))
     }
 }
 
 impl Latch {
-    /// Lets its children go. When this returns, those device children that come after no other
-    /// latch have their places in their buffers' order.
+    /// Lets the children that wait for it start. When this returns, the device children among them
+    /// have their place in their buffers' order, unless they also wait for another latch.
     pub fn release(mut self) {
-        self.open(Ok(()));
+        self.end(Ok(()));
     }
 
     /// A token for its release.
@@ -61,16 +61,16 @@ impl Latch {
         self.0.clone()
     }
 
-    fn open(&mut self, result: Result<()>) {
-        if let Some(Member { tree, id }) = self.0.member.take() {
-            tree.change(|plan, agenda| plan.open_latch(id, result, agenda));
+    fn end(&mut self, result: Result<()>) {
+        if let Some(NodeRef { scheduler, id }) = self.0.node.take() {
+            scheduler.change(|graph, work| graph.end_latch(id, result, work));
         }
     }
 }
 
 impl Drop for Latch {
     fn drop(&mut self) {
-        self.open(Err(Error::Unreleased));
+        self.end(Err(Error::Unreleased));
     }
 }
 

@@ -1,31 +1,14 @@
-//! Opening a scope, on a device or within another.
+//! Opens a scope, on a device or within another scope.
 
-use std::future::poll_fn;
-use std::marker::PhantomData;
-use std::pin::{Pin, pin};
-use std::sync::Arc;
-
-use futures_util::FutureExt;
-use tokio::task::coop;
-
-use super::current::Frame;
-use super::executor::{Executor, Inbox};
-use super::home::Home;
-use super::options::DEFAULT_STREAMS;
-use super::plan::{Failure, Group, Kind, Newcomer, Prepared, Signals};
-use super::pool::StreamPool;
-use super::running::{Body, Running};
-use super::spawn::stoppable;
-use super::stop::Halt;
-use super::token::Member;
-use super::tree::Tree;
-use super::{Child, Defaults, Scope, ScopeOptions};
-use crate::backend::Priority;
-use crate::completion::{Completion, Event, Slot};
+use super::handle::Defaults;
+use super::options::ScopeOptions;
+use super::root::run;
+use super::state::ScopeState;
+use super::stream_pool::StreamPool;
+use super::task_graph::{NewNode, Signals};
+use super::{Child, Scope};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::runtime::waits;
-use crate::stream::Terms;
 use crate::trace::CpuTask;
 
 impl Device {
@@ -34,10 +17,12 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// The first error of the body or of any child, whether or not that child was awaited. It
-    /// withdraws every child that has not started, and drops the body and the async children at
-    /// their next `await`, but for those that are [shielded](Scope::spawn_shielded) or have asked
-    /// for [`cancelled`](Scope::cancelled). It is returned when all that runs has finished.
+    /// The first error of the body or of any child, whether or not that child was awaited.
+    ///
+    /// That error withdraws every child that has not started, and drops the body and the async
+    /// children at their next `await`. It does not drop those that are
+    /// [shielded](Scope::spawn_shielded) or have called [`cancelled`](Scope::cancelled). The scope
+    /// returns the error once everything that is still running has finished.
     ///
     /// # Panics
     ///
@@ -72,12 +57,7 @@ impl Device {
         B: FnOnce(Scope<'env>) -> F,
         F: Future<Output = Result<T>>,
     {
-        run(
-            Defaults::on(self),
-            ScopeOptions::new(),
-            CpuTask::scope(&body, self.id()),
-            body,
-        )
+        self.try_scope_with(ScopeOptions::new(), body)
     }
 
     /// A [`scope`](Self::scope) with options.
@@ -115,12 +95,7 @@ impl Device {
         B: FnOnce(Scope<'env>) -> F,
         F: Future<Output = Result<T>>,
     {
-        run(
-            Defaults::on(self),
-            options,
-            CpuTask::scope(&body, self.id()),
-            body,
-        )
+        self.try_scope_with(options, body)
     }
 
     /// A [`scope`](Self::scope) whose body and CPU children fail with an error type of your own.
@@ -157,12 +132,7 @@ impl Device {
         B: FnOnce(Scope<'env, E>) -> F,
         F: Future<Output = Result<T, E>>,
     {
-        run(
-            Defaults::on(self),
-            ScopeOptions::new(),
-            CpuTask::scope(&body, self.id()),
-            body,
-        )
+        self.try_scope_with(ScopeOptions::new(), body)
     }
 
     /// A [`try_scope`](Self::try_scope) with options, as in [`scope_with`](Self::scope_with).
@@ -198,21 +168,17 @@ impl Device {
         B: FnOnce(Scope<'env, E>) -> F,
         F: Future<Output = Result<T, E>>,
     {
-        run(
-            Defaults::on(self),
-            options,
-            CpuTask::scope(&body, self.id()),
-            body,
-        )
+        let trace = CpuTask::scope(&body, self.id());
+        run(Defaults::on(self), options, trace, body)
     }
 }
 
 impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
-    /// Adds a scope as a child, which has finished when all within it has. Its handle starts with
-    /// this one's device, priority, timing and permits.
+    /// Adds a scope as a child, which finishes when everything in it has. Its handle starts with
+    /// this handle's device, priority, timing and permits.
     ///
-    /// Its errors are this scope's too. To keep them apart, or to lend children a child's own
-    /// variables, await a [`Device::scope`] within that child instead.
+    /// An error in it fails this scope too. To keep its errors separate, or to let its children
+    /// borrow a child's local variables, await a [`Device::scope`] within that child instead.
     ///
     /// # Errors
     ///
@@ -287,139 +253,18 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
         if let Err(error) = options.check() {
             return self.refuse(error);
         }
-        let (newcomer, signals) = new_scope(&options);
-        let streams = (options.streams).map_or_else(|| self.home.streams.clone(), StreamPool::new);
-        let (inbox, defaults) = (self.inbox.clone(), self.defaults.clone());
+        let signals = Signals::new();
+        let new = NewNode::scope(&options, signals.clone());
+        let streams = (options.streams).map_or_else(|| self.state.streams.clone(), StreamPool::new);
+        let (spawn_queue, defaults) = (self.spawn_queue.clone(), self.defaults.clone());
         let trace = CpuTask::scope(&body, self.device().id());
-        self.add_future(newcomer, trace, move |running| {
-            let home = Home {
-                scope: running.member(),
+        self.add_future(new, trace, move |running| {
+            let state = ScopeState {
+                scope: running.node(),
                 signals,
                 streams,
             };
-            async move { body(Scope::new(home, inbox, defaults)).await }
+            async move { body(Scope::new(state, spawn_queue, defaults)).await }
         })
-    }
-
-    fn new(home: Home, inbox: Arc<Inbox<'env>>, defaults: Arc<Defaults>) -> Self {
-        Self {
-            home: Arc::new(home),
-            inbox,
-            defaults,
-            after: Vec::new(),
-            error: PhantomData,
-        }
-    }
-}
-
-impl Defaults {
-    fn on(device: &Device) -> Self {
-        Self {
-            device: device.clone(),
-            priority: Priority::Normal,
-            terms: Terms::inherited(),
-        }
-    }
-}
-
-fn new_scope(options: &ScopeOptions) -> (Newcomer, Arc<Signals>) {
-    let (mut newcomer, signals) = (Newcomer::new(Kind::Host), Signals::new());
-    newcomer.group = Some(Group::new(options, signals.clone()));
-    (newcomer, signals)
-}
-
-async fn run<'env, T, E, F>(
-    defaults: Defaults,
-    options: ScopeOptions,
-    mut trace: CpuTask,
-    body: impl FnOnce(Scope<'env, E>) -> F,
-) -> Result<T, E>
-where
-    E: From<Error> + Send + 'static,
-    F: Future<Output = Result<T, E>>,
-{
-    // Else a future that opens one shielded scope after another would never be stopped.
-    let opener = Frame::current().and_then(|frame| frame.stop);
-    while opener
-        .as_ref()
-        .is_some_and(|stop| stop.is_due(Halt::Failure))
-    {
-        tokio::task::yield_now().await;
-    }
-    trace.begin();
-    options.check()?;
-    let (newcomer, signals) = new_scope(&options);
-    let (newcomer, stop) = stoppable(newcomer);
-    let tree = Tree::new(defaults.device.0.group.unreported.clone());
-    let completion = Arc::new(Completion::new(None));
-    let prepare = || Prepared::on_host(&completion, None);
-    let admitted = (tree.session()?)
-        .change(|plan, agenda| plan.admit(None, newcomer, &mut [], prepare, || false, agenda));
-    let running = Running::new(tree.clone(), admitted?.id, completion.clone());
-    let root = running.member();
-
-    let inbox = Arc::<Inbox<'env>>::default();
-    let mut executor = Executor::new(inbox.clone(), tree.inbox.clone());
-    let home = Home {
-        scope: root.clone(),
-        signals,
-        streams: StreamPool::new(options.streams.unwrap_or(DEFAULT_STREAMS)),
-    };
-    let scope = Scope::new(home, inbox, Arc::new(defaults));
-    let value = Arc::<Slot<T>>::default();
-    let body = Body {
-        code: async move { body(scope).await },
-        value: value.clone(),
-        is_timed: false,
-        trace: CpuTask::default(),
-    };
-    let mut body = pin!(body.poll_as(stop, running).fuse());
-    // Dropped first, so that nothing starts while the body and the children are being dropped.
-    let _cancel = CancelOnDrop {
-        root,
-        end: completion.clone(),
-    };
-
-    let mut end = Event::new(completion);
-    let mut are_children_first = false;
-    let ended = poll_fn(|cx| {
-        // All share one task's budget. A body that spends it goes second the next time.
-        if are_children_first {
-            executor.poll(cx);
-        }
-        let _: std::task::Poll<()> = trace.run(|| body.as_mut().poll(cx));
-        are_children_first = !are_children_first && !coop::has_budget_remaining();
-        executor.poll(cx);
-        Pin::new(&mut end).poll(cx)
-    });
-    let outcome = ended.await;
-    trace.end(&outcome);
-    crate::sys::check_not_forked()?;
-    match tree.take_failure() {
-        Some(Failure::Panic(panic)) => std::panic::resume_unwind(panic),
-        Some(Failure::User(error)) => Err(*error
-            .downcast()
-            .expect("handles have the root's error type")),
-        Some(Failure::Library(error)) => Err(error.into()),
-        None => Ok(outcome.and_then(|()| value.lock().take().ok_or(Error::Cancelled))?),
-    }
-}
-
-struct CancelOnDrop {
-    root: Member,
-    end: Arc<Completion>,
-}
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.root.cancel();
-        waits::detach(&self.end);
-        if let Some(stop) = Frame::current().and_then(|frame| frame.stop) {
-            stop.adopt(&self.end);
-        }
-        // A scope that has returned has taken its failure.
-        if let Ok(Some(error)) = self.root.tree.inspect(|plan| plan.library_failure()) {
-            self.root.tree.unreported.report(error);
-        }
     }
 }

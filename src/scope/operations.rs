@@ -2,8 +2,8 @@
 
 use bytemuck::Pod;
 
-use super::device_child::Operation;
-use super::pool::Nature;
+use super::device_child::DeviceChild;
+use super::stream_pool::StreamClass;
 use super::{Child, Scope};
 use crate::completion::Op;
 use crate::graph::{Downloads, Graph, PreparedReplay};
@@ -246,7 +246,7 @@ fn keep<T>(slice: &DeviceSlice<T>, mode: Mode) -> Use {
     Use::new(slice.region(), mode)
 }
 
-impl Operation for PreparedLaunch {
+impl DeviceChild for PreparedLaunch {
     type Output = ();
 
     fn name(&self) -> String {
@@ -262,7 +262,7 @@ impl Operation for PreparedLaunch {
     }
 }
 
-impl Operation for PreparedCall {
+impl DeviceChild for PreparedCall {
     type Output = ();
 
     fn name(&self) -> String {
@@ -277,16 +277,16 @@ impl Operation for PreparedCall {
         stream.call_prepared(self)
     }
 
-    fn nature(&self) -> Nature {
+    fn class(&self) -> StreamClass {
         if self.is_on_host() {
-            Nature::Hosted
+            StreamClass::Host
         } else {
-            Nature::Plain
+            StreamClass::Device
         }
     }
 }
 
-impl Operation for PreparedParent {
+impl DeviceChild for PreparedParent {
     type Output = ();
 
     fn name(&self) -> String {
@@ -301,12 +301,12 @@ impl Operation for PreparedParent {
         stream.launch_prepared_parent(self)
     }
 
-    fn nature(&self) -> Nature {
-        Nature::Hosted
+    fn class(&self) -> StreamClass {
+        StreamClass::Host
     }
 }
 
-impl Operation for PreparedReplay {
+impl DeviceChild for PreparedReplay {
     type Output = Downloads;
 
     fn name(&self) -> String {
@@ -322,7 +322,7 @@ impl Operation for PreparedReplay {
     }
 }
 
-impl Operation for PreparedTask {
+impl DeviceChild for PreparedTask {
     type Output = ();
 
     fn name(&self) -> String {
@@ -337,12 +337,12 @@ impl Operation for PreparedTask {
         stream.submit_prepared(&self)
     }
 
-    fn nature(&self) -> Nature {
-        Nature::Fused
+    fn class(&self) -> StreamClass {
+        StreamClass::Task
     }
 }
 
-impl Operation for PreparedGroup {
+impl DeviceChild for PreparedGroup {
     type Output = ();
 
     fn name(&self) -> String {
@@ -358,7 +358,7 @@ impl Operation for PreparedGroup {
     }
 }
 
-impl<T: Pod, H: HostBuffer<T>> Operation for Upload<T, H> {
+impl<T: Pod, H: HostBuffer<T>> DeviceChild for Upload<T, H> {
     type Output = Self;
 
     fn name(&self) -> String {
@@ -384,7 +384,7 @@ struct Call<F, const N: usize> {
     call: F,
 }
 
-impl<T, F, const N: usize> Operation for Call<F, N>
+impl<T, F, const N: usize> DeviceChild for Call<F, N>
 where
     T: Send + 'static,
     F: FnOnce(&Stream, &mut [Use; N]) -> Op<T> + Send + 'static,
@@ -410,7 +410,7 @@ struct HostCopy<H> {
     copy: fn(&Stream, &mut Use, H) -> Op<H>,
 }
 
-impl<H: Send + 'static> Operation for HostCopy<H> {
+impl<H: Send + 'static> DeviceChild for HostCopy<H> {
     type Output = H;
 
     fn name(&self) -> String {

@@ -38,8 +38,9 @@ impl ScopeOptions {
 
     /// Makes each child come [after](crate::Scope::after) the one that was added before it.
     ///
-    /// What a child adds comes after that child too, so awaiting it is an
-    /// [`Error::Cycle`]. For steps within a child, use a [nested scope](crate::Scope::scope).
+    /// If a child adds another child, the new one comes after it too. So the first child gets
+    /// [`Error::Cycle`] if it awaits the new one. For steps within a child, use a
+    /// [nested scope](crate::Scope::scope).
     pub fn ordered(mut self) -> Self {
         self.is_ordered = true;
         self
@@ -48,22 +49,24 @@ impl ScopeOptions {
     /// Makes [`Scope::ready`](crate::Scope::ready) wait while this many children are unfinished.
     /// A nested scope counts as one.
     ///
-    /// Even without `ready`, no more CPU children and nested scopes than this run at once; the
-    /// others wait their turn. Device children are never held back, as their order is that of the
-    /// calls.
+    /// The limit also works like a semaphore, even without `ready`: a CPU child or a nested scope
+    /// needs one of this many permits in order to run. Device children need none, since they must
+    /// keep the order of the calls.
     ///
-    /// A child keeps its turn while it waits, so one that waits for a sibling, say on a channel, may
-    /// wait for ever. There are two exceptions, which can take a scope over its limit. Once a child has
-    /// awaited a sibling or `ready`, the children that it adds share its turn, one at a time. And a
-    /// nested scope gives up its turn once a child of it comes after a latch, scope or unstarted
-    /// child outside it.
+    /// A child keeps its permit while it waits. So a child that waits for a sibling, say on a
+    /// channel, can deadlock. There are two exceptions, which can take a scope over its limit:
+    ///
+    /// - Once a child has awaited a sibling or `ready`, the children that it adds can run on its
+    ///   permit, one at a time.
+    /// - A nested scope releases its permit once one of its children comes after a latch, a scope
+    ///   or an unstarted child outside it.
     pub fn limit(mut self, children: usize) -> Self {
         self.limit = Some(children);
         self
     }
 
-    /// How many streams its children are spread over, for each device and priority. The default
-    /// is 8, and for a nested scope to share its parent's.
+    /// Sets how many streams its children are spread over, for each device and priority. The
+    /// default is 8. By default, a nested scope shares its parent's streams.
     pub fn streams(mut self, streams: usize) -> Self {
         self.streams = Some(streams);
         self

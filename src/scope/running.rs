@@ -1,61 +1,57 @@
-//! A host child from its start to its end.
+//! Runs a body or a CPU child, and reports its end.
 
 use std::any::Any;
-use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use pin_project::pin_project;
 
-use super::current::Frame;
-use super::plan::{Failure, Id};
-use super::stop::Stop;
-use super::token::Member;
-use super::tree::{Session, Tree};
+use super::current::{self, Frame};
+use super::scheduler::{NodeRef, Scheduler, Update, ignoring_panic};
+use super::stop::{StopSignal, Stoppable};
+use super::task_graph::{Failure, NodeId};
 use crate::completion::{Completion, Slot, when_all_done};
 use crate::error::Error;
 use crate::runtime::waits;
 use crate::trace::CpuTask;
 
-/// What a child's code came to. `Ok(None)` is a future that was stopped.
+/// How a child's code ended. `Ok(None)` is a future that was stopped.
 type Ending<T, E> = std::thread::Result<Option<Result<T, E>>>;
 
-/// The duty to report a child's end. Dropping it does, as a cancellation unless told otherwise.
-/// Drop the child's code first: its scope may end at once.
+/// A child that has been started. Dropping this reports the child's end, as cancelled unless a
+/// result was recorded. Drop the child's code first, since its scope may then end at once.
 pub(super) struct Running {
-    tree: Arc<Tree>,
-    id: Id,
+    scheduler: Arc<Scheduler>,
+    id: NodeId,
     completion: Arc<Completion>,
     started: Option<Instant>,
     result: Result<(), Error>,
     cause: Option<Failure>,
-    /// The tree had not failed when the child's code last began to run.
-    was_sound: bool,
+    /// The scope had not failed when the child's code last began to run.
+    began_before_failure: bool,
     trace: CpuTask,
 }
 
 impl Running {
-    pub(super) fn new(tree: Arc<Tree>, id: Id, completion: Arc<Completion>) -> Self {
+    pub(super) fn new(scheduler: Arc<Scheduler>, id: NodeId, completion: Arc<Completion>) -> Self {
         Self {
-            tree,
+            scheduler,
             id,
             completion,
             started: None,
             result: Err(Error::Cancelled),
             cause: None,
-            was_sound: false,
+            began_before_failure: false,
             trace: CpuTask::default(),
         }
     }
 
-    pub(super) fn member(&self) -> Member {
-        Member {
-            tree: self.tree.clone(),
-            id: self.id,
-        }
+    pub(super) fn node(&self) -> NodeRef {
+        self.scheduler.node(self.id)
     }
 
     /// Returns false if the child has been withdrawn.
@@ -71,20 +67,21 @@ impl Running {
 
     fn run<R>(
         &mut self,
-        stop: Option<&Arc<Stop>>,
+        stop: Option<&Arc<StopSignal>>,
         code: impl FnOnce() -> R,
     ) -> std::thread::Result<R> {
-        self.was_sound = !self.tree.has_failed();
+        self.began_before_failure = !self.scheduler.has_failed();
         let frame = Frame {
-            tree: Arc::downgrade(&self.tree),
+            scheduler: self.scheduler.id,
             id: self.id,
             stop: stop.cloned(),
         };
         let code = || catch_unwind(AssertUnwindSafe(|| self.trace.run(code)));
-        frame.enter(|| waits::run_as(&self.completion, code))
+        let enclosing = self.scheduler.enclosing.clone();
+        current::enter(frame, enclosing, || waits::run_as(&self.completion, code))
     }
 
-    fn note<T, E: Any + Send>(&mut self, ending: Ending<T, E>, value: Arc<Slot<T>>) {
+    fn record<T, E: Any + Send>(&mut self, ending: Ending<T, E>, value: Arc<Slot<T>>) {
         match ending {
             Ok(None) => {}
             Ok(Some(Ok(result))) => {
@@ -92,7 +89,7 @@ impl Running {
                 self.result = Ok(());
                 // This drops the value too, if its handle is gone.
                 if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(value))) {
-                    self.note_panic(panic);
+                    self.record_panic(panic);
                 }
             }
             Ok(Some(Err(error))) => match (&error as &dyn Any).downcast_ref::<Error>() {
@@ -105,7 +102,7 @@ impl Running {
                     self.cause = Some(Failure::User(Box::new(error)));
                 }
             },
-            Err(panic) => self.note_panic(panic),
+            Err(panic) => self.record_panic(panic),
         }
     }
 
@@ -120,58 +117,58 @@ impl Running {
         }
     }
 
-    fn note_panic(&mut self, panic: Box<dyn Any + Send>) {
+    fn record_panic(&mut self, panic: Box<dyn Any + Send>) {
         self.result = Err(Error::ChildFailed);
         self.cause = Some(Failure::Panic(panic));
     }
 
-    /// Leaves in `cause` whichever failure the tree has no use for.
-    fn report_failure(&mut self, error: Error, session: &mut Session<'_>) {
+    /// Leaves in `cause` the failure that the scope will not return, so that it is dropped later.
+    fn report_failure(&mut self, error: Error, update: &mut Update<'_>) {
         let (id, cause) = (self.id, &mut self.cause);
-        let lost = session.change(|plan, agenda| {
+        let lost = update.change(|graph, work| {
             let is_panic = matches!(cause, Some(Failure::Panic(_)));
-            let lost = (plan.has_outlived_its_scope(id) && !is_panic).then(|| error.clone());
-            plan.blame(id, error, cause, agenda);
-            // A child that fails drops its latches first, and that must not hide why.
-            let outranks = match (&*cause, &*plan.failure()) {
+            let lost = (graph.has_outlived_its_scope(id) && !is_panic).then(|| error.clone());
+            graph.fail(id, error, cause, work);
+            // A panic replaces any other failure. So does an error that came before `Unreleased`:
+            // a child that fails drops its latches first, and that must not hide its error.
+            let replaces_first = match (&*cause, &graph.failure) {
                 (_, Some(Failure::Panic(_))) => false,
                 (None | Some(Failure::Library(Error::Cancelled)), _) => false,
                 (Some(Failure::Panic(_)), _) => true,
-                (_, Some(Failure::Library(Error::Unreleased))) => self.was_sound,
+                (_, Some(Failure::Library(Error::Unreleased))) => self.began_before_failure,
                 _ => false,
             };
-            if outranks {
-                std::mem::swap(plan.failure(), cause);
+            if replaces_first {
+                std::mem::swap(&mut graph.failure, cause);
             }
-            if matches!(plan.failure(), Some(Failure::Panic(_))) {
-                plan.cancel_all(agenda);
+            if matches!(graph.failure, Some(Failure::Panic(_))) {
+                graph.cancel_all(work);
             }
             lost
         });
         lost.into_iter()
-            .for_each(|error| self.tree.unreported.report(error));
+            .for_each(|error| self.scheduler.unreported.report(error));
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        // The hook reports a subscriber's panic.
-        drop(catch_unwind(AssertUnwindSafe(|| self.end_trace())));
-        // One session, so that a future that awaits this child has its error before it is stopped.
-        let tree = self.tree.clone();
-        let Ok(mut session) = tree.session() else {
+        ignoring_panic(|| self.end_trace());
+        // One update, so that a future that awaits this child has its error before it is stopped.
+        let scheduler = self.scheduler.clone();
+        let Ok(mut update) = scheduler.update() else {
             return;
         };
         if let Err(error) = self.result.clone() {
-            self.report_failure(error, &mut session);
-            // It is the user's, and so goes before the scope can end. The hook reports a panic.
-            drop(catch_unwind(AssertUnwindSafe(|| self.cause = None)));
+            self.report_failure(error, &mut update);
+            // The user's error must be dropped before the scope can end.
+            ignoring_panic(|| self.cause = None);
         }
-        session.change(|plan, agenda| {
+        update.change(|graph, work| {
             if let Some(started) = self.started {
-                plan.note_start(self.id, started);
+                graph.note_start(self.id, started);
             }
-            plan.finish(self.id, Ok(()), agenda);
+            graph.finish(self.id, Ok(()), work);
         });
     }
 }
@@ -201,7 +198,7 @@ where
     E: Any + Send,
 {
     /// Polls the future until it ends or is stopped.
-    pub(super) async fn poll_as(self, stop: Arc<Stop>, mut running: Running) {
+    pub(super) async fn poll_as(self, stop: Arc<StopSignal>, mut running: Running) {
         let Self {
             code,
             value,
@@ -209,20 +206,22 @@ where
             trace,
         } = self;
         let may_begin = running.begin(is_timed, trace);
-        // In a block of its own, so that a panic in its destructor is caught too.
-        let mut code = pin!(async {
-            let code = stop.run(code);
+        // The block drops the code within a poll, so a panic in its destructor is caught too.
+        let future = async {
+            let code = Stoppable {
+                signal: &stop,
+                future: code,
+            };
             if may_begin { code.await } else { None }
-        });
-        let ending = poll_fn(
-            |cx| match running.run(Some(&stop), || code.as_mut().poll(cx)) {
-                Ok(poll) => poll.map(Ok),
-                Err(panic) => Poll::Ready(Err(panic)),
-            },
-        );
-        let ending = ending.await;
-        running.note(ending, value);
-        // Their closures and device work count as this child's, whatever becomes of its future.
+        };
+        let ending = AsChild {
+            running: &mut running,
+            stop: &stop,
+            future,
+        }
+        .await;
+        running.record(ending, value);
+        // The child has not ended until the closures and device work of its inner scopes have.
         let inner_scopes = stop.take_dropped_scopes();
         if !inner_scopes.is_empty() {
             let running = Mutex::new(running);
@@ -239,6 +238,27 @@ where
     pub(super) fn call_as(self, mut running: Running) {
         let may_begin = running.begin(self.is_timed, self.trace);
         let ending = running.run(None, || may_begin.then(self.code));
-        running.note(ending, self.value);
+        running.record(ending, self.value);
+    }
+}
+
+/// Makes a child the current task while its future is polled, and catches that future's panic.
+#[pin_project]
+struct AsChild<'a, F> {
+    running: &'a mut Running,
+    stop: &'a Arc<StopSignal>,
+    #[pin]
+    future: F,
+}
+
+impl<F: Future> Future for AsChild<'_, F> {
+    type Output = std::thread::Result<F::Output>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        match this.running.run(Some(this.stop), || this.future.poll(cx)) {
+            Ok(poll) => poll.map(Ok),
+            Err(panic) => Poll::Ready(Err(panic)),
+        }
     }
 }

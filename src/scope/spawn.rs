@@ -5,22 +5,22 @@ use std::time::Instant;
 
 use tokio::runtime::Handle;
 
-use super::home::refused;
-use super::plan::{Kind, Newcomer, Prepared, Start};
 use super::running::{Body, Running};
-use super::stop::Stop;
+use super::state::refused;
+use super::stop::Shield;
+use super::task_graph::{Kind, NewNode, Prepared, Start};
 use super::{Child, Scope};
 use crate::completion::{Completion, Op, Promise, Slot, Value};
 use crate::error::Error;
 use crate::sys::Workers;
 use crate::trace::CpuTask;
 
-/// As many as tokio's blocking pool has, which is used where there is one.
+/// Used outside a tokio runtime. It has as many threads as tokio's blocking pool.
 static BLOCKING: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-blocking", 512));
 
 impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
-    /// Adds a future, which may borrow from outside the scope. It is polled within the outermost
-    /// scope's future, beside the body and the other such children but not in parallel with them.
+    /// Adds a future, which may borrow from outside the scope. The outermost scope's future polls
+    /// it, so it runs concurrently with the body and other such children, but not in parallel.
     ///
     /// # Errors
     ///
@@ -52,7 +52,7 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
         future: impl Future<Output = Result<T, E>> + Send + 'env,
     ) -> Child<T> {
         let trace = CpuTask::child(&future);
-        self.add_future(Newcomer::new(Kind::Host), trace, |_| future)
+        self.add_future(NewNode::new(Kind::Host), trace, |_| future)
     }
 
     /// Like [`spawn`](Self::spawn), for work that must finish: the scope's failure or cancellation
@@ -67,8 +67,8 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
     ///
     /// # Cancelling
     ///
-    /// Its own [`Child::cancel`] drops it. So does dropping the outermost scope's future, which it
-    /// runs within.
+    /// Its own [`Child::cancel`] drops it. So does dropping the outermost scope's future, since
+    /// that is what polls it.
     ///
     /// # Examples
     ///
@@ -91,10 +91,12 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
         &self,
         future: impl Future<Output = Result<T, E>> + Send + 'env,
     ) -> Child<T> {
-        let mut newcomer = Newcomer::new(Kind::Host);
-        newcomer.is_shielded = true;
-        let shields = self.home.scope.tree.shield_enclosing();
-        self.add_future(newcomer, CpuTask::child(&future), |_| async move {
+        let mut new = NewNode::new(Kind::Host);
+        new.is_shielded = true;
+        // Dropping a future that this scope was opened in would drop the child too.
+        let enclosing = self.state.scope.scheduler.enclosing.iter();
+        let shields = Vec::from_iter(enclosing.flat_map(|frame| &frame.stop).map(Shield::over));
+        self.add_future(new, CpuTask::child(&future), |_| async move {
             let _shields = shields;
             future.await
         })
@@ -131,9 +133,10 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
         let Ok(runtime) = Handle::try_current() else {
             return self.refuse(Error::NoRuntime);
         };
-        let (newcomer, stop) = stoppable(Newcomer::new(Kind::Host));
+        let mut new = NewNode::new(Kind::Host);
+        let stop = new.add_stop_signal();
         let (body, value) = self.body(CpuTask::child(&future), future);
-        self.add_host(newcomer, value, move |running| {
+        self.add_host(new, value, move |running| {
             runtime.spawn(body.poll_as(stop, running));
         })
     }
@@ -147,7 +150,8 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
     ///
     /// # Cancelling
     ///
-    /// Once it has started, it runs to its end. A long one can ask [`is_cancelled`](Self::is_cancelled).
+    /// Once it has started, it runs to its end. A long closure can check
+    /// [`is_cancelled`](Self::is_cancelled).
     ///
     /// # Examples
     ///
@@ -168,7 +172,7 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
     ) -> Child<T> {
         let runtime = Handle::try_current().ok();
         let (body, value) = self.body(CpuTask::child(&closure), closure);
-        self.add_host(Newcomer::new(Kind::Host), value, move |running| {
+        self.add_host(NewNode::new(Kind::Host), value, move |running| {
             let call = move || body.call_as(running);
             match runtime {
                 Some(runtime) => drop(runtime.spawn_blocking(call)),
@@ -178,8 +182,8 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
     }
 
     /// A handle whose children also come after `future`. The scope polls it, and drops it if the
-    /// scope fails, is cancelled or has no child left. For a future that can fail, come [`after`](Self::after) its
-    /// [`spawn`](Self::spawn).
+    /// scope fails, is cancelled or has no child left. If the future can fail,
+    /// [`spawn`](Self::spawn) it and pass its handle to [`after`](Self::after) instead.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> async_hip::Result<()> {
@@ -190,18 +194,18 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
     /// ```
     #[must_use]
     pub fn after_future(&self, future: impl Future<Output = ()> + Send + 'env) -> Self {
-        let newcomer = Newcomer::new(Kind::Condition);
-        let condition = self.add_future(newcomer, CpuTask::default(), |_| async move {
+        let new = NewNode::new(Kind::Condition);
+        let condition = self.add_future(new, CpuTask::default(), |_| async move {
             future.await;
             Ok(())
         });
         self.after(&condition)
     }
 
-    /// Adds a child whose future the tree's executor makes, and then polls.
+    /// Adds a child whose future is made and polled by the outermost scope's executor.
     pub(super) fn add_future<T, F>(
         &self,
-        newcomer: Newcomer,
+        mut new: NewNode,
         trace: CpuTask,
         make: impl FnOnce(&Running) -> F + Send + 'env,
     ) -> Child<T>
@@ -209,14 +213,14 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
         T: Send + 'env,
         F: Future<Output = Result<T, E>> + Send + 'env,
     {
-        let (newcomer, stop) = stoppable(newcomer);
+        let stop = new.add_stop_signal();
         let (body, value) = self.body(trace, make);
         let (promise, started) = Promise::new();
-        let child = self.add_host(newcomer, value, |running| promise.keep(|| Ok(running)));
+        let child = self.add_host(new, value, |running| promise.keep(|| Ok(running)));
         if crate::sys::is_forked() {
             return child;
         }
-        self.inbox.post(async move {
+        self.spawn_queue.push(async move {
             if let Ok(running) = started.await {
                 body.map(|make| make(&running)).poll_as(stop, running).await;
             }
@@ -237,23 +241,24 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
 
     fn add_host<T>(
         &self,
-        mut newcomer: Newcomer,
+        mut new: NewNode,
         value: Arc<Slot<T>>,
         start: impl FnOnce(Running) + Send + 'static,
     ) -> Child<T> {
-        newcomer.queued = self.defaults.terms.is_timed.then(Instant::now);
+        new.queued = self.defaults.terms.is_timed.then(Instant::now);
         let completion = Arc::new(Completion::new(None));
-        // A refused child's code must be dropped out here, not under the plan's lock.
+        // The graph stores this closure, so a strong reference would be a cycle.
+        let scheduler = Arc::downgrade(&self.state.scope.scheduler);
+        let start = move |id, completion| {
+            let scheduler = scheduler.upgrade().expect("the scheduler is the caller");
+            start(Running::new(scheduler, id, completion));
+        };
+        // A refused child's code must be dropped here, and not under the graph's lock.
         let mut start = Some(Start::Host(Box::new(start)));
         let prepare = || Prepared::on_host(&completion, start.take());
-        match self.home.admit(newcomer, &self.after, prepare, None) {
-            Ok(member) => Child::new(Op::new(Ok(completion), Value::Shared(value)), Some(member)),
+        match self.state.add(new, &self.after, prepare, None) {
+            Ok(node) => Child::new(Op::new(Ok(completion), Value::Shared(value)), Some(node)),
             Err(error) => Child::new(refused(self.device(), error, None), None),
         }
     }
-}
-
-pub(super) fn stoppable(mut newcomer: Newcomer) -> (Newcomer, Arc<Stop>) {
-    let stop = newcomer.stop.insert(Arc::default()).clone();
-    (newcomer, stop)
 }

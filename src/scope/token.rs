@@ -5,19 +5,20 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::plan::Id;
-use super::tree::Tree;
+use super::scheduler::NodeRef;
 use crate::completion::{Completion, Event, Op, Timing};
 use crate::error::Result;
 use crate::stream::Transfer;
 
-/// The end of a child, a nested scope, a latch or an operation, for [`Scope::after`](crate::Scope::after).
+/// The end of a child, a nested scope, a latch or an operation. Pass it to
+/// [`Scope::after`](crate::Scope::after) to make other children wait for that end.
 ///
-/// References to all of those convert into it. Keep one to state an edge, or read a timing, after
-/// the handle is gone. Awaiting it gives the error, if any. Dropping it changes nothing.
+/// A reference to any of those converts into a token. Keep a token to add an edge, or to read a
+/// timing, after the handle is gone. Awaiting it gives the error, if any. Dropping it changes
+/// nothing.
 ///
-/// Unlike an [`Event`], no stream can wait for it. A child may not have its place in any order
-/// yet, and could come to wait for that very stream.
+/// A stream can wait for an [`Event`], but not for a token. The token's child may not have been
+/// queued yet, and could later have to wait for that same stream.
 ///
 /// ```
 /// # futures::executor::block_on(async {
@@ -35,34 +36,20 @@ use crate::stream::Transfer;
 #[must_use = "a token does nothing unless it is awaited or a child comes after it"]
 pub struct Token {
     end: Event,
-    pub(super) member: Option<Member>,
+    pub(super) node: Option<NodeRef>,
 }
 
-/// A vertex of some tree's plan, which may be gone.
-#[derive(Clone)]
-pub(super) struct Member {
-    pub tree: Arc<Tree>,
-    pub id: Id,
-}
-
-impl Member {
-    pub(super) fn cancel(&self) {
-        self.tree
-            .change(|plan, agenda| plan.cancel(self.id, agenda));
-    }
-}
-
-/// For a handle of `awaited` that is about to be polled. This comes first, so that a seat is lent
-/// before the wait graph hears of the await.
-pub(super) fn note_wait(is_finished: bool, awaited: &Option<Member>) {
+/// Call this before a handle of `awaited` is polled, so that a permit is lent before the wait graph
+/// learns of the wait.
+pub(super) fn note_wait(is_finished: bool, awaited: &Option<NodeRef>) {
     if let (false, Some(awaited)) = (is_finished, awaited) {
-        awaited.tree.note_waiting(Some(awaited.id));
+        awaited.scheduler.note_waiting(Some(awaited.id));
     }
 }
 
 impl Token {
-    pub(super) fn new(end: Event, member: Option<Member>) -> Self {
-        Self { end, member }
+    pub(super) fn new(end: Event, node: Option<NodeRef>) -> Self {
+        Self { end, node }
     }
 
     pub(super) fn completion(&self) -> &Arc<Completion> {
@@ -85,7 +72,7 @@ impl Future for Token {
     type Output = Result<()>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        note_wait(self.is_finished(), &self.member);
+        note_wait(self.is_finished(), &self.node);
         Pin::new(&mut self.end).poll(cx)
     }
 }

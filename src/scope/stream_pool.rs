@@ -11,50 +11,50 @@ use crate::memory::Use;
 use crate::runtime::Family;
 use crate::stream::Stream;
 
-/// How far the search for a child's predecessors goes. They only make one stream the better choice.
+/// How far the search for a child's predecessors goes. They only guide the choice of a stream.
 const MOST_CONSIDERED: usize = 96;
 
 pub(super) struct StreamPool {
     width: usize,
-    /// That of the CPU task that opened the scope.
+    /// The family of the CPU task that opened the scope.
     family: Option<Arc<Family>>,
-    shelves: Mutex<Vec<Shelf>>,
+    sets: Mutex<Vec<StreamSet>>,
 }
 
 /// Where a child is to run.
 pub(super) struct Placement<'a> {
     pub device: &'a Device,
     pub priority: Priority,
-    pub nature: Nature,
+    pub class: StreamClass,
 }
 
-/// Each has streams of its own, so that it is never queued behind another.
+/// Each class has streams of its own, so that its work never waits behind another class's.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Nature {
-    Plain,
-    /// Work that the host carries out or holds back.
-    Hosted,
-    /// A task that waits for nothing but other tasks. They share one stream, and so their launches.
-    Fused,
+pub(crate) enum StreamClass {
+    Device,
+    /// Host steps, and work that waits for one.
+    Host,
+    /// A task that waits for nothing but other tasks. These share a stream, so they can be fused.
+    Task,
 }
 
-const NATURES: [Nature; 3] = [Nature::Plain, Nature::Hosted, Nature::Fused];
+const CLASSES: [StreamClass; 3] = [StreamClass::Device, StreamClass::Host, StreamClass::Task];
 
 /// The streams of one device and priority.
-struct Shelf {
+struct StreamSet {
     device: Device,
     priority: Priority,
-    /// By nature, the least recently used first.
-    streams: [Vec<Stream>; NATURES.len()],
+    /// By class, the least recently used first.
+    streams: [Vec<Stream>; CLASSES.len()],
 }
 
 impl StreamPool {
     pub(super) fn new(width: usize) -> Arc<Self> {
-        let shelves = Mutex::default();
+        let sets = Mutex::default();
         Arc::new(Self {
             width,
             family: Family::current(),
-            shelves,
+            sets,
         })
     }
 
@@ -76,40 +76,41 @@ impl StreamPool {
         if Family::current().is_some_and(|caller| !is_ours(&caller)) {
             return new_stream(device, priority);
         }
-        let shelves = &mut *self.shelves.lock();
-        let is_right = |s: &Shelf| Arc::ptr_eq(&s.device.0, &device.0) && s.priority == priority;
-        let shelf = shelves.iter().position(is_right).unwrap_or_else(|| {
-            shelves.push(Shelf {
+        let sets = &mut *self.sets.lock();
+        let is_right =
+            |s: &StreamSet| Arc::ptr_eq(&s.device.0, &device.0) && s.priority == priority;
+        let set = sets.iter().position(is_right).unwrap_or_else(|| {
+            sets.push(StreamSet {
                 device: device.clone(),
                 priority,
                 streams: Default::default(),
             });
-            shelves.len() - 1
+            sets.len() - 1
         });
 
-        let mut nature = placement.nature;
-        // Right behind what it needs anyway, a child waits for nothing more and saves a wait.
-        let mut behind = [None::<usize>; NATURES.len()];
+        let mut class = placement.class;
+        // Directly behind a predecessor, a child waits for nothing extra, and saves one event wait.
+        let mut behind = [None::<usize>; CLASSES.len()];
         let mut consider = |earlier: &Arc<Completion>| {
             if earlier.has_reached(Stage::Done) {
                 return;
             }
-            let found = shelves[shelf].find(earlier);
+            let found = sets[set].find(earlier);
             if let Some((list, index, 0)) = found {
                 let oldest = &mut behind[list as usize];
                 *oldest = Some(oldest.map_or(index, |other| other.min(index)));
             }
             let is_hosted =
-                |shelf: &Shelf| matches!(shelf.find(earlier), Some((Nature::Hosted, ..)));
+                |set: &StreamSet| matches!(set.find(earlier), Some((StreamClass::Host, ..)));
             let is_held_back = || {
                 !device.engine().runs(earlier)
-                    || !earlier.has_reached(Stage::Submitted) && shelves.iter().any(is_hosted)
+                    || !earlier.has_reached(Stage::Submitted) && sets.iter().any(is_hosted)
             };
-            nature = match (nature, found) {
-                (Nature::Hosted, _) | (_, Some((Nature::Fused, ..))) => nature,
-                (_, Some((Nature::Plain, ..))) => Nature::Plain,
-                _ if is_held_back() => Nature::Hosted,
-                _ => Nature::Plain,
+            class = match (class, found) {
+                (StreamClass::Host, _) | (_, Some((StreamClass::Task, ..))) => class,
+                (_, Some((StreamClass::Device, ..))) => StreamClass::Device,
+                _ if is_held_back() => StreamClass::Host,
+                _ => StreamClass::Device,
             };
         };
         for access in uses.iter().filter_map(Use::access) {
@@ -117,14 +118,14 @@ impl StreamPool {
         }
         stated.iter().for_each(consider);
 
-        let width = if nature == Nature::Fused {
+        let width = if class == StreamClass::Task {
             1
         } else {
             self.width
         };
-        let streams = &mut shelves[shelf].streams[nature as usize];
+        let streams = &mut sets[set].streams[class as usize];
         let load = |index: &usize| streams[*index].queue.pending();
-        let index = behind[nature as usize].or_else(|| {
+        let index = behind[class as usize].or_else(|| {
             let lightest = (0..streams.len()).min_by_key(load);
             lightest.filter(|index| load(index) == 0 || streams.len() == width)
         });
@@ -142,10 +143,10 @@ fn new_stream(device: &Device, priority: Priority) -> Stream {
     stream
 }
 
-impl Shelf {
-    /// The nature and index of the stream that has `operation`, and how many came after it there.
-    fn find(&self, operation: &Completion) -> Option<(Nature, usize, u64)> {
-        NATURES
+impl StreamSet {
+    /// The class and index of the stream that has `operation`, and how many came after it there.
+    fn find(&self, operation: &Completion) -> Option<(StreamClass, usize, u64)> {
+        CLASSES
             .into_iter()
             .zip(&self.streams)
             .find_map(|(list, streams)| {
