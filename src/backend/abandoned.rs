@@ -1,6 +1,7 @@
-//! Memory that a failed device may still be copying to or from, and that is never used again.
+//! Memory that a failed device may still be copying to or from. It is never reused.
 //!
-//! It may belong to a pool of another device, which goes on working.
+//! The list is global, since the memory may belong to the pool of another device that goes on
+//! working.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,11 +13,11 @@ use parking_lot::Mutex;
 use super::RawCopy;
 
 static IS_ANY: AtomicBool = AtomicBool::new(false);
-/// Where each side of those copies starts, and whether it is written. All backends' addresses
-/// are in the process's one address space.
+/// The start of each side of those copies, and whether that side is written. All backends share the
+/// process's address space, so one map serves them all.
 static STARTS: Mutex<BTreeMap<usize, bool>> = Mutex::new(BTreeMap::new());
 
-/// Call it while the copy's memory is still held.
+/// Records a copy that may never end. Call it before the copy's memory is released.
 pub(crate) fn abandon(copy: RawCopy) {
     let mut starts = STARTS.lock();
     starts.entry(copy.from).or_insert(false);

@@ -1,4 +1,4 @@
-//! The only way to a [`Driver`]'s calls: with its device bound to the thread.
+//! Gives access to a [`Driver`] only while its device is bound to the calling thread.
 
 use std::ops::Deref;
 

@@ -1,7 +1,7 @@
-//! Events that are made ahead of their use, and kept for as long as the device is open.
+//! Events that are created ahead of their use, and kept for as long as the device is open.
 //!
 //! To create an event, CUDA takes the write side of a lock that favours readers, and every launch
-//! is a reader. Among threads that launch, that has taken half a second.
+//! is a reader. While other threads launch, creating one event has taken half a second.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -13,7 +13,8 @@ use super::{Bound, Context, Driver, RawEvent};
 use crate::error::Result;
 use crate::sys::Workers;
 
-/// More than all who are submitting can use before one of them looks again.
+/// The pool is refilled below this size. It is more than all submitting threads can use before one
+/// of them checks again.
 const LOW: usize = 512;
 /// What a refill brings the pool up to. That takes under a millisecond.
 const FULL: usize = 2 * LOW;
@@ -23,7 +24,8 @@ type Create = fn(&dyn Driver) -> Result<RawEvent>;
 pub(crate) struct EventPool {
     context: Arc<Context>,
     create: Create,
-    /// Whoever still shares one is about to make a stream wait for it.
+    /// An event in here may still be shared, by a thread that is about to make a stream wait for
+    /// it.
     idle: Mutex<Vec<Arc<RawEvent>>>,
     is_low: AtomicBool,
 }
@@ -44,7 +46,8 @@ impl EventPool {
         self.is_low.load(Relaxed)
     }
 
-    /// Slow while other threads launch. Whoever finds the pool empty meets any error again.
+    /// Slow while other threads launch. Errors are ignored, since whoever finds the pool empty gets
+    /// them again.
     pub(crate) fn refill(&self) {
         if self.is_low()
             && let Ok(driver) = self.context.enter()

@@ -1,7 +1,7 @@
 //! Where the vendors' runtimes depart from what their interfaces promise, by backend and version.
 //!
-//! Code asks whether a quirk is in force, and never for a version. Some rows only describe, where
-//! there is no remedy, or it needs no device and applies to every release.
+//! Other code asks whether a quirk is in force, and never for a version. Some rows are only for the
+//! report: either there is no remedy, or the remedy is always applied.
 
 use std::env;
 use std::ops::RangeInclusive;
@@ -29,9 +29,10 @@ const FIRST: Release = (0, 0);
 const LAST: Release = (u32::MAX, u32::MAX);
 
 enum When {
-    /// Where the remedy is applied. That is wider than the evidence where the remedy is cheap.
+    /// The releases that get the remedy. Where it is cheap, that includes releases that are not
+    /// known to need it.
     Releases(Backend, RangeInclusive<Release>),
-    /// One of the backend's variables is set to anything but nothing or zero.
+    /// One of the backend's environment variables has a value other than empty or zero.
     Variables(&'static [(Backend, &'static str)]),
 }
 
@@ -140,7 +141,7 @@ static TABLE: &[Entry] = &[
 pub(crate) struct Quirks(u32);
 
 impl Quirks {
-    /// A runtime that does not give its release has all of its backend's.
+    /// A runtime whose release is unknown gets all the quirks of its backend.
     pub(crate) fn of(backend: Backend, release: Option<Release>) -> Self {
         let is_set = |name| env::var_os(name).is_some_and(|it| !it.is_empty() && it != "0");
         let applies = |entry: &&Entry| match &entry.when {

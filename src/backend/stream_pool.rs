@@ -1,4 +1,4 @@
-//! The driver streams that nobody has leased, and the line of those who wait for one.
+//! The driver streams that nobody has leased, and the queue of those who wait for one.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -12,10 +12,11 @@ use crate::error::Result;
 use crate::sys::Workers;
 
 const PRIORITIES: [Priority; 3] = [Priority::Low, Priority::Normal, Priority::High];
-/// For each priority, where another stream can be made at any time.
+/// How many idle streams of each priority are kept, where the driver can create one at any time.
 const MAX_IDLE: usize = 256;
 
-/// How many streams there are at first, where making more can wait for running kernels.
+/// How many streams are created at the start, where creating one later can wait for running
+/// kernels.
 pub(super) fn initial_stock(priority: Priority) -> usize {
     if priority == Priority::High { 32 } else { 256 }
 }
@@ -26,9 +27,9 @@ type Waiter = Box<dyn FnOnce(Option<RawStream>) + Send>;
 /// The answer to a [request](StreamPool::request).
 pub(crate) enum Offer {
     Idle(RawStream),
-    /// The asker may create one, which waits for no kernel.
+    /// The caller may create a stream, and that will wait for no kernel.
     Create,
-    /// The waiter is in line. If it `is_first`, the asker must have somebody watch the
+    /// The waiter was queued. If it `is_first`, the caller must have a thread watch the
     /// [shortage](StreamPool::shortage).
     Wait {
         is_first: bool,
@@ -77,7 +78,7 @@ impl StreamPool {
         for priority in PRIORITIES.into_iter().filter(|&p| pool.shelf_of(p) == p) {
             let stock = initial_stock(priority);
             if pool.context.info().id.backend() == Backend::Cuda {
-                // Now, before any kernel runs.
+                // Creates them now, before any kernel runs.
                 let driver = pool.context.enter()?;
                 for _ in 0..stock {
                     pool.give_back(priority, driver.create_stream(priority)?);
@@ -90,7 +91,7 @@ impl StreamPool {
         Ok(pool)
     }
 
-    /// Whether under a quarter of the initial stock is left.
+    /// Whether less than a quarter of the initial streams is idle.
     #[inline]
     pub(crate) fn is_scarce(&self, priority: Priority) -> bool {
         let shelf = &self.shelves[self.shelf_of(priority) as usize];
@@ -122,7 +123,7 @@ impl StreamPool {
         })
     }
 
-    /// Takes a stream that has nothing pending. No lane's lock may be held.
+    /// Takes back a stream that has no pending work. No in-flight queue may be locked.
     pub(crate) fn give_back(&self, priority: Priority, stream: RawStream) {
         if crate::sys::is_forked() {
             return;
@@ -141,7 +142,7 @@ impl StreamPool {
         }
     }
 
-    /// For the one who watches it, whose watch ends with `None`.
+    /// For the thread that watches the shortage, which must stop once it gets `None`.
     pub(crate) fn shortage(&self, priority: Priority) -> Option<Shortage> {
         self.change(priority, |state| {
             let (waiters, returns) = (state.waiters.len(), state.returns);
@@ -150,7 +151,8 @@ impl StreamPool {
         })
     }
 
-    /// Ends the watch by letting those who wait create their own streams, and see the errors.
+    /// Ends the watch. The waiters then create streams of their own, and so get any error
+    /// themselves.
     pub(crate) fn dismiss_waiters(&self, priority: Priority) {
         let waiters = self.change(priority, |state| {
             state.is_watched = false;
@@ -169,7 +171,7 @@ impl StreamPool {
         result
     }
 
-    /// CUDA has nothing below its default, so one stock serves both priorities.
+    /// CUDA has no priority below its default, so `Low` and `Normal` share their streams there.
     #[inline]
     fn shelf_of(&self, priority: Priority) -> Priority {
         match self.context.info().id.backend() {

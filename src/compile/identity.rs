@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 #[derive(Hash)]
 pub(crate) struct CompilerIdentity {
     pub files: Vec<Stamp>,
-    /// Flags, variables and whatever else steers it.
+    /// Its flags, environment variables and other settings.
     pub settings: Vec<OsString>,
 }
 

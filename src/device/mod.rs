@@ -1,4 +1,4 @@
-//! Finding, opening and describing devices, and the pools that each opening has.
+//! Finds, opens and describes devices. Each opened device has memory pools of its own.
 
 mod builder;
 mod handle;

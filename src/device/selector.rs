@@ -65,7 +65,7 @@ impl Selector {
         };
         let forced = forced_backend()?;
         let mut seen = Vec::new();
-        // One backend at a time, so that a match spares the later ones their start-up.
+        // One backend at a time, so that the later ones need not be started after a match.
         for devices in discover(forced) {
             for device in devices? {
                 if !device.architecture.starts_with(prefix) {

@@ -1,8 +1,8 @@
 //! The memory of fused tasks and of parents that are running.
 //!
-//! It is claimed while later work waits on the stream. In the buffers' pools a claim could have to
-//! wait for memory that this very work holds. Here it waits only for tables that nothing else holds
-//! up, so never for a parent.
+//! It is allocated while later work waits on the stream. In the buffers' pools, a request could
+//! have to wait for memory that this later work holds. In pools of its own, it waits only for task
+//! tables that are ready to run, and so never for a parent.
 
 use super::{Pool, PoolUsage};
 

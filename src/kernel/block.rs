@@ -2,7 +2,7 @@
 
 use crate::backend::{Backend, DeviceInfo, KernelSymbol};
 
-/// Where occupancy is unknown, or has no meaning, as on the CPU.
+/// The block where occupancy is unknown or, as on the CPU, has no meaning.
 const USUAL: u32 = 256;
 /// A compute unit issues up to four warps at once, so smaller blocks would spread no real work.
 const SMALLEST_ON_GPUS: u32 = 128;
@@ -11,7 +11,8 @@ pub(super) struct BlockChoice {
     smallest: usize,
     /// The kernel's best for occupancy.
     largest: usize,
-    /// Of the number of compute units, rounded up, so that a launch needs no further division.
+    /// The logarithm of the number of compute units, rounded up. With it a launch needs no
+    /// division.
     log_units: u32,
 }
 

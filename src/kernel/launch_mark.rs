@@ -14,7 +14,7 @@ pub(crate) enum TaskLaunch {
     Chain = 63,
 }
 
-/// Of one function in a module that includes `tasks.h`.
+/// Computes the marks for one function of a module that includes `tasks.h`.
 #[derive(Clone, Copy)]
 pub(super) struct LaunchMark {
     /// What its code sees besides the dynamic shared memory.

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Region, Use};
 use crate::runtime::{Mode, Request};
 
-/// The buffers of one launch that have any bytes.
+/// The buffers of one launch, apart from empty ones.
 pub(crate) type Listed<'a> = SmallVec<[(&'a Region, Mode); 4]>;
 
 /// Lays out a launch's arguments and declares its buffers. Other crates cannot name it.

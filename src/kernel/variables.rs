@@ -1,4 +1,4 @@
-//! What each of a module's kernels counts as doing with the module's variables.
+//! Works out which of a module's variables each kernel reads or writes.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -14,7 +14,7 @@ use crate::runtime::Mode;
 type Reach = BTreeSet<usize>;
 
 pub(super) struct Variables {
-    /// Absent for those that nobody can change.
+    /// The region of each variable. Absent for those that nobody can change.
     places: Vec<Option<(Region, Mode)>>,
     /// For each kernel, in the module's order.
     reaches: Vec<Reach>,
@@ -43,7 +43,8 @@ impl Variables {
                 };
                 let range = match globals.get(&variable.symbol) {
                     Some(global) => global.address..global.address + global.bytes,
-                    // The host cannot name it, so one byte at an address that nothing has will do.
+                    // The host cannot look this variable up, so one byte at an unused address
+                    // stands for it.
                     None if variable.is_writable => position..position + 1,
                     None => return None,
                 };
@@ -85,8 +86,9 @@ impl Variables {
     }
 }
 
-/// One kernel may leave the address of anything that it reaches in a variable, where the next finds
-/// it. So kernels that share a variable with room for an address share all that they reach.
+/// A kernel may store the address of anything that it reaches in a variable, and the next kernel
+/// may follow it. So kernels that share a variable that can hold an address share everything that
+/// they reach.
 fn follow_stored_addresses(usage: &Usage, reaches: &mut [Reach]) {
     for (position, variable) in usage.variables.iter().enumerate() {
         if variable.is_writable && variable.may_hold_address {
@@ -98,8 +100,8 @@ fn follow_stored_addresses(usage: &Usage, reaches: &mut [Reach]) {
     }
 }
 
-/// A task is several kernels, and the one that stands for it is empty, so each gets what all reach.
-/// Returns what all tasks reach.
+/// A task consists of several kernels, and its probe kernel is empty. So each of them counts as
+/// reaching what any of them reaches. Returns what all tasks reach.
 fn join_tasks(kernels: &[KernelSymbol], reaches: &mut [Reach]) -> Reach {
     let task_of = |kernel: &KernelSymbol| Some(TaskEntry::of(&Name::of(&kernel.symbol).plain)?.1);
     let tasks = Vec::from_iter(kernels.iter().map(task_of));

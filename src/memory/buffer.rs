@@ -33,8 +33,8 @@ pub struct Buffer<T> {
 }
 
 impl<T: Pod> Buffer<T> {
-    /// A buffer of somebody else's old bytes, whose memory may not have come yet. It may reach the
-    /// user only through an operation that has overwritten it.
+    /// A buffer with stale contents, whose memory may not have been allocated yet. The user may get
+    /// it only from an operation that has overwritten it.
     pub(crate) fn unwritten(device: &Device, len: usize) -> Result<Self> {
         device.0.group.check_open()?;
         let bytes = byte_len::<T>(len)?;

@@ -36,8 +36,8 @@ pub(crate) mod sealed {
     pub(crate) trait Readable<T>: Send + Sized + 'static {
         fn elements(&self) -> &[T];
 
-        /// If a device of `backend` can reach the elements: what keeps them in place, and others
-        /// from writing them, should `self` be dropped.
+        /// If a device of `backend` can reach the elements, returns a hold that keeps them in place
+        /// and unchanged even if `self` is dropped.
         fn pinned_for(&self, _backend: Backend) -> Option<Hold> {
             None
         }
@@ -139,7 +139,8 @@ impl<T: Pod + Send + Sync> sealed::Readable<T> for Arc<PinnedBuffer<T>> {
     }
 
     fn pinned_for(&self, backend: Backend) -> Option<Hold> {
-        // The `Arc` itself, or another clone could become unique and be written in flight.
+        // Holds the `Arc` itself. Otherwise another clone could become unique, and be written
+        // during the copy.
         self.hold_for(backend).map(|_| self.clone() as Hold)
     }
 }

@@ -6,10 +6,10 @@ use super::{DeviceSlice, Region};
 use crate::device::Owner;
 use crate::runtime::{Access, Mode, Request};
 
-/// A region, and what will be done with it.
+/// A region, and how some later work will use it.
 ///
-/// Unlike a queued operation's hold, it counts as an owner. Nothing says when it will be let go,
-/// so no allocation may wait for its memory.
+/// Unlike a queued operation's hold, it counts as an owner of the memory. It may be kept for any
+/// length of time, so no allocation may wait for that memory.
 #[derive(Clone)]
 pub(crate) struct Use {
     pub region: Region,

@@ -10,7 +10,8 @@ use crate::device::PoolAllocation;
 use crate::error::{Error, Result};
 use crate::runtime::{Access, Engine, Hold, Mode, Need, Request, Tracker};
 
-/// Device memory that is tracked as one, and lives as long as any region or operation has it.
+/// One allocation of device memory, with one range tracker. It lives as long as any region or
+/// operation holds it.
 pub(crate) struct Allocation {
     engine: Arc<Engine>,
     tracker: Arc<Tracker>,
@@ -24,7 +25,7 @@ pub(crate) enum Backing {
     Module {
         _module: Hold,
     },
-    /// Somebody else's, and aligned only for its elements.
+    /// Memory that another library allocated. It is aligned only for its elements.
     Adopted {
         address: usize,
         _owner: Hold,
@@ -150,8 +151,8 @@ impl Region {
     }
 }
 
-/// A region that keeps nothing alive. Pools wait for the memory of dropped buffers, so a view
-/// that is left lying around, or forgotten, must have no hold on it.
+/// A region that does not keep its memory alive. Pools wait for the memory of dropped buffers, so a
+/// view that is kept or forgotten must not hold it.
 pub(super) struct Borrowed<'a>(ManuallyDrop<Region>, PhantomData<&'a Region>);
 
 impl Borrowed<'_> {

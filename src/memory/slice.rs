@@ -34,7 +34,8 @@ use crate::error::{Error, Result};
 #[repr(transparent)]
 pub struct DeviceSlice<T> {
     element: PhantomData<T>,
-    /// Always one. Being unsized keeps `mem::swap` from moving a region out of its borrow.
+    /// Always has one element. The type is unsized so that `mem::swap` cannot move a region out of
+    /// its borrow.
     region: [Region],
 }
 

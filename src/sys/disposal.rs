@@ -15,7 +15,7 @@ pub(crate) fn drop_elsewhere<T: Send + 'static>(value: T) {
         return;
     }
     DROPPER.run(move || {
-        // It may own something of a vendor's.
+        // The value may own a handle of a vendor's library.
         if let Ok(_call) = DriverCall::begin() {
             drop(ManuallyDrop::into_inner(value));
         }

@@ -7,7 +7,8 @@ const PAGE: usize = 4096;
 /// Unmapping holds the process's address-space lock, so it is done this much at a time.
 const UNMAP_STEP: usize = 8 << 20;
 
-/// Maps zeroed memory with every page present, and returns its address. Slow, but for nobody else.
+/// Maps zeroed memory with every page present, and returns its address. Slow, but blocks no other
+/// thread.
 pub(crate) fn map_pages(bytes: usize) -> Option<usize> {
     let access = libc::PROT_READ | libc::PROT_WRITE;
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
@@ -18,8 +19,8 @@ pub(crate) fn map_pages(bytes: usize) -> Option<usize> {
     }
     // SAFETY: the mapping is ours, and this long.
     unsafe {
-        // Huge pages are pinned faster. Copy-on-write after a fork would part the process from
-        // the pages that the device has.
+        // Huge pages are faster to pin. After a fork, copy-on-write would give the process other
+        // pages than the device has.
         libc::madvise(start, bytes, libc::MADV_HUGEPAGE);
         libc::madvise(start, bytes, libc::MADV_DONTFORK);
         // One fault at a time, since populating in one call holds the address-space lock throughout.

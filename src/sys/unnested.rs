@@ -1,4 +1,5 @@
-//! Keeps a chain of callbacks, each of which sets off the next, from taking more stack than one.
+//! Runs callbacks that trigger further callbacks in a loop, so that a long chain cannot overflow
+//! the stack.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -13,7 +14,7 @@ thread_local! {
 
 /// Runs `callbacks` in order: now, or after the one that this thread is in the middle of.
 pub(crate) fn run_unnested(callbacks: impl IntoIterator<Item = Callback>) {
-    // The panic hook has reported a panic. The other callbacks are still owed their turn.
+    // The panic hook has reported a panic. The other callbacks must still run.
     let run = |callback: Callback| drop(catch_unwind(AssertUnwindSafe(callback)));
     let mut callbacks = callbacks.into_iter();
     let queued = WAITING.try_with(|waiting| waiting.borrow_mut().extend(&mut callbacks));

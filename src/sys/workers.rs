@@ -85,7 +85,7 @@ impl Workers {
     }
 }
 
-/// The right to raise a pool's bound, for a task that waits for other tasks of that pool.
+/// Lets a task that waits for other tasks of its pool raise the pool's limit on threads.
 pub(crate) struct Headroom(Arc<Shared>);
 
 impl Headroom {
@@ -145,7 +145,7 @@ impl Shared {
         state.threads -= 1;
         let kept = match state.threads {
             0 => 0,
-            // A pool has no bound because its running tasks may wait for the queued ones.
+            // In an unbounded pool, the running tasks may be waiting for the queued ones.
             _ if self.max_threads == usize::MAX => state.tasks.len().saturating_sub(1),
             _ => return,
         };

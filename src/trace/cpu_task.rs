@@ -14,7 +14,7 @@ use crate::error::Error;
 
 const TARGET: &str = "async_hip::scope";
 
-/// Empty while nobody listens. It ends when it is dropped.
+/// Empty while there is no subscriber and no timeline. It ends when it is dropped.
 #[derive(Default)]
 pub(crate) struct CpuTask(Option<Box<Watched>>);
 

@@ -1,4 +1,4 @@
-//! The [`Driver`] trait over the backend's parts. Handles are the addresses of boxes.
+//! The CPU's [`Driver`]. Its handles are the addresses of boxes.
 
 use std::ptr::{self, NonNull};
 use std::sync::Arc;

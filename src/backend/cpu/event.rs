@@ -11,7 +11,8 @@ use super::execution::{Point, Work};
 pub(super) struct Event {
     /// Where it was last recorded.
     pub point: Mutex<Option<Point>>,
-    /// Each record has a cell of its own, since an earlier one may be reached later.
+    /// Each record gets a cell of its own, since an earlier record may be reached after a later
+    /// one.
     time: Option<Mutex<Arc<OnceLock<Instant>>>>,
 }
 

@@ -88,8 +88,8 @@ fn file_in_memory(bytes: &[u8]) -> io::Result<File> {
 
 /// A path to `file` that no loaded library has.
 ///
-/// The loader answers a path that it knows with the library that it has, and descriptor numbers
-/// are reused. So the path spells out the file's inode number, in steps that lead nowhere.
+/// For a path that it has seen, the loader returns the library that it already has, and descriptor
+/// numbers are reused. So we encode the file's inode number in redundant components of the path.
 fn unique_path(file: &File) -> io::Result<PathBuf> {
     let inode = file.metadata()?.ino();
     let steps: String = (0..u64::BITS - inode.leading_zeros())

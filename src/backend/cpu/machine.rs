@@ -36,7 +36,7 @@ pub(super) fn available_memory() -> Option<usize> {
     let in_system = field("/proc/meminfo", "MemAvailable")
         .and_then(|value| value.strip_suffix(" kB")?.parse::<usize>().ok())
         .map(|kibibytes| kibibytes.saturating_mul(1024));
-    // Cached files count towards a container's limit too, but give way.
+    // Cached files count towards a container's limit too, but the kernel evicts them.
     let in_container = container_limit().and_then(|limit| {
         let used = field("/sys/fs/cgroup/memory.stat", "anon ")?;
         Some(limit.saturating_sub(used.parse().ok()?))

@@ -136,7 +136,7 @@ impl Driver for GpuDevice {
         self.runtime.quirks
     }
 
-    /// A call that fetches what kernels have printed waits for room in standard output.
+    /// A call that fetches the output of `printf` blocks while standard output is full.
     fn admits_callers(&self) -> bool {
         !self.runtime.quirks.has(Quirk::LaunchesBlock) && !self.may_fetch_output()
     }

@@ -119,7 +119,7 @@ impl Module {
         }))
     }
 
-    /// Read from the device, since only the driver knows the addresses among them.
+    /// Reads the values from the device, since they may hold addresses that only the driver knows.
     fn initial_values(&self, storage: Vec<Storage>) -> Result<Option<Vec<InitialValue>>> {
         let mut values = Vec::new();
         for variable in storage {

@@ -25,7 +25,8 @@ pub(super) enum Place<'a> {
     },
 }
 
-/// Calls the function that adds a node, or the one that updates it: they end alike.
+/// Calls the function that adds a node or the one that updates it. Their last parameters are the
+/// same.
 macro_rules! add_or_update {
     ($place:expr, $api:ident.$add:ident | $update:ident($($argument:expr),+)) => {
         match $place {

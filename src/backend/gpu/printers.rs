@@ -1,7 +1,7 @@
 //! Which of CUDA's loaded kernels call `printf`.
 //!
-//! The driver fetches their output when it is asked to wait, and not when it is polled. It fetches a
-//! graph's only if the graph was instantiated with such a kernel.
+//! The driver fetches their output when we wait for an event, but not when we query one. For a
+//! graph, it does so only if the graph was instantiated with such a kernel.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
@@ -12,9 +12,9 @@ use parking_lot::RwLock;
 use super::abi::types::Handle;
 use crate::backend::RawFunction;
 
-/// Each function's module.
+/// The module of each kernel that prints.
 static PRINTERS: RwLock<BTreeMap<Handle, Handle>> = RwLock::new(BTreeMap::new());
-/// Whether there is any. It changes under their lock.
+/// Whether that map has any entry. It changes under the map's lock.
 static EXIST: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn add(function: Handle, module: Handle) {
@@ -23,7 +23,7 @@ pub(super) fn add(function: Handle, module: Handle) {
     EXIST.store(true, Relaxed);
 }
 
-/// Before the module is unloaded, since the driver reuses its handles.
+/// Call this before the module is unloaded, since the driver reuses its handles.
 pub(super) fn forget(module: Handle) {
     let mut printers = PRINTERS.write();
     printers.retain(|_, owner| *owner != module);

@@ -38,7 +38,7 @@ const HIP: Requirement = Requirement {
     backend: Backend::Hip,
     search: ROCM,
     oldest_major: 6,
-    // Every call starts it, `hipRuntimeGetVersion` too.
+    // Every call starts the runtime, even `hipRuntimeGetVersion`.
     version_source: VersionSource::FileName,
     version_steps: (10_000_000, 100_000),
     device_lists: &[
@@ -163,20 +163,20 @@ impl Requirement {
         self.search.find(None, &(self, resolve))
     }
 
-    /// The first runtime of a fit age, for tests that call it themselves.
+    /// The first runtime that is new enough, for tests that call it themselves.
     #[cfg(test)]
     pub(super) fn load(&self) -> Result<&'static Library> {
         let (chosen, findings) = self.find(|library, _| Ok(library));
         Ok(chosen.ok_or_else(|| self.refusal(&findings))?.functions)
     }
 
-    /// Where no runtime fits, starts the first that is whole, to ask if it has a device at all. A
-    /// leftover runtime on a machine with no GPU is no error, whatever its age.
+    /// Where no runtime fits, starts the first undamaged one and asks whether it has any device. An
+    /// old runtime on a machine with no GPU is not an error.
     pub(super) fn is_leftover(&self, findings: &Findings) -> bool {
         let Some(path) = findings.first_unfit() else {
             return false;
         };
-        // A refused one that could not be unloaded is the only one that may be started.
+        // If a refused runtime could not be unloaded, no other may be started.
         let resident = |name: &&str| Handle::already_loaded(name.as_ref());
         let handle = self.search.names.iter().find_map(resident);
         let Some(library) = handle.or_else(|| Handle::open(path).ok()).map(Handle::keep) else {
@@ -216,7 +216,8 @@ impl Requirement {
         Ok(())
     }
 
-    /// The runtime blames a device, and does not say that a variable named it.
+    /// Blames the environment variable that lists the devices. The runtime's own error only says
+    /// that a device is invalid.
     pub(super) fn check_device_list(&self, started: Status) -> Result<()> {
         let is_set = |&name| Some((name, env::var_os(name)?));
         match (started, self.device_lists.iter().find_map(is_set)) {

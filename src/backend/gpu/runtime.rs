@@ -79,7 +79,7 @@ impl Outcome {
     }
 }
 
-/// It need not be of the same installation as HIP.
+/// Reports the HSA library, which may come from another installation than HIP.
 fn hsa_in_use() -> Findings {
     let mut findings = Findings::new("HSA");
     if let Some(path) = library::Handle::already_loaded(HSA.as_ref()).and_then(|it| it.path()) {
@@ -118,7 +118,8 @@ impl Runtime {
         (self.version > 0).then(|| Requirement::of(self.backend).release(self.version))
     }
 
-    /// No other runtime is tried after this, whatever comes of it: two would share one driver.
+    /// No other runtime is tried after this, even if it fails, since two would share one kernel
+    /// driver.
     fn start(chosen: Chosen<Self>, findings: &mut Findings) -> Result<Option<Self>> {
         let (mut runtime, startup) = (chosen.functions, chosen.startup);
         let requirement = Requirement::of(runtime.backend);

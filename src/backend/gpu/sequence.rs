@@ -1,7 +1,8 @@
-//! A graph for a runtime that can be trusted with neither branches nor fill nodes.
+//! A graph for a runtime whose branches or fill nodes do not work.
 //!
-//! Its steps run one after another, in the order of their indices, which satisfies every edge.
-//! Long runs of launches and copies are chains in the driver. The other steps are plain calls.
+//! The steps run one after another, in the order of their indices, which satisfies every edge. A
+//! long run of launches and copies becomes a linear graph in the driver, which we call a chain. The
+//! other steps are plain calls.
 
 use std::ptr;
 

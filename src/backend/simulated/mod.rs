@@ -159,8 +159,8 @@ impl Simulation {
         })
     }
 
-    /// Declares a call that makes its thread wait. On any but the library's own that is a bug in
-    /// the library, which no test may miss.
+    /// Declares a call that blocks. On a thread that is not the library's own, that is a bug in the
+    /// library, and fails the test.
     fn blocks(&self, what: &str) {
         if !crate::sys::may_block() {
             self.report_bug(&format!(

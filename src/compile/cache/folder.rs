@@ -39,7 +39,7 @@ impl<'a> Folder<'a> {
             .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
             .open(self.entry(key))
             .ok()?;
-        // Whoever can write to a parent could have swapped the folder since it was checked.
+        // Anyone who can write to a parent folder could have replaced ours since it was checked.
         let found = file.metadata().ok()?;
         if !found.is_file() || !is_private(&found) || found.len() > self.limit {
             return None;
@@ -50,7 +50,7 @@ impl<'a> Folder<'a> {
         if checksum != key.checksum(&image) {
             return None;
         }
-        // A read-only disk refuses this, and evicts nothing either.
+        // This fails on a read-only disk, where nothing is evicted anyway.
         let _ = file.set_modified(SystemTime::now());
         Some(image)
     }
@@ -65,7 +65,7 @@ impl<'a> Folder<'a> {
         let mut file = tempfile::NamedTempFile::with_prefix_in(UNFINISHED_PREFIX, self.path)?;
         file.write_all(&key.checksum(image))?;
         file.write_all(image)?;
-        // The system's own stamp is coarser than those that reads leave.
+        // The file system's own time stamps are coarser than the ones that `read` sets.
         let _ = file.as_file().set_modified(SystemTime::now());
         file.persist(self.entry(key))?;
         Ok(())

@@ -34,7 +34,7 @@ impl Key {
         self.0.iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
-    /// Covers the key too, so that an entry under another's name is as bad as a damaged one.
+    /// Covers the key too, so that an entry that was renamed counts as damaged.
     pub(super) fn checksum(&self, image: &[u8]) -> Digest {
         let hasher = Sha256::new().chain_update(self.0).chain_update(image);
         hasher.finalize().into()

@@ -28,7 +28,8 @@ pub(crate) enum CacheLocation {
     Nowhere,
 }
 
-/// Slow. What `compile` gave for the same unit, architecture and compiler before, or else gives now.
+/// Slow. Returns the cached image for this unit, architecture and compiler. If there is none, calls
+/// `compile` and caches its result.
 pub(crate) fn find_or_compile(
     settings: &CacheSettings,
     compiler: Compiler,

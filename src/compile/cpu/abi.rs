@@ -16,18 +16,20 @@ pub(crate) const MAX_SHARED_BYTES: u32 = 64 << 10;
 pub(crate) type RunLanes =
     unsafe extern "C" fn(block: *const Block, fiber: *const c_void, first_lane: u32);
 
-/// Who came to a barrier, as counts, or to a warp operation, as masks.
+/// The result of a barrier, with counts of lanes, or of a warp operation, with masks of lanes.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(crate) struct Meeting {
-    /// A warp's values by lane, zero for the absent. Valid until the lane waits again.
+    /// The value of each lane of the warp, and zero for those that took no part. Valid until the
+    /// lane waits again.
     pub offers: *const u64,
     pub present: u32,
-    /// Those whose offer is not zero.
+    /// The lanes whose value is not zero.
     pub agreeing: u32,
 }
 
-/// Which lanes a warp operation takes. All but the first take those at one position.
+/// The kind of a warp operation. `Masked` takes the lanes in its mask, and the others take the
+/// lanes that are at the same position.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
 #[allow(dead_code, reason = "modules make these")]

@@ -1,4 +1,4 @@
-//! Reads a compiler's assembly by lines, as far as all processors' have it in common.
+//! Reads a compiler's assembly line by line. It knows only the syntax that all processors share.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -81,7 +81,7 @@ impl<'a> Line<'a> {
     }
 }
 
-/// All that could be symbols. Some are registers or numbers.
+/// The words that could be symbols. Some are registers or numbers.
 fn words(operands: &str) -> impl Iterator<Item = &str> {
     let is_in_word = |c: char| c.is_alphanumeric() || "_.$%".contains(c) || !c.is_ascii();
     (operands.split(move |c| !is_in_word(c))).filter(|word| !word.is_empty())

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-/// These follow the survey's.
+/// These follow the flags of the first pass.
 pub(super) const FLAGS: &[&str] = &["-S", "-emit-llvm"];
 
 /// The annotation's name, as a constant of the IR.

@@ -12,7 +12,7 @@ use std::env;
 
 use super::assembly::Line;
 
-/// For the survey, so that [`Casts::in_code`] can tell the two kinds apart.
+/// With these, [`Casts::in_code`] can tell signed casts from unsigned ones in the first pass.
 pub(super) const SURVEY_FLAGS: &[&str] = if cfg!(target_arch = "x86_64") {
     &["-mavx512f"]
 } else {

@@ -7,7 +7,7 @@ use std::env;
 
 use super::assembly::Line;
 
-/// Or g++ ends a path with a trap where it can see that the divisor is zero.
+/// Without this, g++ ends a path with a trap where it can see that the divisor is zero.
 pub(super) const GCC_FLAG: &str = "-fno-isolate-erroneous-paths-dereference";
 
 pub(super) fn guard(assembly: String) -> String {

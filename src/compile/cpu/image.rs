@@ -1,4 +1,4 @@
-//! A module's bytes: a shared library, then a trailer that vouches for it.
+//! A CPU module's bytes: a shared library, followed by a trailer with a checksum.
 //!
 //! The system's loader crashes on a damaged library and runs the constructors of any other, so it
 //! sees only what [`unseal`] has accepted. The trailer holds, in little-endian order, [`MAGIC`],

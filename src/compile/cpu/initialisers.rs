@@ -1,7 +1,8 @@
-//! Finds the variables whose first value only code on the host could compute.
+//! Finds the variables that need a dynamic initialiser.
 //!
-//! That code never runs. So it is an error for a kernel to use such a variable, and any other is
-//! left out of the module. The survey gives the suspects: all that an initialiser names.
+//! Initialisers are host code, which we never run. So it is an error for a kernel to use such a
+//! variable, and the others are left out of the module. The candidates are all the variables that
+//! an initialiser refers to.
 
 use std::collections::HashSet;
 
@@ -141,8 +142,8 @@ fn given_a_value(object: &[u8]) -> object::Result<HashSet<String>> {
     Ok(symbols)
 }
 
-/// The positions of the suspects that only another variable's initialiser names: those whose
-/// declarations the compiler still accepts when they demand a constant value.
+/// The positions of the candidates that only appear in another variable's initialiser. We find them
+/// by demanding a constant value in each declaration, and seeing which ones the compiler accepts.
 fn constant_among(
     suspects: &[Suspect],
     preprocessed: &str,
@@ -173,7 +174,7 @@ fn constant_among(
             Err(Error::Compile { log, .. }) => log,
             Err(other) => return Err(other),
         };
-        // A compiler may stop before its last error, so only a clean pass acquits the rest.
+        // A compiler may stop before its last error, so only a pass without errors clears the rest.
         let errors = log.lines().filter(|line| line.contains("error:"));
         let starts = errors.filter_map(|line| line.strip_prefix(SUSPECT_FILE)?.split(':').next());
         let starts: HashSet<usize> = starts.filter_map(|start| start.parse().ok()).collect();

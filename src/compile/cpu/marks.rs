@@ -1,9 +1,9 @@
-//! Adds calls to a source where the compiler's output would not show what the source does.
+//! Inserts calls into a source, to mark what the compiler's output would not show.
 
 use crate::compile::preprocess::{Edits, tokens};
 
-/// Starts each loop's body with a statement (`position.h`), and makes each empty `asm` that
-/// clobbers memory give way in a spin (`polling.h`).
+/// Starts each loop's body with a call (`position.h`). Also replaces each empty `asm` that clobbers
+/// memory, so that a spin loop lets other lanes run (`polling.h`).
 pub(super) fn add(text: &[u8]) -> Vec<u8> {
     let tokens = Vec::from_iter(tokens(text));
     let mut edits = Edits::default();

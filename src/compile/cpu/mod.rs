@@ -1,8 +1,8 @@
 //! Builds kernel source into a module image, in two passes of the system's C++ compiler.
 //!
-//! The first pass makes an unoptimised object file, of which [`survey`] lists the kernels and
-//! globals. In the second, [`codegen`] compiles the source again, followed by a generated [`table`]
-//! of them.
+//! The first pass makes an unoptimised object file, from which [`definitions`] lists the kernels
+//! and globals. In the second, [`codegen`] compiles the source again, followed by a generated
+//! [`table`] of them.
 
 pub(crate) mod abi;
 mod assembly;

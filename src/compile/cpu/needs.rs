@@ -1,4 +1,4 @@
-//! What the survey's object file says about how the library must be built.
+//! What the first pass's object file says about how the library must be built.
 
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 

@@ -12,7 +12,8 @@ pub(super) const COMMON_FLAGS: &[&str] = &[
     "-std=gnu++17",
     "-Iinclude",
     "-includeasync_hip/prelude.h",
-    // Nobody sees the log of a compilation that succeeds, and in any other they bury the errors.
+    // Warnings are off: nobody sees them if the compilation succeeds, and they bury the errors if
+    // it fails.
     "-w",
     "-pipe",
     "-fPIC",

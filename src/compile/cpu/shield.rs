@@ -20,7 +20,8 @@ pub(super) fn files(unit: &TranslationUnit) -> [(&'static str, String); 2] {
     ]
 }
 
-/// The others are settings, such as `NDEBUG`, or may stand in for macros that the headers need.
+/// Other macros stay visible. They are settings such as `NDEBUG`, or may replace macros that the
+/// headers need.
 fn may_clash(name: &str) -> bool {
     // No macro may have these names, though a source can define them for another compiler.
     const OPERATORS: [&str; 5] = ["and", "or", "not", "xor", "defined"];

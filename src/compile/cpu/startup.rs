@@ -1,4 +1,4 @@
-//! Takes out of a library all that the system's loader would run, when it loads it and at exit.
+//! Removes a library's constructors and destructors, which the system's loader would run.
 
 use object::elf::{self, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader};

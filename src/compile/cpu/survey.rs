@@ -1,4 +1,5 @@
-//! Lists what a source defines, from an object file with one function or variable a section.
+//! Lists what a source defines, from an object file that has a section for each function and
+//! variable.
 
 use std::collections::{HashMap, HashSet};
 
@@ -36,7 +37,7 @@ pub(super) struct Kernel {
     pub instances: Vec<usize>,
 }
 
-/// A variable that a dynamic initialiser names, and so may be the one that it initialises.
+/// A variable that a dynamic initialiser refers to, and that it may therefore initialise.
 pub(super) struct Suspect {
     pub symbol: String,
     /// The symbol of a kernel that reaches it.
@@ -111,7 +112,7 @@ impl Survey {
                     let variable = Variable {
                         symbol,
                         is_writable: !is_marked,
-                        // For a global, the table knows better.
+                        // A guess. For a global, the module's table has the exact answer.
                         may_hold_address: (entry.size() | section.align()).is_multiple_of(8),
                     };
                     variables.push((index, variable));

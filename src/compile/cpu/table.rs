@@ -27,7 +27,7 @@ int __cxa_thread_atexit(void (*)(void*), void*, void*) noexcept {
 /// With a number of threads after it, the name of a [`bound_function`].
 const BOUND_FUNCTION: &str = "__async_hip_bound_";
 
-/// Instantiates each kernel, by keeping a pointer to it in which the survey finds its symbol.
+/// Instantiates each kernel by taking its address. The pointer then tells us the instance's symbol.
 pub(super) fn instance_pointers(instances: &[String]) -> String {
     let pointer = |(number, instance): (usize, &String)| {
         format!(

@@ -48,7 +48,7 @@ pub(super) enum Extent<'a> {
 
 pub(super) struct Traced<'a> {
     assembly: &'a str,
-    /// The functions that can lead to a meeting.
+    /// The functions that can reach a warp operation without a mask, or a volatile access.
     meeting: HashSet<&'a str>,
     pub extent: Extent<'a>,
 }
@@ -154,7 +154,8 @@ impl<'a> Traced<'a> {
             + ".quad 0, 0\n"
     }
 
-    /// For each loop that can lead to a meeting, the lines of its first hook and of its last jump.
+    /// For each loop that can reach such an operation, the lines of its first hook and of its last
+    /// jump.
     fn loops_to_count(&self, function: &[Line]) -> Vec<(usize, usize)> {
         let mut labels = HashMap::new();
         let mut spans = BTreeMap::new();

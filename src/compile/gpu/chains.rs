@@ -1,6 +1,6 @@
-//! Finds the tasks that must not run in turn in one block.
+//! Finds the tasks that cannot be chained, that is, run one after another in one block.
 //!
-//! In such a chain a thread that has returned does not exit, and memory changes from task to task.
+//! In a chain, a thread that has returned does not exit, and memory changes from task to task.
 //! `tasks/barriers.h` makes up for that in `__syncthreads`. But a warp instruction would wait for
 //! the thread, and the read-only cache would keep old data. The PTX shows both, also where they
 //! come from inline assembly or a vendor's header. On AMD only assembly can go wrong.
@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use crate::compile::TranslationUnit;
 use crate::compile::headers::portable::CHAIN_PREFIX;
 
-/// As long as [`CHAIN_PREFIX`]. The host launches no entry of this name.
+/// It has the same length as [`CHAIN_PREFIX`]. The host never launches an entry of this name.
 const WITHDRAWN_PREFIX: &str = "__async_hip_alone_";
 /// Ends the lines of `tasks/barriers.h`, which are safe.
 const OWN_BARRIER: &str = "// async_hip barrier";

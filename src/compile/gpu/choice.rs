@@ -25,8 +25,9 @@ impl<T> Choice<T> {
     }
 }
 
-/// Code for a device must suit its runtime, and code for other machines need not. Mostly both
-/// get the same library, as the second search starts with what the first has loaded.
+/// One choice for this process's devices, which must suit their runtime, and one for other
+/// machines. Both are usually the same library, since a search starts with the libraries that are
+/// already loaded.
 pub(super) struct Choices<T> {
     for_devices: OnceLock<Choice<T>>,
     for_elsewhere: OnceLock<Choice<T>>,

@@ -13,7 +13,8 @@ use crate::error::{Error, Result};
 use crate::sys;
 
 const INTERVAL: Duration = Duration::from_millis(2);
-/// Handlers pile up. This is a minute's worth, and a megabyte.
+/// Exit handlers cannot be removed, so there is a limit. This many last for a minute and take a
+/// megabyte.
 const MOST_RENEWALS: usize = 30_000;
 
 /// Each vendor has a compiler for other machines, and maybe another for the devices here.

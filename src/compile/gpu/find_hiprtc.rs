@@ -47,7 +47,7 @@ pub(super) struct Hiprtc {
     pub api: Api,
     pub bitcode_size: Function<GetSize>,
     pub bitcode: Function<GetBytes>,
-    /// Every comgr that it may be using. It does not tell which, so all must agree.
+    /// Every comgr that hiprtc may be using. It does not tell which, so each must know the target.
     pub comgrs: Vec<Comgr>,
     comgr_names: Vec<&'static str>,
     /// Taken at loading, since an upgrade replaces the files but not the code in this process.
@@ -58,7 +58,7 @@ pub(super) fn find(runtime: Option<RuntimeInfo>) -> Choice<Hiprtc> {
     let path = runtime.map(|runtime| runtime.file);
     let judge = BelongsWith(path.map(|path| {
         let mut file = LibraryFile::named(path.to_owned());
-        // If the file has gone, its name has to do.
+        // If the file has been deleted, we go by its name.
         let _ = file.read(&[]);
         file
     }));
@@ -154,7 +154,7 @@ fn has_empty_header(hiprtc: &LibraryFile) -> bool {
 fn comgr_names_in(hiprtc: &LibraryFile) -> Vec<&'static str> {
     let bytes = fs::read(&hiprtc.path).unwrap_or_default();
     let mut names = COMGR.names.to_vec();
-    // The name without a version is the start of the others, and so stays with any of them.
+    // The name without a version is a prefix of the others, so it always matches when they do.
     names.retain(|name| memchr::memmem::find(&bytes, name.as_bytes()).is_some());
     if names.len() > 1 {
         names
@@ -191,7 +191,7 @@ fn find_comgr(
     }
 }
 
-/// The names that hiprtc may ask for. A file without a version in its name must answer to one.
+/// The names that hiprtc may ask for. A comgr's major version must match one of them.
 struct ComgrNamed<'a>(&'a [&'static str]);
 
 impl Judge for ComgrNamed<'_> {
@@ -200,7 +200,7 @@ impl Judge for ComgrNamed<'_> {
     fn check_file(&self, file: &LibraryFile) -> Result<(), Refusal> {
         let is_wanted = |major: u32| self.0.contains(&&*format!("libamd_comgr.so.{major}"));
         match file.major() {
-            // Where all names are wanted, hiprtc is of a release that is not known.
+            // If all names are wanted, we do not know this hiprtc's release, and accept any comgr.
             Some(major) if !is_wanted(major) && self.0 != COMGR.names => {
                 Err(Refusal::Unfit(format!("it is version {major}")))
             }

@@ -1,4 +1,4 @@
-//! AMD's compiler: running it, and keeping from it the architectures that would crash it.
+//! Runs AMD's compiler, and refuses the architectures that would crash it.
 
 use std::env;
 
@@ -58,7 +58,7 @@ pub(super) fn compile(
     let (mut image, symbols) = (program.binary()?, program.symbols()?);
     let (has_variables, unexported) = match image::inspect(Backend::Hip, architecture, &image) {
         Ok(Image::Binary(binary)) => (!binary.usage.variables.is_empty(), binary.unexported),
-        // Loading it says what is wrong.
+        // The error is reported when the image is loaded.
         _ => return Ok((image, symbols)),
     };
     if !unexported.is_empty() {

@@ -1,4 +1,4 @@
-//! hiprtc and NVRTC.
+//! Finds and runs hiprtc and NVRTC.
 
 mod api;
 mod chains;
@@ -87,7 +87,7 @@ pub(super) fn compile(
         result => result,
     };
     let run = || {
-        // An exit stops only a thread that has a call of its own.
+        // An exit can stop this thread only while it has a `DriverCall` of its own.
         sys::stoppable(|| DriverCall::begin().and_then(|_call| run()))
     };
     thread::scope(|scope| {

@@ -1,4 +1,4 @@
-//! One source's passage through either compiler.
+//! One compilation by hiprtc or NVRTC.
 
 use std::ffi::{CStr, CString};
 use std::ptr;

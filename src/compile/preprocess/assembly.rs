@@ -1,6 +1,6 @@
-//! Names the cause when a compiler fails on another backend's inline assembly.
+//! Adds a note to the log when a compiler fails on another backend's inline assembly.
 //!
-//! The compilers speak only of constraints, instructions or syntax.
+//! The compilers' own messages only mention constraints, instructions or syntax.
 
 use super::TranslationUnit;
 use super::tokens::{Token, tokens};
@@ -27,7 +27,7 @@ pub(super) fn explain(unit: &TranslationUnit, log: String) -> String {
     let foreign = (unit.texts().flat_map(instructions))
         .filter_map(|instruction| Some((backend_of(&instruction)?, instruction)))
         .filter(|(backend, _)| *backend != unit.backend);
-    // Those that the log is silent on may be under an `#if` already.
+    // Prefers an instruction that the log mentions, since the others may be under an `#if` already.
     let Some((backend, instruction)) = foreign.min_by_key(|(_, name)| !log.contains(name)) else {
         return log;
     };
@@ -47,7 +47,8 @@ pub(super) fn is_foreign(all: &[Token], backend: Backend) -> bool {
     let Some(template) = template(all) else {
         return false;
     };
-    // Behind a macro the language is unknown, and a branch for device code holds no host's.
+    // If a macro hides the instructions, we assume that they are foreign: a branch for device code
+    // holds no assembly for the host.
     let is_hidden = template.iter().any(|token| token.is_word());
     let owner = words(template).iter().find_map(|word| backend_of(word));
     owner.map_or(is_hidden, |owner| owner != backend)

@@ -1,6 +1,6 @@
-//! Names the cause when a compiler fails on the host's half of a CUDA or HIP program.
+//! Adds a note to the log when a compiler fails on the host code of a CUDA or HIP program.
 //!
-//! The compilers speak only of syntax or of unknown names.
+//! The compilers' own messages only mention syntax or unknown names.
 
 use super::TranslationUnit;
 use super::tokens::tokens;

@@ -16,7 +16,8 @@ use super::{Edits, computed, substitutes};
 use crate::compile::{Backend, Source, Stamp, headers};
 use crate::error::{Error, Result};
 
-/// Its headers change with their packages, and all at once, so a stamp of the outermost will do.
+/// A package replaces all of its headers at once, so the stamp of the one that a source includes is
+/// enough.
 const SYSTEM_FOLDER: &str = "/usr/include";
 const LOCAL_FOLDER: &str = "/usr/local/include";
 const FOLDER_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
@@ -92,7 +93,7 @@ impl<'a> Includes<'a> {
         self.redirect(text, place.as_ref())
     }
 
-    /// Looks out for what makes two compilations of the same text differ.
+    /// Notes the words that can make two compilations of the same text differ.
     pub(super) fn note_words_in(&mut self, text: &[u8]) {
         let varies = |token: Token| {
             UNREPEATABLE_MACROS.iter().any(|name| token.is(name))
@@ -209,7 +210,8 @@ impl<'a> Includes<'a> {
             };
             let name = Path::new(OsStr::from_bytes(&text[range.start + 1..range.end - 1]));
             let place = self.resolve(name, text[range.start] == b'"', includer);
-            // A source that asks with `__has_include` can do without, and expects the real thing.
+            // A source that tests with `__has_include` can do without the header, and would expect
+            // the real one.
             let place =
                 place.filter(|place| query.is_none() || !matches!(place, Place::Substitute(..)));
             match (place.map(|place| self.copy_of(place)), query) {
@@ -218,7 +220,7 @@ impl<'a> Includes<'a> {
                     edits.replace(start..range.end, "(1");
                 }
                 (Some(copy), _) => edits.replace(range, format!("<{copy}>")),
-                // The compiler would climb out of its own folder, into the shared temporary one.
+                // The compiler would leave its own folder, and search the shared temporary one.
                 (None, _) if name.is_relative() && without_dots(name).is_none() => {
                     edits.replace(
                         range,

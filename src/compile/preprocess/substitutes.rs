@@ -1,6 +1,6 @@
 //! Headers that stand in for a toolkit's or a host's, where the user's folders have none.
 //!
-//! Unlike the embedded headers they come last, so whoever has the real ones keeps them.
+//! Unlike the embedded headers they are searched last, so a user who has the real ones gets those.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use crate::compile::Backend;
 
 const COMPLEX: &str = include_str!("../../../kernels/include/common/complex.h");
 
-/// The parts of libcu++ whose namesakes every backend has.
+/// The headers of libcu++ for which every backend has a standard header of the same name.
 const LIBRARY: [&str; 10] = [
     "array",
     "cassert",
@@ -22,7 +22,8 @@ const LIBRARY: [&str; 10] = [
     "utility",
 ];
 
-/// What a pasted file still includes for the host code that was cut from it.
+/// Headers that only host code needs, and that a file often still includes after its host code was
+/// removed.
 const HOST_ONLY: [&str; 14] = [
     "chrono",
     "fstream",

@@ -88,7 +88,8 @@ fn join_spaced_lines(text: &mut Vec<u8>) -> Vec<usize> {
     in_comments
 }
 
-/// Joining files leaves their marks in the middle. One in a literal is data.
+/// Removes the byte-order marks that joining files leaves in the middle. One inside a literal
+/// stays.
 fn drop_marks(text: &mut Vec<u8>) {
     let is_mark = |&at: &usize| text[at..].starts_with(BYTE_ORDER_MARK);
     let marks = (0..text.len()).filter(|&at| text[at] == BYTE_ORDER_MARK[0]);

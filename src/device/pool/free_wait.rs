@@ -1,4 +1,4 @@
-//! What the worker does for a request that needs [slow frees](super::slow_frees), and meanwhile for
+//! Serves the first waiting request when it needs [slow frees](super::slow_frees), and meanwhile
 //! the requests behind it.
 
 use std::sync::Arc;
@@ -14,13 +14,13 @@ use crate::error::Error;
 /// How soon a free that was put off is tried again.
 pub(super) const RETRY: Duration = Duration::from_millis(250);
 
-/// How far the first request has got. Others refill the cache while it waits, so each round of frees
-/// takes more care than the last, and there is an end to them.
+/// Which round of frees the first request is in. Other requests refill the cache while it waits, so
+/// each round is stricter than the last, and their number is limited.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Round {
     /// Frees about as much as it needs.
     First,
-    /// Frees every cache, and leaves no room within the limit to others that it needs itself.
+    /// Frees every cache, and keeps other requests from taking room that this one needs.
     Later,
     /// The same, with no dropped memory left to wait for. Other pools may take memory and cache it
     /// meanwhile, so there are several such rounds, which this counts.
@@ -44,7 +44,8 @@ pub(super) struct FreeWait {
 struct Search {
     passed: usize,
     passed_bytes: usize,
-    /// The pool's count when it began. A block that comes later may suit a request that was passed.
+    /// [`State::stores`](super::state::State::stores) at the start of the pass. A block that is
+    /// cached later may suit a request that was passed over.
     stores: u64,
 }
 
@@ -133,7 +134,7 @@ impl Shared {
         Some(wait)
     }
 
-    /// Looks at one more request behind the first, or waits for news.
+    /// Tries to serve one more request behind the first. After the last, waits for a change.
     pub(super) fn serve_others(&self, state: &mut Locked<'_>, wait: &mut FreeWait) {
         // A failed device's frees may never end.
         if let Err(failure) = self.upstream.engine.health().check() {

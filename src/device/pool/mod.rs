@@ -59,7 +59,7 @@ pub struct PoolUsage {
 pub(crate) struct Pool(Arc<Shared>);
 
 impl Pool {
-    /// For memory that is allocated only when nothing else holds its work up.
+    /// A pool for memory that work allocates only once it is otherwise ready to run.
     pub(crate) fn new(engine: Arc<Engine>, kind: Kind, limit: usize, trim_after: Duration) -> Self {
         Self::with(Upstream::new(engine, kind), limit, trim_after, false)
     }
@@ -117,7 +117,7 @@ impl Pool {
         if bytes > pool.limit - state.owned {
             MutexGuard::unlocked(&mut state, || pool.reclaimers.run(None));
         }
-        // Rounding up never costs a request the last of the room.
+        // The size is not rounded up beyond the room that is left.
         let size = size_class(bytes).min(pool.limit - state.owned);
         if size < bytes {
             let (owned, limit) = (state.owned, pool.limit);
@@ -162,7 +162,8 @@ impl Pool {
         Ok(memory)
     }
 
-    /// Allocates `bytes` if the cache has them. If not, it is stocked for next time.
+    /// Allocates `bytes` only if the cache has them. If not, the worker fills the cache for next
+    /// time.
     pub(crate) fn allocate_if_cached(&self, bytes: usize) -> Option<Owner> {
         let pool = &self.0;
         let size = size_class(bytes);

@@ -6,11 +6,11 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 pub(crate) trait Reclaim: Send + Sync {
-    /// Drops the owners that it can do without. Must be quick, and may not allocate memory.
+    /// Drops the memory that it can do without. Must be quick, and may not allocate from a pool.
     fn reclaim(&self, shortfall: Option<&Shortfall<'_>>);
 }
 
-/// The driver has no memory for a request that is within the pool's limit. Memory that is reallocated
+/// The driver has no memory for a request that is within the pool's limit. Memory that is reclaimed
 /// now is dropped after that request, so the request waits for it only if told to expect it.
 pub(crate) struct Shortfall<'a> {
     pub(super) expect: &'a dyn Fn() -> Expectation,

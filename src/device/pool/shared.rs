@@ -36,7 +36,7 @@ impl Shared {
         MutexGuard::unlocked(state, || self.reclaimers.run(Some(&shortfall)));
     }
 
-    /// Waits for news, unless there is an impatient request to refuse first.
+    /// Waits for a change. If a request in the queue may not wait, refuses that one instead.
     pub(super) fn await_dropped_memory(&self, state: &mut Locked<'_>) {
         let Some(index) = state.waiting.iter().position(|waiter| waiter.never_waits) else {
             return self.worker_wakeup.wait(state);

@@ -1,7 +1,8 @@
-//! Frees that wait for every running kernel, on threads that nothing else needs.
+//! Runs frees that wait for every running kernel, as HIP's do, on threads of their own.
 //!
-//! Such a free holds up no other thread, so it takes no stall guard: that would keep all new work
-//! behind the longest kernel. Until it is due, a block stays in its cache, where it is of use.
+//! Such a free blocks no other thread, so it does not take the stall guard, which would keep all
+//! new work behind the longest kernel. A block stays in its cache, where it can be reused, until
+//! its free starts.
 
 use std::ptr;
 use std::sync::{Arc, Weak};
@@ -13,12 +14,12 @@ use super::state::Locked;
 use super::upstream::Block;
 use crate::sys;
 
-/// On a busy device each free waits anew, so several should wait together.
+/// On a busy device each free waits for the running kernels, so several should wait at once.
 pub(super) const THREADS: usize = 8;
 /// The most that a free gives back beyond its own size, since the driver cuts up larger blocks.
 const DRIVER_BLOCK: usize = 2 << 20;
 
-/// The pools that have slow frees. What one has put off freeing, another may need.
+/// The pools that have slow frees. One may need the memory that another has cached.
 static POOLS: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
 
 pub(super) fn register(pool: &Arc<Shared>) {
@@ -57,8 +58,8 @@ impl Shared {
         started
     }
 
-    /// Has the device's pools free `bytes` between them, and returns their frees that are under way.
-    /// It frees nothing unless that may make room for `size`. No pool may be locked.
+    /// Makes the device's pools free `bytes` in total, and returns their frees that are under way.
+    /// Frees nothing unless that may make room for `size`. No pool may be locked.
     pub(super) fn start_frees_on_device(&self, bytes: usize, size: usize) -> PendingFrees {
         let pools = self.pools_of_device();
         let most_to_gain = |pool: &Arc<Self>| {
@@ -108,7 +109,7 @@ impl Shared {
         free.unwrap_or(0)
     }
 
-    /// This one among them.
+    /// The pools of this pool's device, itself included.
     fn pools_of_device(&self) -> Vec<Arc<Self>> {
         let mut pools = Vec::from_iter(POOLS.lock().iter().filter_map(Weak::upgrade));
         pools.retain(|pool| Arc::ptr_eq(&pool.upstream.engine, &self.upstream.engine));
@@ -116,7 +117,7 @@ impl Shared {
     }
 }
 
-/// It frees when it is dropped, so that the worker does that where no thread can be had.
+/// Frees a block when it is dropped. If no thread can be started, the worker thus frees it itself.
 struct Free {
     pool: Arc<Shared>,
     under_way: Option<(Block, Arc<()>)>,
@@ -133,7 +134,8 @@ impl Drop for Free {
         state.freeing -= size;
         drop((token, state));
         for pool in self.pool.pools_of_device() {
-            // A worker that has not seen the end yet is waiting by the time that its lock is free.
+            // Taking the lock ensures that the worker has either seen this free end, or is waiting
+            // and gets the signal.
             let _state = pool.state.lock();
             pool.worker_wakeup.notify_one();
         }

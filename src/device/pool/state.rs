@@ -32,30 +32,30 @@ pub(super) trait Recipient: Send + Sync {
 
 #[derive(Default)]
 pub(super) struct State {
-    /// Bytes of requests that have an owner, with or without their memory.
+    /// Bytes of allocations that have an owner, even if their memory has not come yet.
     pub owned: usize,
-    /// Bytes of requests that have their memory, with or without an owner.
+    /// Bytes of allocations that have their memory, even if they have no owner left.
     pub in_use: usize,
     pub cached: usize,
     /// Bytes that have left the cache for a [slow free](super::slow_frees).
     pub freeing: usize,
-    /// Each lives until its slow free has ended.
+    /// A token for each slow free, which lives until that free has ended.
     pub frees: Vec<Weak<()>>,
     /// Counts the blocks that have entered the cache.
     pub stores: u64,
-    /// Whether a large cache has missed, and has yet to give way.
+    /// Whether a request has missed a large cache, which must therefore shrink.
     pub must_shrink: bool,
     pub waiting_bytes: usize,
     /// Addresses by size.
     cache: BTreeMap<usize, Vec<usize>>,
     pub waiting: VecDeque<Waiter>,
-    /// When each request that has memory but no owner lost its owner.
+    /// For each allocation that has memory but no owner, the time at which it lost its owner.
     pub draining: BTreeSet<u64>,
     /// How many [`Expectation`](super::reclaim::Expectation)s there are.
     pub expectations: usize,
     /// Counts requests and drops, to tell which came first, and whether the pool is idle.
     pub clock: u64,
-    /// The size of a block that somebody looked for in vain.
+    /// The size of a block that `allocate_if_cached` did not find.
     pub wanted_spare: Option<usize>,
     pub has_worker: bool,
     pub is_closed: bool,

@@ -64,7 +64,8 @@ impl Upstream {
         Ok(memory.as_ptr().expose_provenance())
     }
 
-    /// Whatever goes wrong here, the driver's own allocation may work, or will say why not.
+    /// On any failure the caller falls back on the driver's own allocation, which reports its own
+    /// errors.
     fn pin_in_place(&self, size: usize) -> Option<usize> {
         if size < PIN_IN_PLACE_FROM || !self.engine.context().pins_in_place() {
             return None;
@@ -86,8 +87,9 @@ impl Upstream {
         Some(address)
     }
 
-    /// Whether a block that nobody holds is out of the reach of failed devices too. The pool's own
-    /// may have had any of them, for tasks and foreign work as well as for copies.
+    /// Whether no failed device may still be copying to or from a block that nobody holds. If the
+    /// pool's own device has failed, that may be true of any block, since tasks and foreign work
+    /// copy too.
     #[inline]
     pub(super) fn is_unused(&self, block: &Block) -> bool {
         !(self.engine.health().may_still_copy(self.engine.context())
@@ -104,8 +106,8 @@ impl Upstream {
         (self.kind == Kind::Device && !self.has_slow_frees()) || self.engine.is_idle()
     }
 
-    /// Frees `block`, unless it is pinned, can wait and would stall running work: then it comes
-    /// back. A failed device's memory is abandoned instead.
+    /// Frees `block`. If it is pinned, `can_wait` is set and the free would stall running work,
+    /// returns it instead. A failed device's memory is leaked.
     pub(super) fn free(&self, block: Block, can_wait: bool) -> Option<Block> {
         let Block { address, size } = block;
         if self.kind == Kind::Device {

@@ -11,7 +11,7 @@ use super::state::{Locked, State, answer_first, can_expect_memory};
 use super::upstream::Block;
 use crate::error::Error;
 
-/// How many blocks are stocked after a miss.
+/// How many blocks are put in the cache after a miss.
 const SPARES: usize = 8;
 
 /// Makes the worker look at the pool's state, and starts it if it is not running.
@@ -114,7 +114,7 @@ impl Shared {
             self.evict(state, false);
             return None;
         }
-        // Other users of the device need memory too, so a large cache gives way as it misses.
+        // Other users of the device need memory too, so a large cache shrinks on each miss.
         if self.has_large_cache(state) {
             state.must_shrink = has_slow_frees;
             if !has_slow_frees && self.evict(state, true) {
@@ -132,7 +132,7 @@ impl Shared {
         None
     }
 
-    /// The driver has no memory for the first request, and frees are prompt.
+    /// The driver has no memory for the first request, on a backend whose frees are not slow.
     fn handle_shortage(self: &Arc<Self>, state: &mut Locked<'_>, refusal: Error) {
         if state.cached == 0 && !can_expect_memory(state) {
             self.reclaim_for_first(state);

@@ -135,7 +135,8 @@ impl LibraryFile {
         self.run_path = list.split(':').map(expand).map(PathBuf::from).collect();
     }
 
-    /// A file may have been renamed, so its name counts only where it adds to this one.
+    /// Takes the version from the `SONAME`. The file may have been renamed, so the version in its
+    /// name stays only if it is a more exact form of that one.
     fn learn_own_name(&mut self, soname: &str) {
         let Some(own) = version_in(soname) else {
             return;

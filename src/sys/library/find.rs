@@ -16,7 +16,8 @@ pub(crate) trait Judge {
 
     fn check_file(&self, file: &LibraryFile) -> Result<(), Refusal>;
 
-    /// Must start nothing, and keep nothing of a library that it refuses: that is closed.
+    /// It must not initialise the library. If it refuses, it must keep nothing of the library,
+    /// which is then closed.
     fn accept(
         &self,
         library: &'static Library,
@@ -27,7 +28,8 @@ pub(crate) trait Judge {
 impl Search<'_> {
     /// Loads the first library that fits, for the rest of the process's life.
     ///
-    /// `runtime` is the file of a library that it has to work with, and may lie beside.
+    /// `runtime` is the file of a library that it has to work with. That file's folder is searched
+    /// too.
     pub(crate) fn find<J: Judge>(
         &self,
         runtime: Option<&Path>,

@@ -69,7 +69,7 @@ fn system_folders(folders: &[PathBuf]) -> usize {
             .map(Path::new)
             .contains(&base)
     };
-    // One that comes twice was also asked for.
+    // A folder that is listed twice was also named by the user, at its first place.
     let is_built_in =
         |&at: &usize| is_system(&folders[at]) && !folders[at + 1..].contains(&folders[at]);
     (0..folders.len()).rev().take_while(is_built_in).count()

@@ -20,14 +20,15 @@ impl Handle {
         Self::load(path)
     }
 
-    /// Takes what it needs of ROCm from its own folder, unless the process has that already.
+    /// Loads the ROCm libraries that `file` needs from its own folder, unless they are loaded
+    /// already.
     pub fn open_with_companions(file: &LibraryFile) -> Result<Self, String> {
         check_dependencies(file)?;
         open_after_companions(file, &COMPANIONS)
     }
 }
 
-/// In the order of `wanted`, so that what cannot be unloaded comes once the rest has loaded.
+/// Loads them in the order of `wanted`, so that those that cannot be unloaded come last.
 fn open_after_companions(file: &LibraryFile, wanted: &[&str]) -> Result<Handle, String> {
     let open = |&name: &&str| {
         let is_needed = file.needed.iter().any(|needed| needed == name);

@@ -8,7 +8,7 @@ pub(crate) const ROCM: Search<'static> = Search {
     retired_names: &["libamdhip64.so.5"],
     root_variables: &["ROCM_PATH", "HIP_PATH"],
     default_root: "/opt/rocm",
-    // It is new in 6.0, and so gives away an older file that has no version in its name.
+    // This symbol is new in 6.0, so it reveals an older file that has no version in its name.
     symbols: &["hipGetDevicePropertiesR0600"],
     is_exclusive: true,
 };
@@ -25,5 +25,6 @@ pub(super) const COMPANIONS: [&str; 5] = [
 
 pub(crate) const HSA: &str = "libhsa-runtime64.so.1";
 
-/// These are never unloaded. LLVM would keep their options, and abort when they came again.
+/// These are never unloaded. LLVM would keep their options registered, and abort if they were
+/// loaded again.
 pub(super) const WITH_LLVM: [&str; 2] = ["libamd_comgr.so.2", "libamd_comgr.so.3"];

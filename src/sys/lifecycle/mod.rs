@@ -54,8 +54,9 @@ fn add_exit_handler() {
     unsafe { libc::atexit(handler) };
 }
 
-/// If this is the main thread, its exit will renew our handler at almost the last moment:
-/// a thread's own destructors come before all handlers. Other threads end too often for that.
+/// On the main thread, arranges for our exit handler to be installed again as the thread exits.
+/// Thread-local destructors run before all exit handlers, so ours is then the newest. Other threads
+/// end too often for this.
 pub(crate) fn watch_main_thread() {
     struct RenewOnDrop;
     impl Drop for RenewOnDrop {
@@ -78,7 +79,7 @@ fn prepare_exit(code: Option<i32>) {
     if is_forked() || EXITING.swap(true, SeqCst) {
         return;
     }
-    // A closure that exits never returns to its call.
+    // If a user's closure calls `exit`, this thread's own driver calls never end.
     let own_calls = OWN_CALLS.with(|calls| calls.swap(0, Relaxed));
     let deadline = Instant::now() + EXIT_TIMEOUT;
     while CALLS_UNDER_WAY.load(SeqCst) > own_calls {

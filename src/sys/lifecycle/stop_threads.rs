@@ -21,7 +21,8 @@ use super::loaded::for_each_object;
 /// It is ignored by default, hardly any program uses it, and debuggers let it pass.
 const SIGNAL: c_int = libc::SIGURG;
 const INTERVAL: Duration = Duration::from_millis(1);
-/// A thread that is found in shared code for this long is waiting there, and is stopped there.
+/// We avoid stopping a thread in shared code, where it may hold a lock. After this long we assume
+/// that it is blocked there, and stop it anyway.
 const SEARCH_TIME: Duration = Duration::from_millis(250);
 /// A thread that sleeps in the kernel may take the signal only when it wakes.
 const ANSWER_TIME: Duration = Duration::from_secs(1);
@@ -38,7 +39,7 @@ struct Thread {
 // SAFETY: any thread may use both, until their own thread takes them off the list.
 unsafe impl Send for Thread {}
 
-/// Runs `body`, which is all that a thread of ours does, such that an exit can stop it.
+/// Runs `body`, the whole life of one of our threads, so that an exit can stop it.
 pub(crate) fn stoppable<T>(body: impl FnOnce() -> T) -> T {
     struct Listed(usize);
     impl Drop for Listed {
@@ -120,7 +121,8 @@ extern "C" fn stop_if_harmless(_: c_int, _: *mut libc::siginfo_t, context: *mut 
     let mut shared_code = SHARED_CODE.get().into_iter().flatten();
     let may_hold_lock = at.is_none_or(|at| shared_code.any(|code| code.contains(&at)));
     let may_stop = STOPS_ANYWHERE.load(SeqCst) || !may_hold_lock;
-    // It may have left the library meanwhile. If not, the zero tells that it has stopped.
+    // The thread may have left the library meanwhile. If not, setting its count to zero tells the
+    // exiting thread that it has stopped.
     if may_stop && OWN_CALLS.with(|calls| calls.swap(0, Relaxed)) > 0 {
         loop {
             // SAFETY: it takes no argument.

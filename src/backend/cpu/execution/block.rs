@@ -16,8 +16,8 @@ use super::stack::Stack;
 use super::warp::{WARP_SIZE, Warp, lanes_in};
 use crate::compile::cpu::abi::{self, Gathering, Meeting, Position, RunLanes};
 
-/// A warp keeps its turn for a while, since its stacks are in the cache, but not for ever, since
-/// it may be polling for another warp's result.
+/// How many operations a warp runs before the next warp does. Several are faster, since its stacks
+/// are in the cache. There is a limit because it may be polling for another warp's result.
 const OPERATIONS_PER_TURN: usize = 64;
 
 type Fiber = Coroutine<Meeting, Pause, (), Stack>;
@@ -100,8 +100,8 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Lets the waiting lanes go on as they become able to. The barrier opens when nothing else
-    /// can happen, which is when every lane has reached it or returned.
+    /// Resumes the waiting lanes until all have returned. The barrier opens once nothing else can
+    /// run, which means that every lane has reached it or returned.
     fn finish_lanes(
         &mut self,
         block: &abi::Block,
@@ -125,7 +125,7 @@ impl Scheduler {
         }
     }
 
-    /// Gives each warp a turn. Returns whether any operation completed.
+    /// Lets each warp run for a while. Returns whether any operation completed.
     fn complete_warp_operations(&mut self, health: &Health) -> Result<bool, Abandoned> {
         let mut has_met = false;
         for warp in 0..self.warps.len() {
@@ -165,7 +165,7 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Empties one set of lanes in each warp, and resumes them.
+    /// Takes one set of lanes out of each warp, and resumes them.
     fn resume_all(
         &mut self,
         set: impl Fn(&mut Warp) -> &mut u32,

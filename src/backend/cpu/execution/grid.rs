@@ -1,4 +1,4 @@
-//! One launch, whose blocks any number of threads claim in order.
+//! Shares the blocks of one launch among any number of threads.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -14,14 +14,15 @@ use crate::backend::Priority;
 use crate::backend::owned_step::OwnedLaunch;
 use crate::sys;
 
-/// Enough claims to even out blocks of unequal length, and few enough not to contend.
+/// Threads take blocks in chunks. This many chunks even out blocks of unequal length, and are few
+/// enough not to contend.
 const CLAIMS_PER_CORE: u64 = 32;
 
 /// How many more blocks than there are cores may run at once, and how many lanes they may have.
 const MAX_EXTRA_THREADS: u64 = 1024;
 const MAX_EXTRA_LANES: u64 = 1 << 16;
 
-/// Gives each of some blocks' numbers to one caller.
+/// Hands out block numbers, each to one caller.
 type Blocks<'a> = &'a (dyn Fn() -> Option<u64> + Sync);
 
 pub(super) struct Grid {
@@ -30,7 +31,7 @@ pub(super) struct Grid {
     health: Arc<Health>,
     blocks: u64,
     next_block: AtomicU64,
-    /// Threads hold the read side while they claim and run blocks.
+    /// Threads hold the read side while they take and run blocks.
     working: RwLock<()>,
     /// How many more threads may start because blocks have stalled.
     spare_threads: Mutex<u64>,
@@ -56,7 +57,7 @@ impl Grid {
         self.next_block.load(Relaxed) < self.blocks && !self.health.is_failing()
     }
 
-    /// Runs blocks until none is left to claim, or the thread is wanted elsewhere.
+    /// Runs blocks until none is left to take, or `should_leave` returns true.
     pub(super) fn work(&self, should_leave: impl Fn() -> bool) {
         let _working = self.working.read();
         let claim = self.blocks.div_ceil(sys::cores() as u64 * CLAIMS_PER_CORE);
@@ -69,8 +70,8 @@ impl Grid {
         }
     }
 
-    /// Runs `first` and the blocks that `own` gives. Threads that start because one has stalled
-    /// run `any`.
+    /// Runs `first`, and then the blocks that `own` hands out. If a block stalls, extra threads
+    /// start, which run blocks from `any`.
     fn run_blocks<'a>(
         &'a self,
         first: Option<u64>,
@@ -79,8 +80,9 @@ impl Grid {
         scope: &'a Scope<'a, '_>,
     ) {
         let taken = RefCell::new(SmallVec::<[u64; 2]>::from_iter(first));
-        // A GPU runs many blocks at once, so one may wait for a later one. Each needs a thread, for
-        // its shared memory. Two at a time make for few rounds of stalling.
+        // A GPU runs many blocks at once, so a block may wait for a later one. Each block needs a
+        // thread of its own, because shared memory is thread-local. Starting two at a time needs
+        // fewer rounds of stalling.
         let start_more = || {
             for number in (0..2).map_while(|_| self.block_for_spare_thread(any)) {
                 let run = move || {
@@ -104,8 +106,8 @@ impl Grid {
         }
     }
 
-    /// Spends a thread only on a block, or none would be left for those that other threads have
-    /// claimed.
+    /// Takes a block and a spare thread together. Counting a thread without a block could leave
+    /// none for the blocks that other threads have taken.
     fn block_for_spare_thread(&self, any: Blocks<'_>) -> Option<u64> {
         let mut spare = self.spare_threads.lock();
         let number = (*spare > 0).then(any)??;
@@ -113,7 +115,7 @@ impl Grid {
         Some(number)
     }
 
-    /// Works, then waits for the blocks that other threads have claimed.
+    /// Runs blocks, then waits for those that other threads have taken.
     pub(super) fn finish(&self) {
         self.work(|| false);
         drop(self.working.write());

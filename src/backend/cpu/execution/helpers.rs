@@ -1,6 +1,6 @@
 //! The threads that help a device's streams with launches of several blocks.
 //!
-//! A stream never waits for one to become free, so kernels that occupy them all hold up nobody.
+//! A stream never waits for a helper, so a kernel that occupies them all delays no other stream.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -19,13 +19,14 @@ pub(in crate::backend::cpu) struct Helpers {
     board: Arc<Mutex<Board>>,
 }
 
-/// Helpers take their work from here. One that is woken for a short launch and comes too late
-/// serves the next, so a run of short launches pays for few wake-ups.
+/// The launches that helpers work on. A helper that wakes too late for one short launch serves the
+/// next, so a run of short launches needs few wake-ups.
 #[derive(Default)]
 struct Board {
     /// The highest priority first, and then the oldest.
     grids: Vec<Arc<Grid>>,
-    /// Counts the grids that went ahead of others. Helpers watch it, unlocked, to choose again.
+    /// Counts the grids that were queued ahead of others. Helpers read it without the lock, and
+    /// choose a grid again when it changes.
     overtakings: Arc<AtomicUsize>,
     called: usize,
 }
@@ -79,7 +80,8 @@ impl Helpers {
     }
 }
 
-/// One of [`Board::called`], which is given back even if no thread could start.
+/// A helper that is counted in [`GridQueue::helpers`]. It is taken off the count even if no thread
+/// could start.
 struct Call(Option<Arc<Mutex<Board>>>);
 
 impl Call {
@@ -93,7 +95,8 @@ impl Call {
                 grid.work(|| overtakings.load(Relaxed) != seen)
             });
         }
-        // Under the same lock as the search, or a grid posted in between could go unhelped.
+        // This is under the same lock as the search, or a grid queued in between could get no
+        // helper.
         board.called -= 1;
     }
 }

@@ -5,7 +5,8 @@ use std::{mem, thread};
 
 /// A block has stalled once its polls have changed nothing for this long.
 const IDLE_LIMIT: Duration = Duration::from_millis(20);
-/// Or once it has polled in any way for this long, since a spin may count its turns in memory.
+/// A block has also stalled once it has polled for this long, since a spin loop may write a
+/// counter.
 const POLLING_LIMIT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -22,7 +23,7 @@ impl Spinning {
         self.round = Some(self.round.unwrap_or(true) && is_idle);
     }
 
-    /// Call this whenever each lane has had a turn. It calls `on_stall` at most once.
+    /// Call this each time that all lanes have run once. It calls `on_stall` at most once.
     #[inline]
     pub(super) fn end_round(&mut self, on_stall: &dyn Fn()) {
         let Some(is_idle) = self.round.take() else {

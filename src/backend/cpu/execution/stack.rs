@@ -1,7 +1,8 @@
 //! A fiber's stack.
 //!
-//! Every core may need 1,024 of them, and Linux allows a process some 65,000 mappings. A guard
-//! made with `mprotect`, as in corosensei's own stacks, costs two of those, so it comes second.
+//! Every core may need 1,024 stacks, and Linux allows a process some 65,000 mappings. A guard page
+//! made with `mprotect`, as in corosensei's own stacks, costs two mappings, so we use that only
+//! where the kernel has nothing better.
 
 use std::io;
 use std::ptr::NonNull;
@@ -14,13 +15,15 @@ use crate::backend::cpu::memory;
 
 /// The 512 KiB that an NVIDIA thread can have, and room for `printf`. Unused pages cost nothing.
 const STACK_BYTES: usize = 640 << 10;
-/// A whole page on any system, and as far as compilers for Arm let a frame reach unprobed.
+/// At least a page on any system. Compilers for Arm also let a frame grow this far without a stack
+/// probe.
 const GUARD_BYTES: usize = 64 << 10;
 const MAPPED_BYTES: usize = GUARD_BYTES + STACK_BYTES;
 
 /// Since Linux 6.13: a guard that does not split its mapping.
 const MADV_GUARD_INSTALL: libc::c_int = 102;
-/// Before that, stacks beyond this many go unguarded rather than use up the process's mappings.
+/// On older kernels, stacks beyond this many get no guard, so that the process does not run out of
+/// mappings.
 const MAX_SPLIT_STACKS: usize = 16_384;
 static SPLIT_STACKS: AtomicUsize = AtomicUsize::new(0);
 

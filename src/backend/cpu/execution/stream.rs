@@ -33,7 +33,7 @@ pub(in crate::backend::cpu) struct Stream {
     /// Held only briefly, and never while work runs.
     queue: Mutex<Queue>,
     submitted: AtomicU64,
-    /// Stops when the device fails, so that skipped work never passes for done.
+    /// Stops growing when the device fails, so that skipped work never counts as done.
     finished: AtomicU64,
 }
 
@@ -132,7 +132,8 @@ impl Stream {
     }
 }
 
-/// The task of draining a stream. Left undone it fails the device, or the work would never end.
+/// The task that drains a stream. If it is dropped unfinished it fails the device, since the
+/// stream's work would otherwise never end.
 struct DrainTask(Option<Arc<Stream>>);
 
 impl DrainTask {

@@ -6,7 +6,8 @@ use std::{ptr, slice};
 use super::Health;
 use crate::backend::{Pattern, RawCopy};
 
-/// A fault waits for this much of each copy that is under way.
+/// Copies run in chunks of this size. A fault is reported once each running copy has ended its
+/// chunk.
 const CHUNK_BYTES: usize = 1 << 20;
 
 /// Stops early if the device fails.

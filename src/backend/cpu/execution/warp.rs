@@ -10,10 +10,10 @@ use crate::compile::cpu::abi::Gathering;
 
 pub(super) const WARP_SIZE: usize = 32;
 
-/// How often lanes poll, while others of their warp wait for them to catch up, before it seems that
-/// they are waiting for those others in turn.
+/// Lanes that are ahead wait for the lanes behind them. If those poll this many times instead of
+/// catching up, we assume that they are waiting for the lanes ahead.
 const PATIENCE: u32 = 4096;
-/// A lane that gives way with nothing done counts as this many polls.
+/// A poll that has changed nothing counts as this many polls.
 const IDLE_POLLS: u32 = 16;
 
 /// A lane's part in a shuffle, a vote or the like.
@@ -37,16 +37,17 @@ pub(super) struct Warp {
     pub at_barrier: u32,
     pub asleep: u32,
     masked: u32,
-    /// In an operation without a mask.
+    /// The lanes that wait in an operation without a mask.
     converging: u32,
-    /// Those of `converging` whose operation NVIDIA's GPUs let go on without the lanes behind.
+    /// Those of `converging` whose operation would not wait for the lanes behind on an NVIDIA GPU.
     independent: u32,
-    /// Polls by lanes that keep independent ones waiting, since the warp was last together.
+    /// How often lanes have polled while independent ones waited, since the warp last converged.
     polls: u32,
-    /// The lanes that have gone out of turn in this round.
+    /// The lanes that have been let past the lanes behind them in this round.
     overtakers: u32,
     requests: [Request; WARP_SIZE],
-    /// Of the lanes that are converging or asleep. Empty in a kernel that is not traced.
+    /// The position of each lane that is converging or asleep. Empty in a kernel that is not
+    /// traced.
     positions: [Vec<usize>; WARP_SIZE],
 }
 
@@ -185,7 +186,7 @@ impl Warp {
         Some(self.converged_with(lane)).filter(|&group| group != 0)
     }
 
-    /// Once patience has run out, each group takes its turn, since any may hold the lock that the
+    /// After too many polls, each group runs once, since any of them may hold the lock that the
     /// others spin on. A vote or a shuffle still needs every lane, as on AMD's GPUs.
     fn overtaking_group(&mut self) -> Option<u32> {
         if self.polls < PATIENCE {
@@ -193,7 +194,7 @@ impl Warp {
         }
         let next = lanes_in(self.independent & !self.overtakers).next();
         let group = next.map(|lane| self.converged_with(lane));
-        // Between rounds, the hindmost group has its turn.
+        // The group that is furthest behind runs between rounds.
         self.overtakers = group.map_or(0, |group| self.overtakers | group);
         group
     }

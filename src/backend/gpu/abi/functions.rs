@@ -9,7 +9,7 @@ use super::types::{Code, DeviceAddress, Handle, HipProperties, PoolAccess, PoolP
 use crate::backend::Backend;
 
 tables! {
-    /// What even a runtime that is too old has, so that it can say so.
+    /// The functions that even a runtime that is too old has, so that we can ask for its version.
     struct Startup for Hip | Cuda {
         fn init(flags: c_uint) = hipInit | cuInit;
         fn version(version: *mut c_int) = hipRuntimeGetVersion | cuDriverGetVersion;

@@ -22,7 +22,8 @@ pub(super) struct Heap {
 
 impl Heap {
     pub(super) fn of(runtime: &'static Runtime, hip: &'static Hip, index: usize) -> Result<Self> {
-        // HIP sets a device up when its first stream is made, and that belongs to the opening.
+        // HIP sets a device up when its first stream is made. That is slow, so we make it happen
+        // while the device is being opened.
         let (api, mut stream) = (&runtime.api, 0);
         // SAFETY: the pointer is to a local, and the stream is never used.
         unsafe {

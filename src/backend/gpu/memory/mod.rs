@@ -27,7 +27,7 @@ enum Source {
 }
 
 impl DeviceMemory {
-    /// Fails once the device has.
+    /// Fails if the device has failed.
     pub(super) fn of(runtime: &'static Runtime, info: &DeviceInfo) -> Result<Self> {
         let index = info.id.index();
         let source = match &runtime.vendor {
@@ -113,7 +113,7 @@ pub(super) fn allocate_pinned(runtime: &Runtime, bytes: usize) -> Result<NonNull
         reason,
         unsent: Default::default(),
     };
-    // A driver would first pin all that there is.
+    // The driver would pin all of the machine's memory before it failed.
     let host_bytes = crate::sys::host_memory();
     if bytes > host_bytes {
         return Err(exhausted(format!("the host has {host_bytes} bytes")));

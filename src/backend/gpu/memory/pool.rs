@@ -1,7 +1,7 @@
 //! CUDA's device memory, from a stream-ordered pool.
 //!
-//! A plain free waits for every running kernel and holds up other threads' launches. A pool's
-//! does neither.
+//! `cuMemFree` waits for every running kernel and blocks other threads' launches. Freeing into a
+//! pool does neither.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::c_int;
@@ -32,7 +32,7 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    /// The device's one pool, however often it is opened. Fails once the device has.
+    /// The device's one pool, however often the device is opened. Fails if the device has failed.
     pub(super) fn of(
         runtime: &'static Runtime,
         cuda: &'static Cuda,

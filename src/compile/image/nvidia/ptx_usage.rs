@@ -21,7 +21,8 @@ pub(crate) fn usage(ptx: &str) -> Usage {
     usage_given(ptx, HashSet::new)
 }
 
-/// `const_variables` is asked only if the address of a variable that may be one is lost sight of.
+/// Calls `const_variables` only if the address of a variable that may be `const` escapes the
+/// analysis.
 pub(crate) fn usage_given(ptx: &str, const_variables: impl FnOnce() -> HashSet<String>) -> Usage {
     let const_variables = LazyCell::new(const_variables);
     let tokens = Vec::from_iter(Tokens(ptx));
@@ -145,7 +146,7 @@ enum Value<'a> {
     Local(&'a str, &'a str),
     /// The addresses that something is written to.
     Written,
-    /// What is put in memory, or otherwise lost sight of.
+    /// What is stored in memory, or escapes the analysis in another way.
     Stored,
 }
 

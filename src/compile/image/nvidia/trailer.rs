@@ -1,7 +1,8 @@
-//! Names the symbols of a cubin that only look like variables.
+//! Lists the symbols of a cubin that look like variables but are constants.
 //!
-//! The compiler module knows them, and the cubin has no way to say. The list follows the last byte
-//! of the ELF file, where no driver or tool looks: the names, their length in bytes, and a mark.
+//! We learn them while compiling, and a cubin has no place for them. So the list follows the last
+//! byte of the ELF file, where no driver or tool looks: the names, their length in bytes, and a
+//! mark.
 
 use std::collections::HashSet;
 

@@ -54,7 +54,8 @@ struct Position<'a> {
 pub(super) fn blocks<'a>(all: &[Token<'a>], markers: &Markers) -> Vec<Block<'a>> {
     let mut found = Vec::new();
     let mut position = Position::default();
-    // Each branch may open the same brace, so all start alike, and the first says how they end.
+    // Each branch of an `#if` may open the same brace. So every branch starts from the same state,
+    // and we go on from the end of the first.
     let mut groups: Vec<(Position, Option<Position>, bool)> = Vec::new();
     let mut start = 0;
     for line in lines(all) {

@@ -1,4 +1,5 @@
-//! Spells a directive's condition as it reads when the device's macros have given values.
+//! Rewrites a directive's condition for given values of `__CUDA_ARCH__` and
+//! `__HIP_DEVICE_COMPILE__`.
 
 use std::collections::HashSet;
 
@@ -16,7 +17,7 @@ const OLDER: [u32; 6] = [750, 700, 600, 530, 350, 100];
 const ALWAYS_DEFINED: &[u8] = b"__cplusplus";
 const NEVER_DEFINED: &[u8] = b"__ASYNC_HIP_UNDEFINED__";
 
-/// What the two macros are taken for.
+/// The values that the two macros are assumed to have.
 #[derive(Clone, Copy)]
 pub(super) struct Reading {
     pub architecture: Option<u32>,
@@ -24,7 +25,7 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    /// From the one that a source should get to the one that is most like a host's.
+    /// In order of preference. The last is the closest to what a host's compiler sees.
     pub(super) fn all() -> impl Iterator<Item = Self> {
         [true, false].into_iter().flat_map(|is_hip_device| {
             let numbers = [ASSUMED].into_iter().chain(OLDER).map(Some);

@@ -12,7 +12,7 @@ use super::vendor_code::VendorCode;
 use crate::compile::preprocess::conditionals::Branch;
 use crate::compile::preprocess::macros::{Definition, leading_to};
 
-/// What a branch does in place of its work.
+/// The words that a stub has in place of real work.
 const EXCUSES: [&str; 7] = [
     "__brkpt",
     "__builtin_trap",
@@ -23,7 +23,7 @@ const EXCUSES: [&str; 7] = [
     "static_assert",
 ];
 
-/// For each name, the conditions of which any leaves the function without its work.
+/// For each function's name, the conditions under which it is only a stub.
 pub(super) struct Helpers<'a>(HashMap<&'a [u8], BTreeSet<String>>);
 
 impl<'a> Helpers<'a> {
@@ -47,7 +47,7 @@ impl<'a> Helpers<'a> {
                 functions.push((name, file, &function.body, BTreeSet::from_iter(own)));
             }
         }
-        // What calls such a function is one too.
+        // A function that calls such a function counts as one too.
         let mut helpers = Self(HashMap::new());
         loop {
             let mut found: HashMap<&[u8], BTreeSet<String>> = HashMap::new();

@@ -11,7 +11,7 @@ use crate::compile::preprocess::conditionals::{Body, Branch, directive};
 use crate::compile::preprocess::macros::definitions;
 use crate::compile::preprocess::tokens::{Token, spelled};
 
-/// How names start, how headers' paths do, and whole namespaces.
+/// A vendor's prefixes of names and of headers' paths, and its namespaces.
 struct Vocabulary {
     lacking: &'static [Backend],
     names: &'static str,
@@ -65,7 +65,7 @@ pub(super) struct VendorCode<'a> {
     functions: HashSet<&'a [u8]>,
     /// The copied headers that have some under no condition, with whether each has a kernel.
     headers: HashMap<&'a str, bool>,
-    /// The macros that switch some on, with whether anything would be missed without it.
+    /// The macros that enable such code, and whether a kernel would miss anything without it.
     switches: HashMap<&'a [u8], bool>,
 }
 
@@ -80,7 +80,7 @@ impl<'a> VendorCode<'a> {
             headers: HashMap::new(),
             switches: HashMap::new(),
         };
-        // What uses such code is such code too.
+        // Code that uses such code counts as the vendor's too.
         loop {
             let known = code.names.len() + code.headers.len();
             code.names = code.find_names(files);
