@@ -10,10 +10,9 @@
 //!
 //! A failure that ends the device is [`Error::DeviceFault`](crate::Error::DeviceFault). Once a
 //! call has returned it, no copy touches host memory any more. With
-//! [`Quirk::CopiesOutliveFaults`] they go on, even one whose own call failed: see
-//! [`abandoned`](super::abandoned).
-//! Kernels may still be running (a CPU thread cannot be killed), so that device's memory and
-//! modules are never freed.
+//! `Quirk::CopiesOutliveFaults` they go on, even one whose own call failed: see
+//! [`abandoned`](super::abandoned). Kernels may still be running (a CPU thread cannot be killed),
+//! so that device's memory and modules are never freed.
 
 use std::ptr::NonNull;
 
@@ -75,7 +74,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// Slow. The memory is usable on every stream at once, and holds arbitrary bytes.
     /// Exhaustion is [`Error::OutOfMemory`](crate::Error::OutOfMemory).
     fn allocate(&self, bytes: usize) -> Result<usize>;
-    /// Slow. Gives an idle allocation back to the system. With [`Quirk::FreesWaitForKernels`] it
+    /// Slow. Gives an idle allocation back to the system. With `Quirk::FreesWaitForKernels` it
     /// waits for all work that the device has been given, but holds up no other thread.
     unsafe fn free(&self, address: usize, bytes: usize);
     /// Stalling. The memory is pinned for every device of the backend, and kernels can reach it

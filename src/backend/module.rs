@@ -30,7 +30,7 @@ pub(crate) struct KernelSymbol {
     /// What the kernel's static shared memory leaves of the device's limit.
     pub max_dynamic_shared_bytes: u32,
     /// The size of block that keeps the most threads resident, where the driver tells.
-    pub fullest_block: Option<u32>,
+    pub max_occupancy_block: Option<u32>,
 }
 
 #[derive(Debug)]

@@ -112,7 +112,7 @@ static TABLE: &[Entry] = &[
         quirk: Quirk::NewStreamsWaitForKernels,
         when: When::Releases(Backend::Cuda, FIRST..=LAST),
         behaviour: "about every 32nd new stream waits for every running kernel",
-        remedy: "streams are leased from a stock",
+        remedy: "streams are leased from a pool",
         source: "measured with driver 580",
     },
     Entry {

@@ -17,7 +17,7 @@ const MAX_IDLE: usize = 256;
 
 /// How many streams are created at the start, where creating one later can wait for running
 /// kernels.
-pub(super) fn initial_stock(priority: Priority) -> usize {
+pub(super) fn initial_streams(priority: Priority) -> usize {
     if priority == Priority::High { 32 } else { 256 }
 }
 
@@ -44,13 +44,13 @@ pub(crate) struct Shortage {
 
 pub(crate) struct StreamPool {
     context: Arc<Context>,
-    is_rationed: bool,
-    shelves: [Shelf; PRIORITIES.len()],
+    is_limited: bool,
+    by_priority: [PriorityGroup; PRIORITIES.len()],
     destroyer: Workers,
 }
 
 #[derive(Default)]
-struct Shelf {
+struct PriorityGroup {
     state: Mutex<State>,
     is_scarce: AtomicBool,
 }
@@ -70,21 +70,21 @@ impl StreamPool {
     /// Stalling.
     pub(crate) fn new(context: Arc<Context>) -> Result<Self> {
         let pool = Self {
-            is_rationed: context.has(Quirk::NewStreamsWaitForKernels),
+            is_limited: context.has(Quirk::NewStreamsWaitForKernels),
             context,
-            shelves: Default::default(),
+            by_priority: Default::default(),
             destroyer: Workers::on_demand("hip-destroy", 1),
         };
-        for priority in PRIORITIES.into_iter().filter(|&p| pool.shelf_of(p) == p) {
-            let stock = initial_stock(priority);
+        for priority in PRIORITIES.into_iter().filter(|&p| pool.group_of(p) == p) {
+            let count = initial_streams(priority);
             if pool.context.info().id.backend() == Backend::Cuda {
                 // Creates them now, before any kernel runs.
                 let driver = pool.context.enter()?;
-                for _ in 0..stock {
+                for _ in 0..count {
                     pool.give_back(priority, driver.create_stream(priority)?);
                 }
             } else {
-                let allowance = if pool.is_rationed { stock } else { usize::MAX };
+                let allowance = if pool.is_limited { count } else { usize::MAX };
                 pool.change(priority, |state| state.allowance = allowance);
             }
         }
@@ -94,8 +94,8 @@ impl StreamPool {
     /// Whether less than a quarter of the initial streams is idle.
     #[inline]
     pub(crate) fn is_scarce(&self, priority: Priority) -> bool {
-        let shelf = &self.shelves[self.shelf_of(priority) as usize];
-        shelf.is_scarce.load(Relaxed)
+        let group = &self.by_priority[self.group_of(priority) as usize];
+        group.is_scarce.load(Relaxed)
     }
 
     pub(crate) fn take(&self, priority: Priority) -> Option<RawStream> {
@@ -131,7 +131,7 @@ impl StreamPool {
         let (waiter, is_kept) = self.change(priority, |state| {
             state.returns += 1;
             let waiter = state.waiters.pop_front();
-            let is_kept = waiter.is_none() && (self.is_rationed || state.idle.len() < MAX_IDLE);
+            let is_kept = waiter.is_none() && (self.is_limited || state.idle.len() < MAX_IDLE);
             state.idle.extend(is_kept.then_some(stream));
             (waiter, is_kept)
         });
@@ -163,17 +163,17 @@ impl StreamPool {
     }
 
     fn change<R>(&self, priority: Priority, change: impl FnOnce(&mut State) -> R) -> R {
-        let shelf = &self.shelves[self.shelf_of(priority) as usize];
-        let state = &mut *shelf.state.lock();
+        let group = &self.by_priority[self.group_of(priority) as usize];
+        let state = &mut *group.state.lock();
         let result = change(state);
         let left = state.idle.len().saturating_add(state.allowance);
-        (shelf.is_scarce).store(left < initial_stock(priority) / 4, Relaxed);
+        (group.is_scarce).store(left < initial_streams(priority) / 4, Relaxed);
         result
     }
 
     /// CUDA has no priority below its default, so `Low` and `Normal` share their streams there.
     #[inline]
-    fn shelf_of(&self, priority: Priority) -> Priority {
+    fn group_of(&self, priority: Priority) -> Priority {
         match self.context.info().id.backend() {
             Backend::Cuda => priority.max(Priority::Normal),
             Backend::Hip | Backend::Cpu => priority,
@@ -192,8 +192,8 @@ impl StreamPool {
 
 impl Drop for StreamPool {
     fn drop(&mut self) {
-        for shelf in std::mem::take(&mut self.shelves) {
-            let idle = shelf.state.into_inner().idle;
+        for group in std::mem::take(&mut self.by_priority) {
+            let idle = group.state.into_inner().idle;
             idle.into_iter().for_each(|stream| self.destroy(stream));
         }
     }

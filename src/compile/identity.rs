@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 /// What tells one compiler, as this library runs it, from another.
 #[derive(Hash)]
 pub(crate) struct CompilerIdentity {
-    pub files: Vec<Stamp>,
+    pub files: Vec<FileStamp>,
     /// Its flags, environment variables and other settings.
     pub settings: Vec<OsString>,
 }
@@ -16,13 +16,13 @@ pub(crate) struct CompilerIdentity {
 /// The version of a file that is too large to hash for each load, such as a compiler. It leaves out
 /// the inode and its time, which differ among containers of one image.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Stamp {
+pub(crate) struct FileStamp {
     path: PathBuf,
     bytes: u64,
     modified: (i64, i64),
 }
 
-impl Stamp {
+impl FileStamp {
     /// Follows links. None unless there is a file.
     pub(crate) fn of(path: &Path) -> Option<Self> {
         let path = fs::canonicalize(path).ok()?;

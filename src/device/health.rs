@@ -11,7 +11,7 @@ use crate::runtime::{Engine, Family, StreamState};
 use crate::sys::Workers;
 
 /// Each shutdown takes a thread to time its deadline, as there may be no executor with timers.
-static TIMEKEEPERS: LazyLock<Workers> =
+static DEADLINE_TIMERS: LazyLock<Workers> =
     LazyLock::new(|| Workers::on_demand("hip-shutdown", usize::MAX));
 
 impl Device {
@@ -146,7 +146,7 @@ impl Device {
                     pending => Err(Error::ShutdownTimedOut { pending }),
                 }
             };
-            TIMEKEEPERS.run(move || promise.keep(wait));
+            DEADLINE_TIMERS.run(move || promise.keep(wait));
             let unreported = self.0.group.unreported.clone();
             Ok(op.with_value(()).checking(move || unreported.take()))
         })

@@ -1,10 +1,11 @@
 //! Carries the names of template instances in a module's bytes.
 //!
 //! A symbol does not tell typedefs, enumerators or omitted arguments. Where a spelling has those,
-//! the image is followed by lines of `symbol spelling`, their length (8 bytes, little-endian),
-//! their CRC-32 (4) and [`MAGIC`]. Any other image stays as its compiler made it.
+//! the image gets a [`trailer`] with lines of `symbol spelling`. Any other image stays as its
+//! compiler made it.
 
 use super::names::Name;
+use crate::compile::metadata::trailer;
 use crate::compile::{Compiled, Instance};
 use crate::error::{Error, Result};
 
@@ -17,10 +18,7 @@ pub(super) fn attach(compiled: Compiled) -> Vec<u8> {
         .map(|instance| format!("{} {}\n", instance.symbol, instance.spelling))
         .collect();
     if !lines.is_empty() {
-        image.extend(lines.bytes());
-        image.extend((lines.len() as u64).to_le_bytes());
-        image.extend(crc32fast::hash(lines.as_bytes()).to_le_bytes());
-        image.extend(MAGIC);
+        trailer::append(&mut image, lines.as_bytes(), MAGIC);
     }
     image
 }
@@ -35,13 +33,7 @@ pub(super) fn detach(bytes: &[u8]) -> Result<(&[u8], Vec<Instance>)> {
 }
 
 fn split(bytes: &[u8]) -> Option<(&[u8], Vec<Instance>)> {
-    let (rest, checksum) = bytes.split_last_chunk()?;
-    let (rest, length) = rest.split_last_chunk()?;
-    let length = usize::try_from(u64::from_le_bytes(*length)).ok()?;
-    let (image, lines) = rest.split_at(rest.len().checked_sub(length)?);
-    if crc32fast::hash(lines) != u32::from_le_bytes(*checksum) {
-        return None;
-    }
+    let (image, lines) = trailer::split(bytes)?;
     let instances = str::from_utf8(lines).ok()?.lines().map(|line| {
         let (symbol, spelling) = line.split_once(' ')?;
         Some(Instance {

@@ -19,7 +19,7 @@ pub(super) struct BlockChoice {
 impl BlockChoice {
     pub(super) fn new(kernel: &KernelSymbol, device: &DeviceInfo) -> Self {
         let preferred = kernel
-            .fullest_block
+            .max_occupancy_block
             .unwrap_or(USUAL)
             .min(kernel.max_threads_per_block);
         let smallest = match device.id.backend() {

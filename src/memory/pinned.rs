@@ -78,7 +78,7 @@ impl Device {
                 promise.keep(|| {
                     arrival.map_or(Ok(()), |arrival| arrival.result())?;
                     device.engine().health().check()?;
-                    // SAFETY: the claim is for `len` elements, and its memory has come.
+                    // SAFETY: the allocation is for `len` elements, and its memory has come.
                     Ok(unsafe { PinnedBuffer::zeroed(owner, len, device.id().backend()) })
                 });
             };
@@ -164,8 +164,8 @@ impl<T: Pod> PinnedBuffer<T> {
     ///
     /// Gives `back` back, unless it is the part that follows this one.
     pub fn unsplit(&mut self, back: Self) -> Result<(), Self> {
-        let claim = |buffer: &Self| buffer.owner.as_ref().map(|o| Arc::as_ptr(o.allocation()));
-        if claim(self) != claim(&back) || self.as_ptr_range().end != back.as_ptr() {
+        let allocation = |buffer: &Self| buffer.owner.as_ref().map(|o| Arc::as_ptr(o.allocation()));
+        if allocation(self) != allocation(&back) || self.as_ptr_range().end != back.as_ptr() {
             return Err(back);
         }
         self.elements =

@@ -36,7 +36,7 @@ impl Allocation {
     /// The region that covers a new allocation.
     pub(crate) fn whole(engine: Arc<Engine>, backing: Backing, bytes: usize) -> Region {
         let tracker = Tracker::of(match &backing {
-            Backing::Pool(claim) => Some(Arc::downgrade(claim) as _),
+            Backing::Pool(pooled) => Some(Arc::downgrade(pooled) as _),
             _ => None,
         });
         Region {
@@ -71,7 +71,7 @@ impl Region {
     #[inline]
     pub(crate) fn address(&self) -> usize {
         let base = match &self.allocation.backing {
-            Backing::Pool(claim) => claim.address(),
+            Backing::Pool(pooled) => pooled.address(),
             Backing::Adopted { address, .. } => *address,
             Backing::Empty | Backing::Module { .. } => 0,
         };
@@ -81,7 +81,7 @@ impl Region {
     #[inline]
     pub(super) fn pool_allocation(&self) -> Option<&Arc<PoolAllocation>> {
         match &self.allocation.backing {
-            Backing::Pool(claim) => Some(claim),
+            Backing::Pool(pooled) => Some(pooled),
             Backing::Empty | Backing::Module { .. } | Backing::Adopted { .. } => None,
         }
     }
@@ -145,7 +145,7 @@ impl Region {
 
     /// Makes `request`, the first on a new allocation, wait until the memory has come.
     pub(crate) fn await_arrival<'a>(&'a self, request: &mut Request<'a>) {
-        if let Some(arrival) = self.pool_allocation().and_then(|claim| claim.arrival()) {
+        if let Some(arrival) = self.pool_allocation().and_then(|pooled| pooled.arrival()) {
             request.after(arrival, Need::Success);
         }
     }

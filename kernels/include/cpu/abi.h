@@ -7,7 +7,7 @@ namespace __async_hip {
 struct Fiber;
 
 // Who came to a barrier, as counts, or to a warp operation, as masks.
-struct Meeting {
+struct SyncResult {
     // A warp's values by lane, zero for the absent. Valid until this lane waits again.
     const uint64_t* offers;
     unsigned present;
@@ -16,7 +16,9 @@ struct Meeting {
 };
 
 // Which lanes a warp operation takes. All but the first take those at one position.
-enum class Gathering : unsigned { masked, exchange, active_mask, volatile_read, volatile_write };
+enum class WarpOperation : unsigned {
+    masked, exchange, active_mask, volatile_read, volatile_write
+};
 
 // See position.h.
 struct Position {
@@ -26,9 +28,9 @@ struct Position {
 
 // A position is null in a masked operation, and in a kernel that is not traced.
 struct Host {
-    Meeting (*wait_at_barrier)(const Fiber*, unsigned lane, bool offer);
-    Meeting (*meet_in_warp)(const Fiber*, unsigned lane, Gathering, unsigned mask, uint64_t offer,
-                            const Position*);
+    SyncResult (*wait_at_barrier)(const Fiber*, unsigned lane, bool offer);
+    SyncResult (*meet_in_warp)(const Fiber*, unsigned lane, WarpOperation, unsigned mask,
+                               uint64_t offer, const Position*);
     // `is_idle` says that the lane seems to be waiting, and not working.
     void (*sleep)(const Fiber*, unsigned lane, unsigned nanoseconds, bool is_idle, const Position*);
     // Never returns. `assertion` is null for a plain trap.

@@ -72,7 +72,7 @@ struct Absence {
     }
 };
 
-static inline Meeting wait_at_barrier(bool offer) {
+static inline SyncResult wait_at_barrier(bool offer) {
     const Absence absence;
     return host->wait_at_barrier(fiber, rank_in_block(), offer);
 }

@@ -6,10 +6,10 @@
 #pragma once
 
 __ASYNC_HIP_HOOK void __async_hip_volatile_read() {
-    __async_hip::meet(__async_hip::Company{__async_hip::Gathering::volatile_read}, 0);
+    __async_hip::meet(__async_hip::Company{__async_hip::WarpOperation::volatile_read}, 0);
 }
 __ASYNC_HIP_HOOK void __async_hip_volatile_write() {
-    __async_hip::meet(__async_hip::Company{__async_hip::Gathering::volatile_write}, 0);
+    __async_hip::meet(__async_hip::Company{__async_hip::WarpOperation::volatile_write}, 0);
 }
 
 #ifndef __clang__

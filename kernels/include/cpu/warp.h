@@ -13,26 +13,26 @@ using Mask = unsigned long long;
 
 // Whom an operation meets. `mask` counts only in a masked one.
 struct Company {
-    Gathering gathering;
+    WarpOperation operation;
     unsigned mask;
 };
-inline Company among(Mask mask) { return {Gathering::masked, unsigned(mask)}; }
+inline Company among(Mask mask) { return {WarpOperation::masked, unsigned(mask)}; }
 
 // A kernel that can reach this function is traced (src/compile/cpu/tracing.rs).
-extern "C" inline Company __async_hip_converged(Gathering gathering = Gathering::exchange) {
-    return {gathering, 0};
+extern "C" inline Company __async_hip_converged(WarpOperation operation = WarpOperation::exchange) {
+    return {operation, 0};
 }
 
 static inline unsigned lane() { return rank_in_block() % warpSize; }
 
-static inline Meeting meet_at(const Position* position, Company company, uint64_t offer) {
+static inline SyncResult meet_at(const Position* position, Company company, uint64_t offer) {
     const Absence absence;
-    return host->meet_in_warp(fiber, rank_in_block(), company.gathering, company.mask, offer,
+    return host->meet_in_warp(fiber, rank_in_block(), company.operation, company.mask, offer,
                               position);
 }
 
-static inline Meeting meet(Company company, uint64_t offer) {
-    if (company.gathering == Gathering::masked) return meet_at(nullptr, company, offer);
+static inline SyncResult meet(Company company, uint64_t offer) {
+    if (company.operation == WarpOperation::masked) return meet_at(nullptr, company, offer);
     return at_position([=](const Position* position) { return meet_at(position, company, offer); });
 }
 
@@ -76,30 +76,30 @@ static inline unsigned flipped_source(unsigned bits, unsigned last) {
 static inline unsigned ballot(Company company, bool vote) { return meet(company, vote).agreeing; }
 
 // Narrows `agreeing` to the lanes whose value has the same bits as this one's.
-template <class T> inline Meeting match(Company company, T value) {
+template <class T> inline SyncResult match(Company company, T value) {
     const uint64_t offer = to_offer(value);
-    Meeting meeting = meet(company, offer);
-    meeting.agreeing = meeting.present;
+    SyncResult synced = meet(company, offer);
+    synced.agreeing = synced.present;
     for (int other = 0; other < warpSize; ++other) {
-        if (meeting.offers[other] != offer) meeting.agreeing &= ~(1u << other);
+        if (synced.offers[other] != offer) synced.agreeing &= ~(1u << other);
     }
-    return meeting;
+    return synced;
 }
 
 template <class T> inline unsigned match_all(Company company, T value, int* is_uniform) {
-    const Meeting meeting = match(company, value);
-    *is_uniform = meeting.agreeing == meeting.present;
-    return *is_uniform ? meeting.present : 0;
+    const SyncResult synced = match(company, value);
+    *is_uniform = synced.agreeing == synced.present;
+    return *is_uniform ? synced.present : 0;
 }
 
 template <class T, class Combine> inline T reduce(Company company, T value, Combine combine) {
-    const Meeting meeting = meet(company, to_offer(value));
+    const SyncResult synced = meet(company, to_offer(value));
     const auto first_of = [&](unsigned lanes) {
-        __builtin_memcpy(&value, &meeting.offers[__builtin_ctz(lanes)], sizeof(T));
+        __builtin_memcpy(&value, &synced.offers[__builtin_ctz(lanes)], sizeof(T));
         return value;
     };
-    T total = first_of(meeting.present);
-    for (unsigned rest = meeting.present; rest &= rest - 1;) total = combine(total, first_of(rest));
+    T total = first_of(synced.present);
+    for (unsigned rest = synced.present; rest &= rest - 1;) total = combine(total, first_of(rest));
     return total;
 }
 
@@ -167,7 +167,7 @@ __ASYNC_HIP_BUILTIN int __uni_sync(__async_hip::Mask mask, int vote) {
 
 __ASYNC_HIP_BUILTIN unsigned __activemask() {
     using namespace __async_hip;
-    return meet(__async_hip_converged(Gathering::active_mask), 0).present;
+    return meet(__async_hip_converged(WarpOperation::active_mask), 0).present;
 }
 __ASYNC_HIP_BUILTIN unsigned __lane_id() { return __async_hip::lane(); }
 __ASYNC_HIP_BUILTIN __async_hip::Mask __lanemask_eq() { return 1u << __async_hip::lane(); }

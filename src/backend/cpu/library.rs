@@ -112,7 +112,7 @@ unsafe fn read_kernel(kernel: &abi::Kernel) -> KernelSymbol {
         // SAFETY: the string is a constant of the library.
         symbol: unsafe { read_string(kernel.symbol) },
         function: RawFunction(std::ptr::from_ref(kernel).expose_provenance()),
-        fullest_block: None,
+        max_occupancy_block: None,
         parameters: parameters.iter().map(read_parameter).collect(),
         max_threads_per_block: LIMITS.max_threads_per_block.min(bound),
         max_dynamic_shared_bytes: abi::MAX_SHARED_BYTES.saturating_sub(kernel.static_shared_bytes),

@@ -50,14 +50,15 @@ pub(super) unsafe fn prepare(
         }
     }
     // SAFETY: the device is bound, and the function is loaded.
-    let fullest_block = unsafe { fullest_block(runtime, function, max_threads_per_block) };
+    let max_occupancy_block =
+        unsafe { max_occupancy_block(runtime, function, max_threads_per_block) };
     Ok(KernelSymbol {
         symbol: entry.symbol,
         function: RawFunction(function),
         parameters: entry.parameters,
         max_threads_per_block,
         max_dynamic_shared_bytes,
-        fullest_block,
+        max_occupancy_block,
     })
 }
 
@@ -67,7 +68,7 @@ pub(super) unsafe fn prepare(
 /// # Safety
 ///
 /// The device is bound, and the function's module is loaded.
-unsafe fn fullest_block(runtime: &Runtime, function: Handle, limit: u32) -> Option<u32> {
+unsafe fn max_occupancy_block(runtime: &Runtime, function: Handle, limit: u32) -> Option<u32> {
     let (mut grid, mut block, limit) = (0, 0, limit.cast_signed());
     // SAFETY: the caller's promise. The pointers are to locals, and CUDA's callback may be null.
     let status = unsafe {

@@ -11,7 +11,7 @@ use super::abi::{Startup, Status};
 use crate::backend::Backend;
 use crate::error::{Error, Result};
 use crate::sys::library::{
-    Advice, Findings, Handle, Judge, LibraryFile, ROCM, Refusal, Release, Search,
+    Advice, Findings, Handle, LibraryFile, ROCM, Refusal, Release, Search, Validator,
 };
 
 pub(super) struct Requirement {
@@ -98,7 +98,7 @@ pub(super) struct Chosen<T> {
 /// Looks up the functions that a runtime must have, or names a missing one.
 pub(super) type Resolve<T> = fn(&'static Library, Backend) -> Result<T, &'static str>;
 
-impl<T> Judge for (&Requirement, Resolve<T>) {
+impl<T> Validator for (&Requirement, Resolve<T>) {
     type Accepted = Chosen<T>;
 
     fn check_file(&self, file: &LibraryFile) -> Result<(), Refusal> {
@@ -139,7 +139,7 @@ impl<T> Judge for (&Requirement, Resolve<T>) {
 fn check_late_comgr(runtime: &LibraryFile) -> Result<(), Refusal> {
     const NAME: &str = "libamd_comgr.so.3";
     let comgr = runtime
-        .neighbour(NAME)
+        .sibling(NAME)
         .filter(|_| Handle::already_loaded(NAME.as_ref()).is_none());
     match comgr.map(|mut comgr| comgr.read(&[])) {
         Some(Err(reason)) => Err(Refusal::Unloadable(format!(

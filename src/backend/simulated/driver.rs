@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 
 use super::{Call, Simulation};
-use crate::backend::stream_pool::initial_stock;
+use crate::backend::stream_pool::initial_streams;
 use crate::backend::{
     DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern, PreviousBinding,
     Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream,
@@ -288,7 +288,7 @@ impl Simulation {
     fn needs_room_for_stream(&self, priority: Priority) -> bool {
         let mut streams = self.streams.lock();
         let count = streams.entry(priority).or_default();
-        let beyond_stock = count.checked_sub(initial_stock(priority));
+        let beyond_stock = count.checked_sub(initial_streams(priority));
         *count += 1;
         beyond_stock.is_some_and(|beyond| beyond.is_multiple_of(32))
     }

@@ -19,7 +19,7 @@ pub(crate) type RunLanes =
 /// The result of a barrier, with counts of lanes, or of a warp operation, with masks of lanes.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(crate) struct Meeting {
+pub(crate) struct SyncResult {
     /// The value of each lane of the warp, and zero for those that took no part. Valid until the
     /// lane waits again.
     pub offers: *const u64,
@@ -33,7 +33,7 @@ pub(crate) struct Meeting {
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
 #[allow(dead_code, reason = "modules make these")]
-pub(crate) enum Gathering {
+pub(crate) enum WarpOperation {
     Masked,
     /// A vote or a shuffle.
     Exchange,
@@ -67,15 +67,15 @@ impl Position {
 #[repr(C)]
 pub(crate) struct Host {
     pub wait_at_barrier:
-        unsafe extern "C" fn(fiber: *const c_void, lane: u32, offer: bool) -> Meeting,
+        unsafe extern "C" fn(fiber: *const c_void, lane: u32, offer: bool) -> SyncResult,
     pub meet_in_warp: unsafe extern "C" fn(
         fiber: *const c_void,
         lane: u32,
-        gathering: Gathering,
+        operation: WarpOperation,
         mask: u32,
         offer: u64,
         position: *const Position,
-    ) -> Meeting,
+    ) -> SyncResult,
     pub sleep: unsafe extern "C" fn(
         fiber: *const c_void,
         lane: u32,

@@ -29,8 +29,8 @@ pub(super) const ASSEMBLY_FLAGS: &[&str] =
 pub(super) const GCC_FLAGS: &[&str] = &[
     // Spares a second copy of each inlined kernel.
     "-fwhole-program",
-    // Without this, g++ calls an initialiser that does not exist, where a template has an `extern
-    // __shared__`.
+    // Without this, g++ calls an initialiser that does not exist, where a template has an
+    // `extern __shared__`.
     "-fno-extern-tls-init",
     divisions::GCC_FLAG,
 ];

@@ -13,7 +13,7 @@ use std::env;
 use super::assembly::Line;
 
 /// With these, [`Casts::in_code`] can tell signed casts from unsigned ones in the first pass.
-pub(super) const SURVEY_FLAGS: &[&str] = if cfg!(target_arch = "x86_64") {
+pub(super) const FIRST_PASS_FLAGS: &[&str] = if cfg!(target_arch = "x86_64") {
     &["-mavx512f"]
 } else {
     &[]
@@ -42,7 +42,7 @@ pub(super) enum Method {
 }
 
 impl Casts {
-    /// Of machine code made with [`SURVEY_FLAGS`]. Other bytes that look like a conversion only
+    /// Of machine code made with [`FIRST_PASS_FLAGS`]. Other bytes that look like a conversion only
     /// make the module slower.
     pub(super) fn in_code(code: &[u8]) -> Self {
         let is_scalar = |prefix: u8| prefix & 0x7e == 0x7a;

@@ -8,9 +8,9 @@ use std::collections::HashSet;
 
 use object::{Object, ObjectSection, ObjectSymbol};
 
+use super::definitions::{Candidate, Definitions};
 use super::names::{self, Namespaces};
 use super::sections;
-use super::survey::{Survey, Suspect};
 use crate::compile::TranslationUnit;
 use crate::compile::metadata::stem;
 use crate::error::{Error, Result};
@@ -24,7 +24,7 @@ const PROBE_FLAGS: &[&str] = &[
     "-fno-use-cxa-atexit",
 ];
 const PREPROCESSED_FLAGS: &[&str] = &["-S", "-O0", "-x", "c++-cpp-output"];
-const SUSPECT_FILE: &str = "async-hip-suspect-";
+const SUSPECT_FILE: &str = "async-hip-candidate-";
 
 /// The optimiser drops all that follows an initialiser which cannot return, and then one of these
 /// too. g++ initialises templates' variables last, and clang++ apart from the others.
@@ -52,26 +52,26 @@ const DEMAND_MARK: &str = "__async_hip_demand";
 
 /// `compile` takes a text and flags, and optimises as the library's own pass does.
 pub(super) fn check(
-    survey: &mut Survey,
+    definitions: &mut Definitions,
     namespaces: &Namespaces,
     unit: &TranslationUnit,
     text: &[u8],
     compile: impl Fn(&[u8], &[&str]) -> Result<Vec<u8>>,
 ) -> Result<()> {
-    if let Some(symbol) = &survey.guarded_static {
+    if let Some(symbol) = &definitions.guarded_static {
         return Err(unit.failure(format!(
             "error: a kernel uses the static `{}`, which has a dynamic initialiser or a destructor; \
              device code needs a constant initialiser, or a `constexpr` constructor",
             names::plain(symbol)
         )));
     }
-    let mut suspects = std::mem::take(&mut survey.suspects);
-    if suspects.is_empty() {
+    let mut candidates = std::mem::take(&mut definitions.candidates);
+    if candidates.is_empty() {
         return Ok(());
     }
     // A constructor that does nothing, which GPUs allow, is gone after optimising.
     let addresses =
-        keep_addresses(survey, &suspects, namespaces).map_err(|log| unit.failure(log))?;
+        keep_addresses(definitions, &candidates, namespaces).map_err(|log| unit.failure(log))?;
     let object = compile(
         &[text, addresses.as_bytes(), LAST.as_bytes()].concat(),
         PROBE_FLAGS,
@@ -82,41 +82,45 @@ pub(super) fn check(
         ))
     })?;
     if LAST_SYMBOLS.iter().all(|&symbol| changed.contains(symbol)) {
-        suspects.retain(|suspect| changed.contains(stem(&suspect.symbol)));
+        candidates.retain(|candidate| changed.contains(stem(&candidate.symbol)));
     }
-    if suspects.is_empty() {
+    if candidates.is_empty() {
         return Ok(());
     }
 
     let preprocessed = compile(&[text, DEMAND.as_bytes()].concat(), &["-E", "-P"])?;
     let preprocessed = String::from_utf8_lossy(&preprocessed);
     let (preprocessed, demand) = preprocessed.rsplit_once(DEMAND_MARK).unwrap_or_default();
-    let constant = constant_among(&suspects, preprocessed, demand.trim(), &compile)?;
-    for (_, suspect) in (suspects.iter().enumerate()).filter(|(at, _)| !constant.contains(at)) {
-        if let Some(kernel) = &suspect.used_by {
+    let constant = constant_among(&candidates, preprocessed, demand.trim(), &compile)?;
+    for (_, candidate) in (candidates.iter().enumerate()).filter(|(at, _)| !constant.contains(at)) {
+        if let Some(kernel) = &candidate.used_by {
             return Err(unit.failure(format!(
                 "error: the kernel `{}` uses `{}`, which has a dynamic initialiser; device code \
                  needs a constant one",
                 names::plain(kernel),
-                names::plain(&suspect.symbol)
+                names::plain(&candidate.symbol)
             )));
         }
-        survey.forget(&suspect.symbol);
+        definitions.forget(&candidate.symbol);
     }
     Ok(())
 }
 
 /// The host can read a global, so the optimiser must not drop its initialiser as unused.
 fn keep_addresses(
-    survey: &Survey,
-    suspects: &[Suspect],
+    definitions: &Definitions,
+    candidates: &[Candidate],
     namespaces: &Namespaces,
 ) -> Result<String, String> {
-    let is_suspect = |symbol| suspects.iter().any(|suspect| suspect.symbol == symbol);
-    let globals = survey
+    let is_candidate = |symbol| {
+        candidates
+            .iter()
+            .any(|candidate| candidate.symbol == symbol)
+    };
+    let globals = definitions
         .globals
         .iter()
-        .filter(|symbol| is_suspect(symbol.as_str()));
+        .filter(|symbol| is_candidate(symbol.as_str()));
     let keep = |(number, symbol): (usize, &String)| {
         let name = names::qualified(symbol, namespaces)?;
         Ok(format!(
@@ -145,15 +149,15 @@ fn given_a_value(object: &[u8]) -> object::Result<HashSet<String>> {
 /// The positions of the candidates that only appear in another variable's initialiser. We find them
 /// by demanding a constant value in each declaration, and seeing which ones the compiler accepts.
 fn constant_among(
-    suspects: &[Suspect],
+    candidates: &[Candidate],
     preprocessed: &str,
     demand: &str,
     compile: impl Fn(&[u8], &[&str]) -> Result<Vec<u8>>,
 ) -> Result<HashSet<usize>> {
     let declarations = names::declarations(preprocessed);
     let mut places = Vec::new();
-    for (position, suspect) in suspects.iter().enumerate() {
-        let plain = names::plain(&suspect.symbol);
+    for (position, candidate) in candidates.iter().enumerate() {
+        let plain = names::plain(&candidate.symbol);
         let own = declarations
             .iter()
             .filter(|(name, _)| plain.rsplit("::").next() == Some(name));

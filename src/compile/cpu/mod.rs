@@ -9,7 +9,9 @@ mod assembly;
 mod bounds;
 mod codegen;
 mod conversions;
+mod definitions;
 mod divisions;
+mod hide_macros;
 pub(crate) mod image;
 mod initialisers;
 mod marks;
@@ -18,9 +20,7 @@ mod needs;
 mod passes;
 mod process;
 mod sections;
-mod shield;
 mod startup;
-mod survey;
 mod table;
 mod toolchain;
 mod tracing;
@@ -30,14 +30,14 @@ use std::env;
 
 use super::{Compiled, CompilerIdentity, TranslationUnit};
 use crate::error::{Error, Result};
+use definitions::Definitions;
 use names::Namespaces;
 use needs::Needs;
 use passes::{Passes, UNIT};
-use survey::Survey;
 pub(crate) use toolchain::Toolchain;
 
 /// These follow the user's options, and override them.
-const SURVEY_FLAGS: &[&str] = &[
+const FIRST_PASS_FLAGS: &[&str] = &[
     "-c",
     "-O0",
     "-fno-lto",
@@ -49,7 +49,7 @@ pub(super) fn identity() -> Option<CompilerIdentity> {
     let mut identity = Toolchain::from_environment().identity()?;
     let flags = [
         passes::COMMON_FLAGS,
-        SURVEY_FLAGS,
+        FIRST_PASS_FLAGS,
         codegen::DEFAULT_FLAGS,
         codegen::ASSEMBLY_FLAGS,
         codegen::GCC_FLAGS,
@@ -101,12 +101,17 @@ fn build(
 
     let text = [&unit.text, table::instance_pointers(instances).as_bytes()].concat();
     workspace.write(UNIT, &text)?;
-    let mark = format!("-D__ASYNC_HIP_MARK__={}", survey::MARK);
-    let flags = [options, SURVEY_FLAGS, conversions::SURVEY_FLAGS, &[&mark]];
-    let object = passes.compile(&flags, "survey.o")?;
-    let mut survey = Survey::of(&object).map_err(failed)?;
+    let mark = format!("-D__ASYNC_HIP_MARK__={}", definitions::MARK);
+    let flags = [
+        options,
+        FIRST_PASS_FLAGS,
+        conversions::FIRST_PASS_FLAGS,
+        &[&mark],
+    ];
+    let object = passes.compile(&flags, "first_pass.o")?;
+    let mut definitions = Definitions::of(&object).map_err(failed)?;
     let symbols = instances.iter().enumerate().map(|(number, instance)| {
-        let kernel = survey
+        let kernel = definitions
             .kernels
             .iter()
             .find(|k| k.instances.contains(&number));
@@ -124,22 +129,22 @@ fn build(
     })?;
     let mut bounds = HashMap::new();
     if needs.gcc_version.is_none() && (unit.has_tasks || unit.may_mention("__launch_bounds__")) {
-        let ir = passes.compile(&[&flags.concat(), bounds::FLAGS], "survey.ll")?;
+        let ir = passes.compile(&[&flags.concat(), bounds::FLAGS], "first_pass.ll")?;
         bounds = bounds::in_ir(&String::from_utf8_lossy(&ir));
     }
-    let namespaces = if survey.has_plain_symbols() && unit.may_mention("namespace") {
+    let namespaces = if definitions.has_plain_symbols() && unit.may_mention("namespace") {
         let preprocessed = passes.compile(&[options, &["-E", "-P"]], "unit.ii")?;
         Namespaces::scan(&String::from_utf8_lossy(&preprocessed))
     } else {
         Namespaces::default()
     };
-    initialisers::check(&mut survey, &namespaces, unit, &text, |text, flags| {
+    initialisers::check(&mut definitions, &namespaces, unit, &text, |text, flags| {
         workspace.write(UNIT, text)?;
         passes.compile(&[&["-O3"], options, flags], "probe")
     })?;
-    let table = table::generate(&survey, &namespaces, &bounds).map_err(failed)?;
-    let mut library = codegen::library(&passes, &needs, &text, &table, &survey.globals)?;
+    let table = table::generate(&definitions, &namespaces, &bounds).map_err(failed)?;
+    let mut library = codegen::library(&passes, &needs, &text, &table, &definitions.globals)?;
     startup::remove(&mut library).map_err(failed)?;
-    survey.usage.attach_to(&mut library);
+    definitions.usage.attach_to(&mut library);
     Ok((image::seal(library), symbols))
 }

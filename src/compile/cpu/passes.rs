@@ -1,6 +1,6 @@
 //! Runs the compiler on one unit, with the flags that every pass has.
 
-use super::shield;
+use super::hide_macros;
 use super::toolchain::{Toolchain, Workspace};
 use crate::compile::TranslationUnit;
 use crate::error::Result;
@@ -52,7 +52,7 @@ impl<'a> Passes<'a> {
         for (name, text) in &unit.headers {
             workspace.write(&format!("include/{name}"), text)?;
         }
-        for (name, text) in shield::files(unit) {
+        for (name, text) in hide_macros::files(unit) {
             workspace.write(&format!("include/{name}"), text)?;
         }
         Ok(Self {

@@ -5,8 +5,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::abi::{MAX_SHARED_BYTES, MODULE_SYMBOL};
+use super::definitions::{Definitions, INSTANCE_POINTER, Kernel};
 use super::names::{self, Namespaces};
-use super::survey::{INSTANCE_POINTER, Kernel, Survey};
 use crate::compile::preprocess::line_directive;
 
 /// The alignment of dynamic shared memory, which is that of an allocation.
@@ -42,22 +42,22 @@ pub(super) fn instance_pointers(instances: &[String]) -> String {
 /// `bounds` are the launch bounds that the compiler cannot pass on by itself. The error is a
 /// message for the compiler's log.
 pub(super) fn generate(
-    survey: &Survey,
+    definitions: &Definitions,
     namespaces: &Namespaces,
     bounds: &HashMap<String, u32>,
 ) -> Result<String, String> {
-    let kernels = survey
+    let kernels = definitions
         .kernels
         .iter()
         .map(|kernel| kernel_row(kernel, namespaces, bounds.get(&kernel.symbol).copied()));
-    let globals = survey
+    let globals = definitions
         .globals
         .iter()
         .map(|global| global_row(global, namespaces));
     let (kernel_count, global_count) = (kernels.len(), globals.len());
     let kernels = kernels.collect::<Result<String, _>>()?;
     let globals = globals.collect::<Result<String, _>>()?;
-    let dynamic_shared = dynamic_shared(&survey.dynamic_shared);
+    let dynamic_shared = dynamic_shared(&definitions.dynamic_shared);
     let bounds = BTreeSet::from_iter(bounds.values().copied());
     let bounds: String = bounds.into_iter().map(bound_function).collect();
     // Each array has a spare row, as it cannot be empty. No initialiser runs, so both are constants.

@@ -9,11 +9,11 @@ use tempfile::TempDir;
 
 use super::process::{self, Outcome};
 use crate::compile::headers::cpu::HEADERS;
-use crate::compile::{CompilerIdentity, Stamp};
+use crate::compile::{CompilerIdentity, FileStamp};
 use crate::error::{Error, Result};
 
 /// These lead the compiler to other programs, headers or libraries.
-const STEERING_VARIABLES: [&str; 6] = [
+const SEARCH_VARIABLES: [&str; 6] = [
     "CPATH",
     "CPLUS_INCLUDE_PATH",
     "COMPILER_PATH",
@@ -82,16 +82,16 @@ impl Toolchain {
         let mut files = Vec::new();
         for word in [program].into_iter().chain(arguments.split_whitespace()) {
             let programs = Some(programs_named(word)).filter(|found| !found.is_empty())?;
-            files.extend(programs.iter().filter_map(|path| Stamp::of(path)));
+            files.extend(programs.iter().filter_map(|path| FileStamp::of(path)));
         }
         // A wrapper can run anything, so ask what would run. The answer has the compiler's version,
         // its path, and all of its flags.
         let dry_run = ["-###", "-S", "-x", "c++", "/dev/null", "-o", "-"];
         let plan = self.execute(Path::new("/"), &dry_run).ok()?.ok()?;
         let named = words(&plan).filter(|word| word.starts_with('/'));
-        files.extend(named.filter_map(|path| Stamp::of(Path::new(path))));
+        files.extend(named.filter_map(|path| FileStamp::of(Path::new(path))));
 
-        let variables = STEERING_VARIABLES.map(|name| env::var_os(name).unwrap_or_default());
+        let variables = SEARCH_VARIABLES.map(|name| env::var_os(name).unwrap_or_default());
         let settings = [command.into(), plan.into()].into_iter().chain(variables);
         Some(CompilerIdentity {
             files,

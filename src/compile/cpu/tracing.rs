@@ -49,7 +49,7 @@ pub(super) enum Extent<'a> {
 pub(super) struct Traced<'a> {
     assembly: &'a str,
     /// The functions that can reach a warp operation without a mask, or a volatile access.
-    meeting: HashSet<&'a str>,
+    converging: HashSet<&'a str>,
     pub extent: Extent<'a>,
 }
 
@@ -66,35 +66,35 @@ impl<'a> Traced<'a> {
 
         let mut named = used.iter().flat_map(|name| symbols.addresses.direct(name));
         let has_function_pointers = named.any(|name| symbols.functions.contains(name));
-        let is_meeting = |name: &&str| *name == CONVERGED || lockstep_hook(name).is_some();
-        let mut meeting = HashSet::from_iter(used.iter().copied().filter(is_meeting));
-        if has_function_pointers && !meeting.is_empty() {
-            meeting.insert(INDIRECT_CALLEE);
+        let is_warp_operation = |name: &&str| *name == CONVERGED || lockstep_hook(name).is_some();
+        let mut converging = HashSet::from_iter(used.iter().copied().filter(is_warp_operation));
+        if has_function_pointers && !converging.is_empty() {
+            converging.insert(INDIRECT_CALLEE);
         }
         loop {
             let leads_to_one = |name: &&str| {
-                !meeting.contains(name)
+                !converging.contains(name)
                     && symbols
                         .references
                         .direct(name)
-                        .any(|to| meeting.contains(to))
+                        .any(|to| converging.contains(to))
             };
             let callers = Vec::from_iter(used.iter().copied().filter(leads_to_one));
             if callers.is_empty() {
                 break;
             }
-            meeting.extend(callers);
+            converging.extend(callers);
         }
 
         let (traced, others): (Vec<_>, Vec<_>) =
-            entries.iter().partition(|name| meeting.contains(**name));
+            entries.iter().partition(|name| converging.contains(**name));
         // The optimiser may have changed the form of a variable that is not in the table.
         let share_a_static = || {
             let mut common = &reach(&traced) & &reach(&others);
             common.retain(|name| symbols.writable.contains(name) && !globals.contains(name));
             !common.is_empty()
         };
-        let extent = if meeting.is_empty() {
+        let extent = if converging.is_empty() {
             Extent::None
         } else if others.is_empty() || has_function_pointers || share_a_static() {
             Extent::All
@@ -103,7 +103,7 @@ impl<'a> Traced<'a> {
         };
         Self {
             assembly,
-            meeting,
+            converging,
             extent,
         }
     }
@@ -182,7 +182,7 @@ impl<'a> Traced<'a> {
         }
         let can_meet = |line: &Line| {
             line.callee()
-                .is_some_and(|name| self.meeting.contains(name))
+                .is_some_and(|name| self.converging.contains(name))
         };
         loops.retain(|&(start, end)| function[start..end].iter().any(can_meet));
         loops

@@ -10,7 +10,7 @@ use libloading::os::unix::Library;
 
 use super::api::{Function, SUCCESS, Status, Vendor};
 use super::helper_library;
-use crate::compile::Stamp;
+use crate::compile::FileStamp;
 use crate::compile::image::TargetId;
 use crate::error::{Error, Result};
 
@@ -62,7 +62,7 @@ impl Comgr {
         helper_library::file_containing(self.isa_count.call as _)
     }
 
-    pub(super) fn stamp(&self) -> Option<Stamp> {
+    pub(super) fn stamp(&self) -> Option<FileStamp> {
         helper_library::stamp_of(self.isa_count.call as _)
     }
 

@@ -8,9 +8,9 @@ use super::api::{Api, Function, GetBytes, GetSize, HIPRTC_SYMBOLS, Vendor};
 use super::choice::{self, Choice};
 use super::comgr::Comgr;
 use super::helper_library;
-use crate::compile::{RuntimeInfo, Stamp};
+use crate::compile::{FileStamp, RuntimeInfo};
 use crate::error::Result;
-use crate::sys::library::{Advice, Findings, Judge, LibraryFile, ROCM, Refusal, Search};
+use crate::sys::library::{Advice, Findings, LibraryFile, ROCM, Refusal, Search, Validator};
 
 const HIPRTC: Search<'static> = Search {
     library: "hiprtc",
@@ -51,22 +51,22 @@ pub(super) struct Hiprtc {
     pub comgrs: Vec<Comgr>,
     comgr_names: Vec<&'static str>,
     /// Taken at loading, since an upgrade replaces the files but not the code in this process.
-    pub files: Option<Vec<Stamp>>,
+    pub files: Option<Vec<FileStamp>>,
 }
 
 pub(super) fn find(runtime: Option<RuntimeInfo>) -> Choice<Hiprtc> {
     let path = runtime.map(|runtime| runtime.file);
-    let judge = BelongsWith(path.map(|path| {
+    let validator = BelongsWith(path.map(|path| {
         let mut file = LibraryFile::named(path.to_owned());
         // If the file has been deleted, we go by its name.
         let _ = file.read(&[]);
         file
     }));
-    let (mut found, mut findings) = HIPRTC.find(path, &judge);
+    let (mut found, mut findings) = HIPRTC.find(path, &validator);
     let is_installed = findings.has_refusals();
     if found.is_none() {
         let more;
-        (found, more) = RUNTIME_WITH_HIPRTC.find(path, &judge);
+        (found, more) = RUNTIME_WITH_HIPRTC.find(path, &validator);
         findings.append(more);
     }
     let compiler = match found {
@@ -87,7 +87,7 @@ pub(super) fn find(runtime: Option<RuntimeInfo>) -> Choice<Hiprtc> {
 /// compiler may write code objects that the runtime cannot read.
 struct BelongsWith(Option<LibraryFile>);
 
-impl Judge for BelongsWith {
+impl Validator for BelongsWith {
     type Accepted = (Hiprtc, Findings);
 
     /// By the files' names, since `hiprtcVersion` gives the same number in every release.
@@ -146,7 +146,7 @@ fn has_empty_header(hiprtc: &LibraryFile) -> bool {
     let name = |major: u32| format!("libhiprtc-builtins.so.{major}");
     let builtins = hiprtc
         .major()
-        .and_then(|major| hiprtc.neighbour(&name(major)));
+        .and_then(|major| hiprtc.sibling(&name(major)));
     builtins.is_some_and(|builtins| builtins.exports_zero("__hipRTC_header_size"))
 }
 
@@ -194,7 +194,7 @@ fn find_comgr(
 /// The names that hiprtc may ask for. A comgr's major version must match one of them.
 struct ComgrNamed<'a>(&'a [&'static str]);
 
-impl Judge for ComgrNamed<'_> {
+impl Validator for ComgrNamed<'_> {
     type Accepted = Comgr;
 
     fn check_file(&self, file: &LibraryFile) -> Result<(), Refusal> {

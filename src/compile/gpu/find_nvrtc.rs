@@ -8,9 +8,9 @@ use super::api::{Api, Function, GetBytes, GetSize, NVRTC_SYMBOLS, Status, Vendor
 use super::choice::{self, Choice};
 use super::helper_library;
 use crate::compile::image::ComputeCapability;
-use crate::compile::{Backend, RuntimeInfo, Stamp};
+use crate::compile::{Backend, FileStamp, RuntimeInfo};
 use crate::error::Result;
-use crate::sys::library::{Advice, Judge, LibraryFile, Refusal, Release, Search};
+use crate::sys::library::{Advice, LibraryFile, Refusal, Release, Search, Validator};
 
 const NVRTC: Search<'static> = Search {
     library: "NVRTC",
@@ -42,7 +42,7 @@ pub(super) struct Nvrtc {
     /// The architectures that it compiles for: 90 stands for `sm_90`.
     pub known: Vec<u32>,
     /// Taken at loading, since an upgrade replaces the file but not the code in this process.
-    pub file: Option<Stamp>,
+    pub file: Option<FileStamp>,
 }
 
 pub(super) fn find(runtime: Option<RuntimeInfo>) -> Choice<Nvrtc> {
@@ -95,7 +95,7 @@ impl Machine {
     }
 }
 
-impl Judge for Machine {
+impl Validator for Machine {
     type Accepted = Nvrtc;
 
     fn check_file(&self, file: &LibraryFile) -> Result<(), Refusal> {

@@ -8,7 +8,7 @@ use std::path::{self, PathBuf};
 use libloading::os::unix::Library;
 
 use super::api::Api;
-use crate::compile::Stamp;
+use crate::compile::FileStamp;
 use crate::sys::library::Handle;
 
 /// The library that the process has loaded under `name`, which is the one a compiler would get.
@@ -28,8 +28,8 @@ pub(super) fn load(api: &Api, name: &str) -> Option<&'static Library> {
 }
 
 /// The stamp of the loaded library that holds `function`.
-pub(super) fn stamp_of(function: *const c_void) -> Option<Stamp> {
-    Stamp::of(&file_containing(function)?)
+pub(super) fn stamp_of(function: *const c_void) -> Option<FileStamp> {
+    FileStamp::of(&file_containing(function)?)
 }
 
 pub(super) fn file_containing(address: *const c_void) -> Option<PathBuf> {

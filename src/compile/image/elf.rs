@@ -67,7 +67,7 @@ impl<'a> Elf<'a> {
         if table.is_empty() {
             return Err("it has no sections".into());
         }
-        let mut names = Allowance::of(bytes);
+        let mut names = ReadBudget::of(bytes);
         let mut sections = Vec::new();
         for section in table.iter() {
             if section.sh_link(LE) as usize >= table.len() {
@@ -98,7 +98,7 @@ impl<'a> Elf<'a> {
         if table.is_empty() {
             return Err("it has no symbol table".into());
         }
-        let mut names = Allowance::of(self.bytes);
+        let mut names = ReadBudget::of(self.bytes);
         let mut symbols = Vec::new();
         for (index, entry) in table.enumerate() {
             let name = str::from_utf8(names.take(entry.name(LE, table.strings())?)?)?;
@@ -121,7 +121,7 @@ impl<'a> Elf<'a> {
     /// The index of the symbol called `name`, whether or not it is defined here.
     pub(super) fn symbol_index(&self, name: &str) -> Result<Option<usize>, Flaw> {
         let table = self.table.symbols(LE, self.bytes, elf::SHT_SYMTAB)?;
-        let mut names = Allowance::of(self.bytes);
+        let mut names = ReadBudget::of(self.bytes);
         for (index, entry) in table.enumerate() {
             if names.take(entry.name(LE, table.strings())?)? == name.as_bytes() {
                 return Ok(Some(index.0));
@@ -133,7 +133,7 @@ impl<'a> Elf<'a> {
     /// For each relocation, the section and the offset that it changes, and its symbol's index in
     /// the `SHT_SYMTAB` table.
     pub(super) fn relocations(&self) -> Result<Vec<(&Section<'a>, u64, usize)>, Flaw> {
-        let mut allowance = Allowance::of(self.bytes);
+        let mut budget = ReadBudget::of(self.bytes);
         let mut relocations = Vec::new();
         for Section { header, data, .. } in &self.sections {
             // Both kinds start with an offset, a type and a symbol.
@@ -148,7 +148,7 @@ impl<'a> Elf<'a> {
             }
             let changed = (self.sections.get(header.sh_info(LE) as usize))
                 .ok_or("relocations are for a section that does not exist")?;
-            for entry in allowance.take(data)?.chunks_exact(entry_bytes) {
+            for entry in budget.take(data)?.chunks_exact(entry_bytes) {
                 let words = entry.as_chunks().0;
                 let [offset, info] = [words[0], words[1]].map(u64::from_le_bytes);
                 relocations.push((changed, offset, (info >> 32) as usize));
@@ -159,7 +159,7 @@ impl<'a> Elf<'a> {
 
     /// The contents of the first note with this owner and type.
     pub(super) fn note(&self, owner: &[u8], kind: u32) -> Result<Option<&'a [u8]>, Flaw> {
-        let mut searched = Allowance::of(self.bytes);
+        let mut searched = ReadBudget::of(self.bytes);
         for section in &self.sections {
             let Some(mut notes) = section.header.notes(LE, self.bytes)? else {
                 continue;
@@ -195,9 +195,9 @@ fn check_segments(header: &Header, bytes: &[u8]) -> Result<(), Flaw> {
 
 /// Limits what is read through one table to the size of the file. Entries that all point at the
 /// same long run of bytes could otherwise cost quadratic time and memory.
-pub(super) struct Allowance(usize);
+pub(super) struct ReadBudget(usize);
 
-impl Allowance {
+impl ReadBudget {
     pub(super) fn of(file: &[u8]) -> Self {
         Self(file.len())
     }

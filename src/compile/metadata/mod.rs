@@ -2,6 +2,7 @@
 
 mod parameter;
 mod references;
+pub(crate) mod trailer;
 mod usage;
 
 pub(crate) use parameter::{Parameter, ParameterKind};

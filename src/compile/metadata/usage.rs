@@ -1,15 +1,15 @@
 //! A module's variables, and which of them each kernel can reach.
 //!
 //! A compiler's intermediate code shows this better than its final output does. So a module that
-//! this library compiles ends with the list: MessagePack, its length (8 bytes, little-endian), its
-//! CRC-32 (4) and [`MAGIC`]. Such modules are shipped, so a new layout needs a new `MAGIC`.
+//! this library compiles ends with the list, as MessagePack in a [`trailer`]. Such modules are
+//! shipped, so a new layout needs a new [`MAGIC`].
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
 
-use super::References;
+use super::{References, trailer};
 use crate::error::{Error, Result};
 
 const MAGIC: &[u8; 12] = b"AHIP-USAGE-1";
@@ -80,10 +80,7 @@ impl Usage {
 
     pub(crate) fn attach_to(&self, image: &mut Vec<u8>) {
         let list = rmp_serde::to_vec(self).expect("names and numbers can be encoded");
-        image.extend(&list);
-        image.extend((list.len() as u64).to_le_bytes());
-        image.extend(crc32fast::hash(&list).to_le_bytes());
-        image.extend(MAGIC);
+        trailer::append(image, &list, MAGIC);
     }
 
     /// The compiler's own image, and the list if one was attached to it.
@@ -97,13 +94,7 @@ impl Usage {
     }
 
     fn split(bytes: &[u8]) -> Option<(&[u8], Self)> {
-        let (rest, checksum) = bytes.split_last_chunk()?;
-        let (rest, length) = rest.split_last_chunk()?;
-        let length = usize::try_from(u64::from_le_bytes(*length)).ok()?;
-        let (image, list) = rest.split_at(rest.len().checked_sub(length)?);
-        if crc32fast::hash(list) != u32::from_le_bytes(*checksum) {
-            return None;
-        }
+        let (image, list) = trailer::split(bytes)?;
         let usage: Self = rmp_serde::from_slice(list).ok()?;
         let is_valid = |reached: &Vec<usize>| {
             reached.is_sorted() && reached.last().is_none_or(|&at| at < usage.variables.len())

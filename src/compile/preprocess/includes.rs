@@ -13,7 +13,7 @@ use std::{env, fs};
 use super::text::{failing, labelled, normalise};
 use super::tokens::{Token, tokens};
 use super::{Edits, computed, substitutes};
-use crate::compile::{Backend, Source, Stamp, headers};
+use crate::compile::{Backend, FileStamp, Source, headers};
 use crate::error::{Error, Result};
 
 /// A package replaces all of its headers at once, so the stamp of the one that a source includes is
@@ -35,7 +35,7 @@ enum Place {
 pub(super) struct Found {
     pub headers: Vec<(String, Vec<u8>)>,
     pub files: Vec<PathBuf>,
-    pub system_headers: Vec<Stamp>,
+    pub system_headers: Vec<FileStamp>,
     /// Whether something is included by a name that only the compiler can work out.
     pub has_hidden_includes: bool,
     /// Where it may look for those.
@@ -277,7 +277,7 @@ impl<'a> Includes<'a> {
         if !self.is_embedded(name) && unmanaged.any(|folder| folder.join(name).is_file()) {
             self.found.is_complete = false;
         }
-        let stamp = Stamp::of(&Path::new(SYSTEM_FOLDER).join(name));
+        let stamp = FileStamp::of(&Path::new(SYSTEM_FOLDER).join(name));
         self.found.system_headers.extend(stamp);
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::macros;
 use super::refusals::Refusals;
 use super::tokens::tokens;
-use crate::compile::{Backend, Stamp};
+use crate::compile::{Backend, FileStamp};
 use crate::error::Error;
 
 pub(crate) const TASKS_HEADER: &str = "async_hip/tasks.h";
@@ -26,7 +26,7 @@ pub(crate) struct TranslationUnit {
     pub(super) refusals: Refusals,
     pub(super) requested_instances: Vec<String>,
     pub(super) explicit_instances: Vec<String>,
-    pub(super) system_headers: Vec<Stamp>,
+    pub(super) system_headers: Vec<FileStamp>,
     /// The files that were read, and the folders that hidden includes may come from.
     pub inputs: Vec<PathBuf>,
     /// Whether the result depends on nothing but this and the compiler.

@@ -41,7 +41,7 @@ impl LibraryFile {
     }
 
     /// The file of this name in the same folder, if there is one.
-    pub fn neighbour(&self, name: &str) -> Option<Self> {
+    pub fn sibling(&self, name: &str) -> Option<Self> {
         let path = self.path.with_file_name(name);
         path.exists().then(|| Self::named(path))
     }

@@ -11,7 +11,7 @@ use super::rocm::COMPANIONS;
 use super::{Findings, Handle, LibraryFile, Refusal, Search};
 
 /// Decides whether a library fits.
-pub(crate) trait Judge {
+pub(crate) trait Validator {
     type Accepted;
 
     fn check_file(&self, file: &LibraryFile) -> Result<(), Refusal>;
@@ -30,11 +30,11 @@ impl Search<'_> {
     ///
     /// `runtime` is the file of a library that it has to work with. That file's folder is searched
     /// too.
-    pub(crate) fn find<J: Judge>(
+    pub(crate) fn find<V: Validator>(
         &self,
         runtime: Option<&Path>,
-        judge: &J,
-    ) -> (Option<J::Accepted>, Findings) {
+        validator: &V,
+    ) -> (Option<V::Accepted>, Findings) {
         let mut findings = Findings::new(self.library);
         let mut seen: HashSet<PathBuf> = HashSet::new();
         let candidates = places::candidates(self, runtime);
@@ -64,7 +64,7 @@ impl Search<'_> {
 
             let mut file = LibraryFile::named(path);
             let companions = loaded_companions();
-            let refusal = match self.try_file(&mut file, opened, judge) {
+            let refusal = match self.try_file(&mut file, opened, validator) {
                 Ok(accepted) => {
                     findings.note_chosen(&file, origin);
                     return (Some(accepted), findings);
@@ -83,23 +83,23 @@ impl Search<'_> {
         (None, findings)
     }
 
-    fn try_file<J: Judge>(
+    fn try_file<V: Validator>(
         &self,
         file: &mut LibraryFile,
         opened: Option<Handle>,
-        judge: &J,
-    ) -> Result<J::Accepted, Refusal> {
+        validator: &V,
+    ) -> Result<V::Accepted, Refusal> {
         let missing = match file.read(self.symbols) {
             // The file of a loaded library may have been replaced since.
             _ if opened.is_some() => None,
             read => read.map_err(Refusal::Unloadable)?,
         };
-        judge.check_file(file)?;
+        validator.check_file(file)?;
         if let Some(symbol) = missing {
             return Err(Refusal::lacks(symbol));
         }
         let handle = opened.map_or_else(|| Handle::open_with_companions(file), Ok);
-        (handle.map_err(Refusal::Unloadable)?).keep_if(|library| judge.accept(library, file))
+        (handle.map_err(Refusal::Unloadable)?).keep_if(|library| validator.accept(library, file))
     }
 }
 

@@ -14,7 +14,7 @@ pub(crate) mod places;
 mod rocm;
 
 pub(crate) use self::file::LibraryFile;
-pub(crate) use self::find::Judge;
+pub(crate) use self::find::Validator;
 pub use self::findings::LibraryReport;
 pub(crate) use self::findings::{Findings, Refusal};
 pub(crate) use self::handle::Handle;

@@ -35,7 +35,7 @@ fn open_after_companions(file: &LibraryFile, wanted: &[&str]) -> Result<Handle, 
         if !is_needed || Handle::already_loaded(name.as_ref()).is_some() {
             return None;
         }
-        let mut companion = file.neighbour(name)?;
+        let mut companion = file.sibling(name)?;
         let others = Vec::from_iter(wanted.iter().copied().filter(|&other| other != name));
         let opened = (companion.read(&[])).and_then(|_| open_after_companions(&companion, &others));
         Some(opened.map_err(|reason| format!("as for its own {name}, {reason}")))

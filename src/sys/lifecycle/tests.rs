@@ -38,7 +38,7 @@ fn exit_beside(step: fn(), handlers: &[extern "C" fn()]) {
     }
     watch_exit_and_fork();
     let (begun, has_begun) = mpsc::channel();
-    let straggle = move || {
+    let stay_in_call = move || {
         let _call = DriverCall::begin().unwrap();
         begun.send(()).unwrap();
         while !IS_TORN_DOWN.load(SeqCst) {
@@ -46,7 +46,7 @@ fn exit_beside(step: fn(), handlers: &[extern "C" fn()]) {
         }
         std::process::abort();
     };
-    sys::spawn("straggler", straggle).unwrap();
+    sys::spawn("stuck", stay_in_call).unwrap();
     has_begun.recv().unwrap();
     std::process::exit(CODE);
 }

@@ -14,13 +14,13 @@ use super::host::Pause;
 use super::spinning::Spinning;
 use super::stack::Stack;
 use super::warp::{WARP_SIZE, Warp, lanes_in};
-use crate::compile::cpu::abi::{self, Gathering, Meeting, Position, RunLanes};
+use crate::compile::cpu::abi::{self, Position, RunLanes, SyncResult, WarpOperation};
 
 /// How many operations a warp runs before the next warp does. Several are faster, since its stacks
 /// are in the cache. There is a limit because it may be polling for another warp's result.
 const OPERATIONS_PER_TURN: usize = 64;
 
-type Fiber = Coroutine<Meeting, Pause, (), Stack>;
+type Fiber = Coroutine<SyncResult, Pause, (), Stack>;
 
 /// The device is failing, so the block ends where it stands.
 struct Abandoned;
@@ -31,7 +31,7 @@ struct Scheduler {
     /// By lane, the fibers of those that wait.
     waiting: Vec<Option<Fiber>>,
     warps: Vec<Warp>,
-    barrier: Meeting,
+    barrier: SyncResult,
     longest_sleep: Option<u32>,
     spinning: Spinning,
     spare_stacks: Vec<Stack>,
@@ -86,7 +86,7 @@ impl Scheduler {
                 // SAFETY: the caller's promise. `HOST` gets back the yielder that it expects.
                 unsafe { run_lanes(&block, ptr::from_ref(yielder).cast(), first_lane) };
             });
-            let CoroutineResult::Yield(pause) = fiber.resume(Meeting::default()) else {
+            let CoroutineResult::Yield(pause) = fiber.resume(SyncResult::default()) else {
                 self.retire(fiber);
                 break;
             };
@@ -113,14 +113,14 @@ impl Scheduler {
             self.spinning.end_round(on_stall);
             if let Some(nanoseconds) = self.longest_sleep.take() {
                 thread::sleep(Duration::from_nanos(nanoseconds.into()));
-                self.resume_all(|warp| &mut warp.asleep, Meeting::default(), health)?;
+                self.resume_all(|warp| &mut warp.asleep, SyncResult::default(), health)?;
             } else if !has_met {
                 self.check_for_deadlock(block, health)?;
                 if self.barrier.present == 0 {
                     return Ok(());
                 }
-                let meeting = mem::take(&mut self.barrier);
-                self.resume_all(|warp| &mut warp.at_barrier, meeting, health)?;
+                let result = mem::take(&mut self.barrier);
+                self.resume_all(|warp| &mut warp.at_barrier, result, health)?;
             }
         }
     }
@@ -133,19 +133,19 @@ impl Scheduler {
                 let Some(group) = self.warps[warp].take_group() else {
                     break;
                 };
-                match group.gathering {
-                    Gathering::VolatileRead => self.spinning.note_poll(true),
-                    Gathering::VolatileWrite => self.spinning.note_poll(false),
+                match group.operation {
+                    WarpOperation::VolatileRead => self.spinning.note_poll(true),
+                    WarpOperation::VolatileWrite => self.spinning.note_poll(false),
                     _ => {}
                 }
                 let (present, offers) = (group.lanes, &group.offers);
                 let agreeing = lanes_in(present).filter(|&lane| offers[lane] != 0);
-                let meeting = Meeting {
+                let result = SyncResult {
                     offers: offers.as_ptr(),
                     present,
                     agreeing: agreeing.fold(0, |mask, lane| mask | 1 << lane),
                 };
-                self.resume(warp, present, meeting, health)?;
+                self.resume(warp, present, result, health)?;
                 has_met = true;
             }
         }
@@ -169,12 +169,12 @@ impl Scheduler {
     fn resume_all(
         &mut self,
         set: impl Fn(&mut Warp) -> &mut u32,
-        meeting: Meeting,
+        result: SyncResult,
         health: &Health,
     ) -> Result<(), Abandoned> {
         (0..self.warps.len()).try_for_each(|warp| {
             let lanes = mem::take(set(&mut self.warps[warp]));
-            self.resume(warp, lanes, meeting, health)
+            self.resume(warp, lanes, result, health)
         })
     }
 
@@ -182,7 +182,7 @@ impl Scheduler {
         &mut self,
         warp: usize,
         lanes: u32,
-        meeting: Meeting,
+        result: SyncResult,
         health: &Health,
     ) -> Result<(), Abandoned> {
         for lane in lanes_in(lanes).map(|position| warp * WARP_SIZE + position) {
@@ -192,7 +192,7 @@ impl Scheduler {
             // In place, since moving a fiber costs about as much as switching to it.
             let slot = &mut self.waiting[lane];
             let fiber = slot.as_mut().expect("a waiting lane has a fiber");
-            if let CoroutineResult::Yield(pause) = fiber.resume(meeting) {
+            if let CoroutineResult::Yield(pause) = fiber.resume(result) {
                 self.note(pause, health)?;
             } else if let Some(fiber) = slot.take() {
                 self.retire(fiber);
@@ -250,7 +250,7 @@ impl Scheduler {
             self.retire(fiber);
         }
         self.warps.clear();
-        self.barrier = Meeting::default();
+        self.barrier = SyncResult::default();
         self.longest_sleep = None;
     }
 

@@ -16,7 +16,7 @@ use crate::sys;
 
 /// Threads take blocks in chunks. This many chunks even out blocks of unequal length, and are few
 /// enough not to contend.
-const CLAIMS_PER_CORE: u64 = 32;
+const CHUNKS_PER_CORE: u64 = 32;
 
 /// How many more blocks than there are cores may run at once, and how many lanes they may have.
 const MAX_EXTRA_THREADS: u64 = 1024;
@@ -53,20 +53,20 @@ impl Grid {
         }
     }
 
-    pub(super) fn has_unclaimed_blocks(&self) -> bool {
+    pub(super) fn has_blocks_left(&self) -> bool {
         self.next_block.load(Relaxed) < self.blocks && !self.health.is_failing()
     }
 
     /// Runs blocks until none is left to take, or `should_leave` returns true.
     pub(super) fn work(&self, should_leave: impl Fn() -> bool) {
         let _working = self.working.read();
-        let claim = self.blocks.div_ceil(sys::cores() as u64 * CLAIMS_PER_CORE);
-        while self.has_unclaimed_blocks() && !should_leave() {
-            let first = self.next_block.fetch_add(claim, Relaxed);
-            let (next, end) = (AtomicU64::new(first), self.blocks.min(first + claim));
-            let claimed = || take_below(&next, end);
-            let any = || claimed().or_else(|| take_below(&self.next_block, self.blocks));
-            thread::scope(|scope| self.run_blocks(None, &claimed, &any, scope));
+        let chunk = self.blocks.div_ceil(sys::cores() as u64 * CHUNKS_PER_CORE);
+        while self.has_blocks_left() && !should_leave() {
+            let first = self.next_block.fetch_add(chunk, Relaxed);
+            let (next, end) = (AtomicU64::new(first), self.blocks.min(first + chunk));
+            let own = || take_below(&next, end);
+            let any = || own().or_else(|| take_below(&self.next_block, self.blocks));
+            thread::scope(|scope| self.run_blocks(None, &own, &any, scope));
         }
     }
 
@@ -101,7 +101,7 @@ impl Grid {
             && let Some(number) = next()
         {
             // SAFETY: `finish` cannot have returned, as `work` took its lock before this block was
-            // claimed, and holds it until all threads of the scope have ended.
+            // taken, and holds it until all threads of the scope have ended.
             unsafe { self.launch.run_block(number, &self.health, &start_more) };
         }
     }

@@ -16,26 +16,26 @@ use crate::sys::{self, Workers};
 
 pub(in crate::backend::cpu) struct Helpers {
     threads: Workers,
-    board: Arc<Mutex<Board>>,
+    queue: Arc<Mutex<GridQueue>>,
 }
 
 /// The launches that helpers work on. A helper that wakes too late for one short launch serves the
 /// next, so a run of short launches needs few wake-ups.
 #[derive(Default)]
-struct Board {
+struct GridQueue {
     /// The highest priority first, and then the oldest.
     grids: Vec<Arc<Grid>>,
     /// Counts the grids that were queued ahead of others. Helpers read it without the lock, and
     /// choose a grid again when it changes.
-    overtakings: Arc<AtomicUsize>,
-    called: usize,
+    preemptions: Arc<AtomicUsize>,
+    helpers: usize,
 }
 
 impl Helpers {
     pub fn new() -> Self {
         Self {
             threads: Workers::on_demand("hip-cpu-blocks", sys::cores()),
-            board: Arc::default(),
+            queue: Arc::default(),
         }
     }
 
@@ -57,54 +57,54 @@ impl Helpers {
         // SAFETY: the caller's promise, which outlasts the `finish` below.
         let grid = Arc::new(unsafe { Grid::new(launch.clone(), priority, health.clone()) });
         let wanted = blocks.min(sys::cores() as u64).saturating_sub(1) as usize;
-        self.post(grid.clone(), wanted);
+        self.enqueue(grid.clone(), wanted);
         grid.finish();
-        let mut board = self.board.lock();
-        board.grids.retain(|other| !Arc::ptr_eq(other, &grid));
+        let mut queue = self.queue.lock();
+        queue.grids.retain(|other| !Arc::ptr_eq(other, &grid));
     }
 
-    fn post(&self, grid: Arc<Grid>, wanted: usize) {
-        let mut board = self.board.lock();
-        let place = (board.grids).partition_point(|other| other.priority >= grid.priority);
-        if place < board.grids.len() {
-            board.overtakings.fetch_add(1, Relaxed);
+    fn enqueue(&self, grid: Arc<Grid>, wanted: usize) {
+        let mut queue = self.queue.lock();
+        let place = (queue.grids).partition_point(|other| other.priority >= grid.priority);
+        if place < queue.grids.len() {
+            queue.preemptions.fetch_add(1, Relaxed);
         }
-        board.grids.insert(place, grid);
-        let calls = wanted.min(sys::cores() - board.called);
-        board.called += calls;
-        drop(board);
-        for _ in 0..calls {
-            let call = Call(Some(self.board.clone()));
-            self.threads.run(move || call.answer());
+        queue.grids.insert(place, grid);
+        let new_helpers = wanted.min(sys::cores() - queue.helpers);
+        queue.helpers += new_helpers;
+        drop(queue);
+        for _ in 0..new_helpers {
+            let task = HelperTask(Some(self.queue.clone()));
+            self.threads.run(move || task.run());
         }
     }
 }
 
 /// A helper that is counted in [`GridQueue::helpers`]. It is taken off the count even if no thread
 /// could start.
-struct Call(Option<Arc<Mutex<Board>>>);
+struct HelperTask(Option<Arc<Mutex<GridQueue>>>);
 
-impl Call {
-    fn answer(mut self) {
-        let Some(board) = self.0.take() else { return };
-        let mut board = board.lock();
-        let overtakings = board.overtakings.clone();
-        while let Some(grid) = board.grids.iter().find(|grid| grid.has_unclaimed_blocks()) {
-            let (grid, seen) = (grid.clone(), overtakings.load(Relaxed));
-            MutexGuard::unlocked(&mut board, || {
-                grid.work(|| overtakings.load(Relaxed) != seen)
+impl HelperTask {
+    fn run(mut self) {
+        let Some(queue) = self.0.take() else { return };
+        let mut queue = queue.lock();
+        let preemptions = queue.preemptions.clone();
+        while let Some(grid) = queue.grids.iter().find(|grid| grid.has_blocks_left()) {
+            let (grid, seen) = (grid.clone(), preemptions.load(Relaxed));
+            MutexGuard::unlocked(&mut queue, || {
+                grid.work(|| preemptions.load(Relaxed) != seen)
             });
         }
         // This is under the same lock as the search, or a grid queued in between could get no
         // helper.
-        board.called -= 1;
+        queue.helpers -= 1;
     }
 }
 
-impl Drop for Call {
+impl Drop for HelperTask {
     fn drop(&mut self) {
-        if let Some(board) = &self.0 {
-            board.lock().called -= 1;
+        if let Some(queue) = &self.0 {
+            queue.lock().helpers -= 1;
         }
     }
 }

@@ -8,7 +8,7 @@ use corosensei::Yielder;
 
 use super::warp::Request;
 use crate::backend::cpu::library::read_string;
-use crate::compile::cpu::abi::{self, Gathering, Meeting, Position};
+use crate::compile::cpu::abi::{self, Position, SyncResult, WarpOperation};
 
 /// Why a lane handed control back.
 pub(super) enum Pause {
@@ -41,7 +41,7 @@ pub(super) static HOST: abi::Host = abi::Host {
     nanoseconds,
 };
 
-unsafe extern "C" fn wait_at_barrier(fiber: *const c_void, lane: u32, offer: bool) -> Meeting {
+unsafe extern "C" fn wait_at_barrier(fiber: *const c_void, lane: u32, offer: bool) -> SyncResult {
     // SAFETY: see `HOST`.
     unsafe { pause(fiber, Pause::Barrier { lane, offer }) }
 }
@@ -49,13 +49,13 @@ unsafe extern "C" fn wait_at_barrier(fiber: *const c_void, lane: u32, offer: boo
 unsafe extern "C" fn meet_in_warp(
     fiber: *const c_void,
     lane: u32,
-    gathering: Gathering,
+    operation: WarpOperation,
     mask: u32,
     offer: u64,
     position: *const Position,
-) -> Meeting {
+) -> SyncResult {
     let request = Request {
-        gathering,
+        operation,
         mask,
         offer,
     };
@@ -119,7 +119,7 @@ extern "C" fn nanoseconds() -> u64 {
 /// # Safety
 /// `fiber` is the yielder of the running fiber.
 #[inline(always)]
-unsafe fn pause(fiber: *const c_void, why: Pause) -> Meeting {
+unsafe fn pause(fiber: *const c_void, why: Pause) -> SyncResult {
     // SAFETY: the caller's promise.
-    unsafe { &*fiber.cast::<Yielder<Meeting, Pause>>() }.suspend(why)
+    unsafe { &*fiber.cast::<Yielder<SyncResult, Pause>>() }.suspend(why)
 }

@@ -6,20 +6,20 @@
 
 use std::iter;
 
-use crate::compile::cpu::abi::Gathering;
+use crate::compile::cpu::abi::WarpOperation;
 
 pub(super) const WARP_SIZE: usize = 32;
 
 /// Lanes that are ahead wait for the lanes behind them. If those poll this many times instead of
 /// catching up, we assume that they are waiting for the lanes ahead.
-const PATIENCE: u32 = 4096;
+const MAX_POLLS: u32 = 4096;
 /// A poll that has changed nothing counts as this many polls.
 const IDLE_POLLS: u32 = 16;
 
 /// A lane's part in a shuffle, a vote or the like.
 #[derive(Clone, Copy)]
 pub(super) struct Request {
-    pub gathering: Gathering,
+    pub operation: WarpOperation,
     /// The lanes that a masked operation waits for.
     pub mask: u32,
     pub offer: u64,
@@ -28,7 +28,7 @@ pub(super) struct Request {
 /// Lanes that go on together.
 pub(super) struct Group {
     pub lanes: u32,
-    pub gathering: Gathering,
+    pub operation: WarpOperation,
     pub offers: [u64; WARP_SIZE],
 }
 
@@ -68,7 +68,7 @@ fn select(lanes: u32, is_wanted: impl Fn(usize) -> bool) -> u32 {
 impl Warp {
     pub(super) fn new() -> Self {
         let request = Request {
-            gathering: Gathering::Masked,
+            operation: WarpOperation::Masked,
             mask: 0,
             offer: 0,
         };
@@ -88,11 +88,11 @@ impl Warp {
     #[inline]
     pub(super) fn add_request(&mut self, lane: usize, request: Request, position: &[usize]) {
         self.requests[lane] = request;
-        if request.gathering == Gathering::Masked {
+        if request.operation == WarpOperation::Masked {
             self.masked |= 1 << lane;
         } else {
             self.converging |= 1 << lane;
-            self.independent |= u32::from(request.gathering != Gathering::Exchange) << lane;
+            self.independent |= u32::from(request.operation != WarpOperation::Exchange) << lane;
             position.clone_into(&mut self.positions[lane]);
         }
     }
@@ -120,17 +120,17 @@ impl Warp {
         self.converging &= !lanes;
         self.independent &= !lanes;
 
-        let gathering = self.requests[lanes.trailing_zeros() as usize].gathering;
+        let operation = self.requests[lanes.trailing_zeros() as usize].operation;
         if self.masked | self.converging | self.asleep == 0 {
             self.polls = 0;
-        } else if gathering == Gathering::VolatileRead && self.independent != 0 {
+        } else if operation == WarpOperation::VolatileRead && self.independent != 0 {
             self.polls = self.polls.saturating_add(1);
         }
         let mut offers = [0; WARP_SIZE];
         lanes_in(lanes).for_each(|lane| offers[lane] = self.requests[lane].offer);
         Some(Group {
             lanes,
-            gathering,
+            operation,
             offers,
         })
     }
@@ -189,7 +189,7 @@ impl Warp {
     /// After too many polls, each group runs once, since any of them may hold the lock that the
     /// others spin on. A vote or a shuffle still needs every lane, as on AMD's GPUs.
     fn overtaking_group(&mut self) -> Option<u32> {
-        if self.polls < PATIENCE {
+        if self.polls < MAX_POLLS {
             return None;
         }
         let next = lanes_in(self.independent & !self.overtakers).next();

@@ -9,7 +9,7 @@ use object::LittleEndian as LE;
 use object::elf::{SHF_WRITE, SHT_SYMTAB, STT_FUNC, STT_OBJECT};
 use object::read::elf::{SectionHeader, Sym};
 
-use crate::compile::image::elf::{Allowance, Elf, Flaw, Symbol};
+use crate::compile::image::elf::{Elf, Flaw, ReadBudget, Symbol};
 use crate::compile::image::variables::{Storage, is_compilers_constant, variable};
 use crate::compile::image::{KernelEntry, is_source_variable};
 use crate::compile::metadata::{Usage, Variable};
@@ -103,13 +103,13 @@ fn self_contained(
     };
     let functions = exported.iter().filter(|s| s.entry.st_type() == STT_FUNC);
     let functions: HashMap<_, _> = functions.map(|symbol| (symbol.name, symbol)).collect();
-    let mut allowance = Allowance::of(elf.bytes);
+    let mut budget = ReadBudget::of(elf.bytes);
     for KernelEntry { symbol, .. } in kernels {
         let code = functions
             .get(&**symbol)
             .and_then(|symbol| symbol.contents());
         if let Some(code) = code.filter(|code| !code.is_empty())
-            && !allowance.take(code)?.as_chunks().0.iter().any(uses_counter)
+            && !budget.take(code)?.as_chunks().0.iter().any(uses_counter)
         {
             found.insert(symbol.clone(), Vec::new());
         }

@@ -8,7 +8,7 @@ use object::read::elf::{FileHeader, Sym};
 
 use super::capability::{ComputeCapability, Reach};
 use super::{attributes, sass, trailer};
-use crate::compile::image::elf::{Allowance, Elf, Flaw, Symbol};
+use crate::compile::image::elf::{Elf, Flaw, ReadBudget, Symbol};
 use crate::compile::image::variables::{Storage, is_compilers_constant, variable};
 use crate::compile::image::{Binary, Format, KernelEntry, Refusal, is_source_variable};
 
@@ -84,7 +84,7 @@ fn kernels(elf: &Elf, symbols: &[Symbol]) -> Result<Vec<KernelEntry>, Flaw> {
         .iter()
         .filter_map(|section| Some((section.name.strip_prefix(b".nv.info.")?, section.data)))
         .collect();
-    let mut allowance = Allowance::of(elf.bytes);
+    let mut budget = ReadBudget::of(elf.bytes);
     let printf = elf.symbol_index("vprintf")?;
     let mut kernels = Vec::new();
     for Symbol { name, entry, .. } in symbols {
@@ -92,7 +92,7 @@ fn kernels(elf: &Elf, symbols: &[Symbol]) -> Result<Vec<KernelEntry>, Flaw> {
             let section = attributes_by_function
                 .get(name.as_bytes())
                 .ok_or_else(|| format!("the kernel `{name}` has no attributes"))?;
-            let parameters = attributes::parameters(allowance.take(section)?)?;
+            let parameters = attributes::parameters(budget.take(section)?)?;
             kernels.push(KernelEntry {
                 prints: printf.map_or(Ok(false), |symbol| attributes::calls(section, symbol))?,
                 ..KernelEntry::new(name, parameters)?

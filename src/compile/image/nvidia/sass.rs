@@ -12,7 +12,7 @@ use object::elf::{SHF_ALLOC, STT_FUNC, STT_OBJECT};
 use object::read::elf::{SectionHeader, Sym};
 
 use crate::compile::image::KernelEntry;
-use crate::compile::image::elf::{Allowance, Elf, Flaw, Symbol};
+use crate::compile::image::elf::{Elf, Flaw, ReadBudget, Symbol};
 use crate::compile::metadata::{References, Usage, Variable};
 
 const ARCHITECTURES: RangeInclusive<u32> = 75..=121;
@@ -70,7 +70,7 @@ fn add_instructions<'a>(
     references: &mut References<Node<'a>>,
 ) -> Result<(), Flaw> {
     let kernels: HashSet<_> = kernels.iter().map(|k| k.symbol.as_bytes()).collect();
-    let mut allowance = Allowance::of(elf.bytes);
+    let mut budget = ReadBudget::of(elf.bytes);
     for section in &elf.sections {
         let Some(name) = section.name.strip_prefix(b".text.") else {
             continue;
@@ -82,7 +82,7 @@ fn add_instructions<'a>(
         } else {
             references.add(Node::Common, code);
         }
-        let (instructions, _) = allowance.take(section.data)?.as_chunks();
+        let (instructions, _) = budget.take(section.data)?.as_chunks();
         for slot in HashSet::<Node>::from_iter(instructions.iter().filter_map(slot_read_by)) {
             references.add(code, slot);
         }

@@ -4,7 +4,7 @@ use super::stubs::Stub;
 use super::*;
 use crate::backend;
 use crate::backend::gpu::discover;
-use crate::compile::{Compiler, Source, Stamp, TranslationUnit};
+use crate::compile::{Compiler, FileStamp, Source, TranslationUnit};
 use crate::error::Error;
 
 fn unit(backend: Backend) -> TranslationUnit {
@@ -127,7 +127,7 @@ fn precompiling_loads_no_driver_and_decides_neither_a_devices_compiler_nor_its_k
             machine.log("compile"),
             ["13/lib64/libnvrtc", "12/lib64/libnvrtc"]
         );
-        let used = Stamp::of(&machine.0.join("12/lib64/libnvrtc.so.12")).unwrap();
+        let used = FileStamp::of(&machine.0.join("12/lib64/libnvrtc.so.12")).unwrap();
         assert_eq!(
             backend::compiler(Backend::Cuda).identity().unwrap().files,
             [used]
@@ -179,7 +179,7 @@ mod amd {
             machine.preload("7.0/lib/libamd_comgr.so.3");
             compile_for_device(Backend::Hip, "gfx90a");
             assert_eq!(machine.log("compile"), ["6.3/lib/libhiprtc"]);
-            let stamp = |name| Stamp::of(&machine.0.join("6.3/lib").join(name)).unwrap();
+            let stamp = |name| FileStamp::of(&machine.0.join("6.3/lib").join(name)).unwrap();
             let mut files = backend::compiler(Backend::Hip).identity().unwrap().files;
             files.dedup();
             assert_eq!(files, ["libamd_comgr.so.2", "libhiprtc.so.6"].map(stamp));

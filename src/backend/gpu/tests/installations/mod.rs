@@ -17,7 +17,7 @@ use crate::sys::child_test;
 use crate::sys::library::Handle;
 
 const ROOT_VARIABLE: &str = "ASYNC_HIP_TEST_STUBS";
-const STEERING: [&str; 6] = [
+const SEARCH_VARIABLES: [&str; 6] = [
     "ASYNC_HIP_LIBRARY_PATH",
     "LD_LIBRARY_PATH",
     "ROCM_PATH",
@@ -43,7 +43,7 @@ fn on_machine(
     install(&machine);
     let paths = |list: &str| env::join_paths(list.split(':').map(|it| machine.0.join(it))).unwrap();
     let values = Vec::from_iter(variables.iter().map(|&(name, list)| (name, paths(list))));
-    let variables = (STEERING.map(|name| (name, "".as_ref())).into_iter())
+    let variables = (SEARCH_VARIABLES.map(|name| (name, "".as_ref())).into_iter())
         .chain(values.iter().map(|(name, value)| (*name, &**value)))
         .chain([(ROOT_VARIABLE, root.path().as_os_str())]);
     child_test::output_of(variables, || ());

@@ -13,7 +13,7 @@ use crate::compile::preprocess::conditionals::Branch;
 use crate::compile::preprocess::macros::{Definition, leading_to};
 
 /// The words that a stub has in place of real work.
-const EXCUSES: [&str; 7] = [
+const STUB_WORDS: [&str; 7] = [
     "__brkpt",
     "__builtin_trap",
     "__builtin_unreachable",
@@ -27,13 +27,13 @@ const EXCUSES: [&str; 7] = [
 pub(super) struct Helpers<'a>(HashMap<&'a [u8], BTreeSet<String>>);
 
 impl<'a> Helpers<'a> {
-    pub(super) fn survey(
+    pub(super) fn find_in(
         files: &'a [File<'a>],
         macros: &[Definition<'a>],
         vendor_code: &VendorCode,
         context: &Context,
     ) -> Self {
-        let excuses = leading_to(macros, &EXCUSES);
+        let excuses = leading_to(macros, &STUB_WORDS);
         let mut functions = Vec::new();
         for file in files {
             for function in file.functions() {

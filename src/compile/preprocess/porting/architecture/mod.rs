@@ -60,10 +60,10 @@ pub(super) fn adapt(unit: &mut TranslationUnit, refusals: &mut Refusals) {
             .map(|found| found.name)
             .collect(),
     };
-    let vendor_code = VendorCode::survey(&files, unit.backend);
+    let vendor_code = VendorCode::find_in(&files, unit.backend);
     let mut rewriter = Rewriter {
         files: &files,
-        helpers: Helpers::survey(&files, &macros, &vendor_code, &context),
+        helpers: Helpers::find_in(&files, &macros, &vendor_code, &context),
         vendor_code,
         context,
         refusals,

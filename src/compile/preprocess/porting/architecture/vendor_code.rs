@@ -70,7 +70,7 @@ pub(super) struct VendorCode<'a> {
 }
 
 impl<'a> VendorCode<'a> {
-    pub(super) fn survey(files: &'a [File<'a>], backend: Backend) -> Self {
+    pub(super) fn find_in(files: &'a [File<'a>], backend: Backend) -> Self {
         let mut code = Self {
             backend,
             names: HashSet::new(),

@@ -18,12 +18,12 @@ pub(super) const MARK: u64 = 1 << 15;
 pub(super) const INSTANCE_POINTER: &str = "__async_hip_instance_";
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct Definitions {
     pub kernels: Vec<Kernel>,
     /// The symbols of the variables that the host may look up.
     pub globals: Vec<String>,
     pub usage: Usage,
-    pub suspects: Vec<Suspect>,
+    pub candidates: Vec<Candidate>,
     /// The symbol of a function's `static` that a kernel reaches, and that is set up at its first use.
     pub guarded_static: Option<String>,
     /// The symbols of `extern __shared__` arrays.
@@ -38,20 +38,20 @@ pub(super) struct Kernel {
 }
 
 /// A variable that a dynamic initialiser refers to, and that it may therefore initialise.
-pub(super) struct Suspect {
+pub(super) struct Candidate {
     pub symbol: String,
     /// The symbol of a kernel that reaches it.
     pub used_by: Option<String>,
 }
 
-impl Survey {
+impl Definitions {
     /// The error is a message for the compiler's log.
     pub(super) fn of(object: &[u8]) -> Result<Self, String> {
-        let survey = object::File::parse(object)
+        let definitions = object::File::parse(object)
             .and_then(|file| Self::read(&file))
             .map_err(|error| format!("error: the compiler's output cannot be read: {error}"))?;
         let limit = u64::from(MAX_SHARED_BYTES);
-        match survey
+        match definitions
             .kernels
             .iter()
             .find(|kernel| kernel.static_shared_bytes > limit)
@@ -60,7 +60,7 @@ impl Survey {
                 "error: `{}` uses {} bytes of shared memory, and the limit is {limit}",
                 kernel.symbol, kernel.static_shared_bytes
             )),
-            None => Ok(survey),
+            None => Ok(definitions),
         }
     }
 
@@ -78,7 +78,7 @@ impl Survey {
     }
 
     fn read(file: &object::File<'_>) -> object::Result<Self> {
-        let mut survey = Self::default();
+        let mut definitions = Self::default();
         let pointers = instance_pointers(file)?;
         let mut references = sections::references(file)?;
         let (mut kernel_sections, mut variables) = (Vec::new(), Vec::new());
@@ -87,7 +87,7 @@ impl Survey {
             let symbol = entry.name()?.to_owned();
             let Some(index) = entry.section_index() else {
                 if entry.kind() == SymbolKind::Tls {
-                    survey.dynamic_shared.push(symbol);
+                    definitions.dynamic_shared.push(symbol);
                 }
                 continue;
             };
@@ -99,7 +99,7 @@ impl Survey {
                 _ if entry.size() == 0 => {}
                 SymbolKind::Text if is_marked && is_declared => {
                     kernel_sections.push(index);
-                    survey.kernels.push(Kernel {
+                    definitions.kernels.push(Kernel {
                         symbol,
                         static_shared_bytes: static_shared_bytes(file, &references, index)?,
                         instances: pointers.get(&index).cloned().unwrap_or_default(),
@@ -107,7 +107,7 @@ impl Survey {
                 }
                 SymbolKind::Data if is_writable(&section)? => {
                     if is_declared && is_users_global(&symbol) {
-                        survey.globals.push(symbol.clone());
+                        definitions.globals.push(symbol.clone());
                     }
                     let variable = Variable {
                         symbol,
@@ -122,7 +122,10 @@ impl Survey {
             }
         }
         sections::add_indirect_calls(file, &kernel_sections, &mut references)?;
-        let symbols = survey.kernels.iter().map(|kernel| kernel.symbol.as_str());
+        let symbols = definitions
+            .kernels
+            .iter()
+            .map(|kernel| kernel.symbol.as_str());
         let kernels = Vec::from_iter(kernel_sections.into_iter().zip(symbols));
 
         let initialisers = sections::initialisers(file)?.into_iter();
@@ -130,11 +133,12 @@ impl Survey {
         let reached = references.reachable(kernels.iter().map(|&(index, _)| index));
         let all = variables.iter().map(|(index, v)| (index, &v.symbol));
         for (index, symbol) in all.chain(thread_locals.iter().map(|(index, s)| (index, s))) {
-            if named.contains(index) && (reached.contains(index) || survey.globals.contains(symbol))
+            if named.contains(index)
+                && (reached.contains(index) || definitions.globals.contains(symbol))
             {
                 let mut users = kernels.iter();
                 let user = users.find(|&&(at, _)| references.reachable([at]).contains(index));
-                survey.suspects.push(Suspect {
+                definitions.candidates.push(Candidate {
                     symbol: symbol.clone(),
                     used_by: user.map(|&(_, kernel)| kernel.to_owned()),
                 });
@@ -142,10 +146,10 @@ impl Survey {
         }
         let mut used = variables.iter().filter(|(at, _)| reached.contains(at));
         let guard = used.find_map(|(_, variable)| variable.symbol.strip_prefix("_ZGVZ"));
-        survey.guarded_static = guard.map(|name| format!("_ZZ{name}"));
-        variables.retain(|(at, v)| reached.contains(at) || survey.globals.contains(&v.symbol));
-        survey.usage = Usage::new(variables, kernels, &references);
-        Ok(survey)
+        definitions.guarded_static = guard.map(|name| format!("_ZZ{name}"));
+        variables.retain(|(at, v)| reached.contains(at) || definitions.globals.contains(&v.symbol));
+        definitions.usage = Usage::new(variables, kernels, &references);
+        Ok(definitions)
     }
 }
 
