@@ -6,47 +6,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::tracker::{Found, Predecessors};
+use super::tracker::{Found, Need, Predecessors};
 use crate::completion::{Completion, Stage};
-use crate::error::Result;
 
 /// An operation is often found through several buffers. Repeats further apart cost only room.
 const REPEATS_CHECKED: usize = 8;
-
-/// What a job wants from an earlier operation. Each includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Need {
-    /// Only to run after it.
-    Order,
-    /// What it wrote: its failure poisons the job.
-    Data,
-    /// Its success: its failure is the job's own.
-    Success,
-}
-
-impl Need {
-    /// Whether `job` has this from `on` by its place alone.
-    #[inline]
-    pub(super) fn holds_already(self, job: &Completion, on: &Completion) -> bool {
-        let is_same_lane = on.stream_id().is_some() && on.stream_id() == job.stream_id();
-        match (self, is_same_lane) {
-            (Self::Order, true) => true,
-            (Self::Order, false) => on.has_reached(Stage::Done),
-            (_, true) => on.has_passed(Stage::Submitted),
-            (_, false) => on.has_passed(Stage::Done),
-        }
-    }
-
-    /// Whether a job that needs this from `on` may run. Final once `on` is submitted.
-    #[inline]
-    pub(super) fn verdict(self, on: &Completion) -> Result<()> {
-        match self {
-            Self::Order => Ok(()),
-            Self::Data => on.poison(),
-            Self::Success => on.result(),
-        }
-    }
-}
 
 /// What must happen before a job can be submitted.
 pub(super) struct Blocker {

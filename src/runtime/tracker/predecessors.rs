@@ -1,114 +1,177 @@
-//! The earlier operations on a range, where there are too many for a caller to list.
+//! Finds the earlier operations on a range, however many there are.
 
 use std::collections::BTreeMap;
-use std::ops::{ControlFlow, Range, RangeInclusive};
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use super::interval_map::{ALL_TAGS, IntervalMap, Value};
-use crate::completion::{Completion, Stage};
-use crate::runtime::Need;
+use smallvec::SmallVec;
 
-/// The progress of an operation that is done. If it has failed, it is still poison.
-pub(super) const DONE: u8 = 1;
-pub(super) const SUCCEEDED: u8 = 2;
+use super::need::Need;
+use crate::completion::{Completion, Stage};
+use crate::runtime::interval_map::{Filter, IntervalMap, Progress, Value};
+
+/// The most earlier operations that a caller lists for one access and kind of use.
+const MOST_LISTED: usize = 32;
+/// The most entries that it looks at for that, the finished ones and the way there included.
+const MOST_SEARCHED: usize = 160;
+
+type Map = IntervalMap<Arc<Completion>>;
 
 impl Value for Arc<Completion> {
     #[inline]
-    fn progress(&self) -> u8 {
-        if self.has_passed(Stage::Done) {
-            SUCCEEDED
+    fn progress(&self) -> Progress {
+        // In this order, since an operation may finish between the two looks.
+        if !self.has_reached(Stage::Done) {
+            Progress::Pending
+        } else if self.has_passed(Stage::Done) {
+            Progress::Succeeded
         } else {
-            u8::from(self.has_reached(Stage::Done))
+            Progress::Failed
+        }
+    }
+
+    /// A reader could not tell the two failures apart.
+    #[inline]
+    fn merges_with(&self, next: &Self) -> bool {
+        let message = |failed: &Self| failed.poison().map_err(|error| error.to_string());
+        self.progress() == Progress::Failed
+            && next.progress() == Progress::Failed
+            && message(self) == message(next)
+    }
+
+    fn drop_many(values: impl Send + 'static) {
+        crate::sys::drop_elsewhere(values);
+    }
+}
+
+/// Is told of the earlier operations that a new one depends on.
+pub(in crate::runtime) trait Found {
+    fn conflict(&mut self, earlier: &Arc<Completion>, need: Need);
+
+    /// The two may run side by side, but the new one carries on the earlier one's poison.
+    fn shared_update(&mut self, earlier: &Arc<Completion>) {
+        self.conflict(earlier, Need::Data);
+    }
+
+    /// These are too many to list.
+    fn many(&mut self, earlier: Predecessors);
+}
+
+/// A search for the operations in one map that an access comes after.
+pub(super) struct Query<'a> {
+    map: &'a Map,
+    filter: Filter,
+    need: Need,
+}
+
+impl<'a> Query<'a> {
+    #[inline]
+    pub(super) fn new(map: &'a Map, range: &Range<usize>, need: Need) -> Self {
+        let below = match need {
+            Need::Order => Progress::Failed,
+            Need::Data | Need::Success => Progress::Succeeded,
+        };
+        let (range, tag) = (range.clone(), None);
+        let filter = Filter { range, tag, below };
+        Self { map, filter, need }
+    }
+
+    #[inline]
+    pub(super) fn only_on(mut self, stream: u64) -> Self {
+        self.filter.tag = Some(stream);
+        self
+    }
+
+    /// Visits those that may still matter, as [`IntervalMap::search`] does.
+    #[inline]
+    pub(super) fn search(
+        &self,
+        steps: usize,
+        mut visit: impl FnMut(&'a Arc<Completion>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        (self.map).search(&self.filter, steps, |entry| visit(&entry.value))
+    }
+
+    #[inline]
+    pub(super) fn report(self, found: &mut impl Found) {
+        let mut listed = SmallVec::<[&Arc<Completion>; MOST_LISTED]>::new();
+        let search = self.search(MOST_SEARCHED, |earlier| {
+            if listed.len() == MOST_LISTED {
+                return ControlFlow::Break(());
+            }
+            listed.push(earlier);
+            ControlFlow::Continue(())
+        });
+        if search.is_break() {
+            return found.many(self.snapshot());
+        }
+        for earlier in &listed {
+            match self.filter.tag {
+                None => found.conflict(earlier, self.need),
+                Some(_) => found.shared_update(earlier),
+            }
+        }
+    }
+
+    #[cold]
+    fn snapshot(self) -> Predecessors {
+        Predecessors {
+            map: self.map.clone(),
+            filter: self.filter,
+            need: self.need,
         }
     }
 }
 
-/// A lane's entries have the first of these. The others are for those that a cut has left with the
-/// same range. A lane's address has 48 bits.
-pub(super) fn tags_of(lane: usize) -> RangeInclusive<u64> {
-    let first = (lane as u64) << 16;
-    first..=first | 0xFFFF
-}
-
-/// A search for the operations that one access comes after.
-#[derive(Clone)]
-pub(super) struct Query {
-    pub range: Range<usize>,
-    pub need: Need,
-    /// Present if only the operations of this lane count.
-    pub only_on: Option<usize>,
-}
-
-impl Query {
-    /// Visits those that may still matter, as [`IntervalMap::search`] does.
-    #[inline]
-    pub(super) fn search<'a>(
-        &self,
-        map: &'a IntervalMap<Arc<Completion>>,
-        steps: usize,
-        mut visit: impl FnMut(&'a Arc<Completion>) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
-        let below = match self.need {
-            Need::Order => DONE,
-            Need::Data | Need::Success => SUCCEEDED,
-        };
-        map.search(&self.range, self.tags(), below, steps, |entry| {
-            visit(&entry.value)
-        })
-    }
-
-    #[inline]
-    fn tags(&self) -> RangeInclusive<u64> {
-        self.only_on.map_or(ALL_TAGS, tags_of)
-    }
-}
-
-/// A query, with the map as it was at the call.
+/// The operations that an access comes after, as they were at the call.
 pub(in crate::runtime) struct Predecessors {
-    pub(super) map: IntervalMap<Arc<Completion>>,
-    pub(super) query: Query,
+    map: Map,
+    filter: Filter,
+    need: Need,
 }
 
 impl Predecessors {
     pub(in crate::runtime) fn need(&self) -> Need {
-        self.query.need
+        self.need
     }
 
     /// Whether they are updates that the access may run beside.
     pub(in crate::runtime) fn are_shared_updates(&self) -> bool {
-        self.query.only_on.is_some()
+        self.filter.tag.is_some()
     }
 
     pub(in crate::runtime) fn for_each(&self, mut visit: impl FnMut(&Arc<Completion>)) {
-        let _never_breaks = self.query.search(&self.map, usize::MAX, |operation| {
-            visit(operation);
+        let _never_breaks = self.map.search(&self.filter, usize::MAX, |entry| {
+            visit(&entry.value);
             ControlFlow::Continue(())
         });
     }
 
-    /// The few that stand for all: the newest of each lane, and one that has failed. That is known
-    /// only once all are submitted, so the error is one that is not yet.
+    /// The few that stand for all: the newest of each stream, and one that has failed. That is
+    /// known only once all are submitted, so the error is one that is not yet.
     pub(in crate::runtime) fn reduce(&self) -> Result<Vec<Arc<Completion>>, Arc<Completion>> {
-        let Self { map, query } = self;
         let number = |operation: &Completion| operation.place.as_ref().map(|p| p.number());
         let mut newest = BTreeMap::<Option<usize>, &Arc<Completion>>::new();
-        let _never_breaks = map.search(&query.range, query.tags(), DONE, usize::MAX, |entry| {
-            let kept = newest
-                .entry(entry.value.stream_id())
-                .or_insert(&entry.value);
-            if number(&entry.value) > number(kept) {
-                *kept = &entry.value;
+        let pending = Filter {
+            below: Progress::Failed,
+            ..self.filter.clone()
+        };
+        let _never_breaks = self.map.search(&pending, usize::MAX, |entry| {
+            let operation = &entry.value;
+            let kept = newest.entry(operation.stream_id()).or_insert(operation);
+            if number(operation) > number(kept) {
+                *kept = operation;
             }
             ControlFlow::Continue(())
         });
-        // A lane submits in order.
+        // A stream submits in order.
         if let Some(&waiting) = newest.values().find(|o| !o.has_reached(Stage::Submitted)) {
             return Err(waiting.clone());
         }
         let mut all = Vec::from_iter(newest.into_values().cloned());
-        let _stops_at_the_first = query.search(map, usize::MAX, |operation| {
-            if operation.result().is_err() {
-                all.push(operation.clone());
+        let _stops_at_the_first = self.map.search(&self.filter, usize::MAX, |entry| {
+            if entry.value.result().is_err() {
+                all.push(entry.value.clone());
                 return ControlFlow::Break(());
             }
             ControlFlow::Continue(())

@@ -1,11 +1,12 @@
 use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::interval_map::{Entry, Value};
 use super::*;
-use crate::completion::Stage;
+use crate::completion::{Completion, Stage};
 use crate::error::Error;
 
 const MODES: [Mode; 4] = [Mode::Read, Mode::Modify, Mode::Overwrite, Mode::Update];
@@ -65,82 +66,7 @@ fn random_range(rng: &mut Rng, len: usize) -> Range<usize> {
     start..(start + rng.usize(1..=most)).min(len)
 }
 
-impl Value for u32 {}
-
-#[test]
-fn the_map_and_its_snapshots_match_a_list() {
-    for seed in 0..200 {
-        let mut rng = Rng::with_seed(seed);
-        let (mut map, mut model) = (IntervalMap::<u32>::default(), Vec::<Entry<u32>>::new());
-        let mut snapshots = Vec::new();
-        for value in 0..100 {
-            let range = random_range(&mut rng, 60);
-            if rng.u8(..6) > 0 {
-                let tag = u64::from(value) << 32;
-                map.insert(Entry {
-                    range: range.clone(),
-                    tag,
-                    value,
-                });
-                model.push(Entry { range, tag, value });
-            } else {
-                map.clear(&range);
-                let sides = |old: &Entry<u32>| {
-                    let Range { start, end } = old.range;
-                    let sides = [start..end.min(range.start), start.max(range.end)..end];
-                    sides.map(|range| Entry { range, ..*old })
-                };
-                model =
-                    Vec::from_iter(model.iter().flat_map(sides).filter(|e| !e.range.is_empty()));
-            }
-            if value % 20 == 19 {
-                snapshots.push((map.clone(), model.clone()));
-            }
-        }
-        for (map, model) in snapshots {
-            assert_eq!(map.len(), model.len(), "seed {seed}");
-            let range = random_range(&mut rng, 60);
-            let brief = |entry: &Entry<u32>| (entry.range.start, entry.range.end, entry.value);
-            let overlaps = |e: &&Entry<u32>| e.range.start < range.end && range.start < e.range.end;
-            let mut found = BTreeSet::new();
-            map.for_each(&range, 1, |entry| _ = found.insert(brief(entry)));
-            let expected = BTreeSet::from_iter(model.iter().filter(overlaps).map(brief));
-            assert_eq!(found, expected, "seed {seed}");
-        }
-    }
-}
-
-#[test]
-fn a_search_by_tag_finds_its_entries_without_looking_at_the_others() {
-    for seed in 0..50 {
-        let (mut rng, mut map) = (Rng::with_seed(seed), IntervalMap::<u32>::default());
-        let mut model = std::collections::BTreeMap::new();
-        for value in 0..3000 {
-            let range = [0..8, 0..4, 6..9][rng.usize(..3)].clone();
-            let tag = rng.u64(..2000);
-            model.insert((range.start, range.end, tag), value);
-            map.insert(Entry { range, tag, value });
-        }
-        for _ in 0..20 {
-            let (first, mut found) = (rng.u64(..2000), Vec::new());
-            let tags = first..=first + rng.u64(..4);
-            let search = map.search(&(4..7), tags.clone(), 1, MOST_SEARCHED, |entry| {
-                found.push(entry.value);
-                ControlFlow::Continue(())
-            });
-            let expected =
-                (model.iter()).filter(|((_, end, tag), _)| *end > 4 && tags.contains(tag));
-            assert!(search.is_continue(), "seed {seed}");
-            assert_eq!(
-                found,
-                Vec::from_iter(expected.map(|(_, &value)| value)),
-                "seed {seed}"
-            );
-        }
-    }
-}
-
-/// Operations have no lane here, and so count as being on one, where they finish in order.
+/// Operations have no stream here, and so count as being on one, where they finish in order.
 #[test]
 fn random_uses_get_the_order_and_the_poison_of_a_model_of_each_byte() {
     const LEN: usize = 120;
@@ -152,7 +78,7 @@ fn random_uses_get_the_order_and_the_poison_of_a_model_of_each_byte() {
             let (range, mode) = (random_range(&mut rng, LEN), MODES[rng.usize(..4)]);
             let (operation, listing) = apply(&tracker, range.clone(), mode);
 
-            // What it follows, however indirectly, or what stands for that on the lane.
+            // What it follows, however indirectly, or what stands for that on the stream.
             let mut follows = BTreeSet::new();
             for (earlier, _) in listing.all() {
                 let index = history.iter().position(|old| Arc::ptr_eq(&old.2, &earlier));
@@ -181,7 +107,7 @@ fn random_uses_get_the_order_and_the_poison_of_a_model_of_each_byte() {
                 let expected = is_poison[range.clone()].contains(&true);
                 assert_eq!(listing.is_poisoned(), expected, "seed {seed}");
             }
-            // On a real lane, an update carries on the poison of the one that it replaces.
+            // On a real stream, an update carries on the poison of the one that it replaces.
             let is_tainted = mode != Mode::Overwrite && is_poison[range.clone()].contains(&true);
             let fails = is_tainted || rng.u8(..12) == 0;
             if fails {
@@ -222,7 +148,7 @@ fn a_use_of_the_whole_lists_none_of_many_rows_and_finds_their_poison() {
 fn finished_rows_are_forgotten_with_no_further_call() {
     let tracker = Tracker::new();
     let rows = Vec::from_iter((0..5000).map(|row| apply(&tracker, row..row + 1, Mode::Modify).0));
-    while tracker.state.lock().awaits_sweeper {
+    while tracker.state.lock().is_pruner_called {
         std::thread::yield_now();
     }
     rows.iter().for_each(|row| row.finish(Ok(())));
@@ -235,7 +161,7 @@ fn finished_reads_are_forgotten_beside_a_pending_read_of_the_whole() {
     let (whole, _) = apply(&tracker, 0..5000, Mode::Read);
     for row in 0..5000 {
         apply(&tracker, row..row + 1, Mode::Read).0.finish(Ok(()));
-        assert!(tracker.state.lock().uses.len() <= sweep::FIRST_SWEEP_AT);
+        assert!(tracker.state.lock().uses.len() <= 32);
     }
     let (_, write) = apply(&tracker, 7..8, Mode::Overwrite);
     assert!(write.listed.len() == 1 && Arc::ptr_eq(&write.listed[0].0, &whole));
@@ -248,7 +174,7 @@ fn neighbours_with_the_same_poison_merge() {
         let (fill, _) = apply(&tracker, row..row + 1, Mode::Overwrite);
         fill.finish(Err(Error::Cancelled));
     }
-    assert!(tracker.state.lock().uses.len() <= sweep::FIRST_SWEEP_AT);
+    assert!(tracker.state.lock().uses.len() <= 32);
     apply(&tracker, 100..101, Mode::Overwrite).0.finish(Ok(()));
     let is_poisoned = |range| apply(&tracker, range, Mode::Read).1.is_poisoned();
     assert!(!is_poisoned(0..10) && !is_poisoned(100..101));

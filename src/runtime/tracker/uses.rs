@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::interval_map::{Entry, IntervalMap, Value};
-use crate::runtime::Need;
+use super::need::Need;
+use crate::runtime::interval_map::{Entry, IntervalMap, Progress, Value};
 
 /// How an operation uses a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub(crate) enum Mode {
 }
 
 impl Mode {
+    pub(super) const ONE_FOR_EACH_MAP: [Self; 3] = [Self::Read, Self::Update, Self::Modify];
+
     /// Whether two uses of the same bytes may run side by side.
     #[inline]
     pub(crate) fn may_share_with(self, other: Self) -> bool {
@@ -36,7 +38,8 @@ impl<T: Value> Default for Uses<T> {
     fn default() -> Self {
         Self {
             writes: IntervalMap::default(),
-            reads: IntervalMap::default(),
+            // A failed read is no poison.
+            reads: IntervalMap::forgetting_at(Progress::Failed),
             updates: IntervalMap::default(),
         }
     }
@@ -48,21 +51,30 @@ impl<T: Value> Uses<T> {
         self.writes.len() + self.reads.len() + self.updates.len()
     }
 
-    /// The uses that conflict with `mode` where they overlap, and what it needs from them.
+    /// Visits the maps whose uses conflict with `mode` where they overlap, with what it needs from
+    /// them.
     #[inline]
-    pub(crate) fn conflicting(&self, mode: Mode) -> impl Iterator<Item = (&IntervalMap<T>, Need)> {
+    pub(crate) fn for_each_conflicting<'a>(
+        &'a self,
+        mode: Mode,
+        mut visit: impl FnMut(&'a IntervalMap<T>, Need),
+    ) {
         let of_changes = match mode {
             Mode::Overwrite => Need::Order,
             _ => Need::Data,
         };
-        let all = [
-            Some((&self.writes, of_changes)),
-            (mode != Mode::Read).then_some((&self.reads, Need::Order)),
-            (mode != Mode::Update).then_some((&self.updates, of_changes)),
-        ];
-        all.into_iter().flatten().filter(|(map, _)| !map.is_empty())
+        if !self.writes.is_empty() {
+            visit(&self.writes, of_changes);
+        }
+        if mode != Mode::Read && !self.reads.is_empty() {
+            visit(&self.reads, Need::Order);
+        }
+        if mode != Mode::Update && !self.updates.is_empty() {
+            visit(&self.updates, of_changes);
+        }
     }
 
+    #[inline]
     pub(crate) fn map_for(&mut self, mode: Mode) -> &mut IntervalMap<T> {
         match mode {
             Mode::Read => &mut self.reads,
@@ -76,11 +88,24 @@ impl<T: Value> Uses<T> {
     #[inline]
     pub(crate) fn record(&mut self, range: Range<usize>, mode: Mode, tag: u64, value: T) {
         if matches!(mode, Mode::Read | Mode::Update) {
+            // Weights are written once and then read for ever.
+            self.writes.prune_if_single();
             return self.map_for(mode).insert(Entry { range, tag, value });
         }
         // A read that stays costs only a wait that is over already. An update could be poison.
-        self.reads.thin_out(&range);
-        self.updates.clear(&range);
+        if !self.reads.is_empty() {
+            self.reads.remove_within(&range);
+        }
+        if !self.updates.is_empty() {
+            self.updates.clear(&range);
+        }
         self.writes.overwrite(Entry { range, tag, value });
+    }
+
+    /// Forgets what has finished, and merges neighbours.
+    pub(crate) fn prune(&mut self) {
+        for mode in Mode::ONE_FOR_EACH_MAP {
+            self.map_for(mode).prune();
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::runtime::{Access, Mode, Tracker};
+use crate::runtime::tracker::{Access, Mode, Tracker};
 
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
 

@@ -6,7 +6,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::graph::{Followups, Node, NodeId, Role, Seat, WaitGraph};
+use super::graph::WaitGraph;
+use super::node::{Followups, Node, NodeId, Role, Seat};
 use crate::completion::Stage;
 
 /// An await counts once it has lasted through a whole round, so one that only peeks never does.
@@ -81,7 +82,7 @@ impl WaitGraph {
             };
             let was_released = waiter.member.is_some() && waiter.id < obstacle.id && child > other;
             let is_swapped = was_released && self.reservations.swap(child, other);
-            self.reservations.grant_turn(child, followups);
+            self.reservations.wake_if_ready(child, followups);
             is_swapped
         })
     }

@@ -1,117 +1,16 @@
-//! The nodes of the wait graph, and the edges that scopes and awaits give it.
+//! The wait graph, and the edges that scopes and awaits give it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use slab::Slab;
 
-use super::call::{Call, next_call_number};
+use super::call::next_call_number;
+use super::node::{Await, Edge, Followups, Member, Node, NodeId, Role, RoomWait, Seat};
 use super::reservations::Reservations;
 use crate::completion::{Awaiter, Completion};
-use crate::sys::Callback;
 
-/// Sorts in the order of the calls. It outlives its node harmlessly.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct NodeId {
-    number: u64,
-    pub key: usize,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// It counts towards its scope's limit.
-    Child,
-    Latch,
-    /// A future that others come after.
-    Condition,
-    OutermostScope,
-}
-
-/// How a member on the host stands with its scope's limit.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Seat {
-    /// It starts when one of its scope's running children has ended.
-    InLine,
-    Running,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Edge {
-    /// The dependant was added `after` it, or later to an ordered scope.
-    Stated,
-    /// The dependant is a scope with a member that comes after it. It only passes on latches.
-    FromWithin,
-}
-
-pub(super) struct Member {
-    pub role: Role,
-    pub seat: Option<Seat>,
-    /// A device child's, for as long as it may have to reserve.
-    pub call: Option<Arc<Call>>,
-    pub on_cycle: Arc<dyn Fn() + Send + Sync>,
-}
-
-impl Member {
-    pub(super) fn new(
-        role: Role,
-        call: Option<Arc<Call>>,
-        on_cycle: Arc<dyn Fn() + Send + Sync>,
-    ) -> Self {
-        Self {
-            role,
-            seat: None,
-            call,
-            on_cycle,
-        }
-    }
-}
-
-/// Something that has yet to happen: a host member's end, or an operation's entry into the trackers.
-pub(super) struct Node {
-    pub id: NodeId,
-    pub completion: Option<Arc<Completion>>,
-    pub member: Option<Member>,
-    /// The scope, or the member with an inner scope, that waits for it.
-    pub parent: Option<NodeId>,
-    /// Some may be gone.
-    pub dependants: Vec<(NodeId, Edge)>,
-    /// Until then, it waits for those that it is a stated dependant of.
-    pub is_past_stated_edges: bool,
-    pub awaits: BTreeMap<Awaiter, Await>,
-    pub reservation: Option<u64>,
-    /// It is a latch, or comes after one, however indirectly.
-    pub is_latched: bool,
-    /// How many of its edges lead to latched nodes.
-    pub latched_edges: usize,
-    /// The last node that it got an edge [from within](Edge::FromWithin) to.
-    pub latched_by: Option<NodeId>,
-    /// How many children a scope has in the graph, and how often that has changed.
-    pub children: usize,
-    pub changes_of_children: u64,
-}
-
-pub(super) struct Await {
-    pub waiter: NodeId,
-    pub since_round: u64,
-}
-
-pub(super) struct RoomWait {
-    pub waiter: NodeId,
-    pub scope: NodeId,
-    /// The scope's count when the wait began. After any change, the wait may be about to end.
-    pub changes_of_children: u64,
-}
-
-/// What a change leaves for its thread to do once every lock is released.
-#[derive(Default)]
-pub(super) struct Followups {
-    pub callbacks: Vec<Callback>,
-    /// Dropping one can free a tracker, and the errors in it.
-    pub calls: Vec<Arc<Call>>,
-}
-
-#[derive(Default)]
 pub(super) struct WaitGraph {
     pub nodes: Slab<Node>,
     by_completion: HashMap<usize, NodeId>,
@@ -123,6 +22,8 @@ pub(super) struct WaitGraph {
     /// Counts the watchdog's looks.
     pub round: u64,
     pub is_watched: bool,
+    /// Locks the graph and ends a node. For callbacks, which run outside the lock.
+    pub end_node: fn(NodeId),
 }
 
 pub(super) fn address(completion: &Completion) -> usize {
@@ -130,6 +31,20 @@ pub(super) fn address(completion: &Completion) -> usize {
 }
 
 impl WaitGraph {
+    pub(super) fn new(end_node: fn(NodeId)) -> Self {
+        Self {
+            nodes: Slab::new(),
+            by_completion: HashMap::new(),
+            reservations: Reservations::default(),
+            room_waits: Slab::new(),
+            latched_from_within: Vec::new(),
+            awaits: 0,
+            round: 0,
+            is_watched: false,
+            end_node,
+        }
+    }
+
     pub(super) fn get(&self, id: NodeId) -> Option<&Node> {
         self.nodes.get(id.key).filter(|node| node.id == id)
     }
@@ -254,15 +169,15 @@ impl WaitGraph {
         may_be_stuck.then(|| self.room_waits.insert(wait))
     }
 
-    /// `caller` is the member whose code has brought the end about.
-    pub(super) fn end(&mut self, id: NodeId, caller: Option<NodeId>, followups: &mut Followups) {
-        let node = self.nodes.remove(id.key);
+    /// The node's dependants and its reservation are left to the caller.
+    pub(super) fn remove_node(&mut self, id: NodeId, followups: &mut Followups) -> Node {
+        let mut node = self.nodes.remove(id.key);
         self.awaits -= node.awaits.len();
         if let Some(completion) = &node.completion {
             self.by_completion.remove(&address(completion));
             completion.clear_held();
         }
-        if let Some(member) = node.member {
+        if let Some(member) = node.member.take() {
             let scope = node.parent.filter(|_| member.role == Role::Child);
             if let Some(scope) = scope.and_then(|scope| self.get_mut(scope)) {
                 scope.children -= 1;
@@ -270,16 +185,10 @@ impl WaitGraph {
             }
             followups.calls.extend(member.call);
         }
-        // These come first, so that no call finds their ranges free in between.
-        if node.is_latched {
-            self.release_dependants(&node.dependants, caller, followups);
-        }
-        if let Some(number) = node.reservation {
-            self.reservations.remove(number, followups);
-        }
         if self.nodes.is_empty() && self.nodes.capacity() > 1024 {
             (self.nodes, self.by_completion) = Default::default();
         }
+        node
     }
 
     /// The nodes that wait for `node` by the program's structure, whatever its code awaits.
@@ -304,52 +213,5 @@ impl Index<NodeId> for WaitGraph {
 impl IndexMut<NodeId> for WaitGraph {
     fn index_mut(&mut self, id: NodeId) -> &mut Node {
         self.get_mut(id).expect("the node has not ended")
-    }
-}
-
-/// The nodes that wait for one node, however indirectly. They are found when first asked for.
-pub(super) struct Downstream {
-    origin: Option<NodeId>,
-    unexplored: Vec<NodeId>,
-    found: HashSet<NodeId>,
-}
-
-impl Downstream {
-    pub(super) fn of(origin: Option<NodeId>) -> Self {
-        Self {
-            origin,
-            unexplored: Vec::from_iter(origin),
-            found: HashSet::new(),
-        }
-    }
-
-    pub(super) fn has(&mut self, graph: &WaitGraph, id: NodeId) -> bool {
-        while !self.found.contains(&id)
-            && let Some(next) = self.unexplored.pop()
-        {
-            let Some(node) = graph.get(next) else {
-                continue;
-            };
-            // What comes after a latch has reserved nothing, and it may be a long chain. But a
-            // scope that has the latch within it is not latched.
-            if node.is_latched && Some(next) != self.origin {
-                self.add(node.parent);
-            } else {
-                self.add(graph.waiters(node).map(|waiter| waiter.id));
-            }
-        }
-        self.found.contains(&id)
-    }
-
-    fn add(&mut self, waiters: impl IntoIterator<Item = NodeId>) {
-        let new = waiters.into_iter().filter(|&id| self.found.insert(id));
-        self.unexplored.extend(new);
-    }
-
-    /// Notes that `id` is no longer latched.
-    pub(super) fn look_past(&mut self, id: NodeId) {
-        if self.found.contains(&id) {
-            self.unexplored.push(id);
-        }
     }
 }

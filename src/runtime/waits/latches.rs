@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashSet};
 use std::iter::successors;
 
-use super::graph::{Downstream, Edge, Followups, NodeId, WaitGraph};
+use super::downstream::Downstream;
+use super::graph::WaitGraph;
+use super::node::{Edge, Followups, NodeId};
 
 impl WaitGraph {
     /// Follows up on a new member's stated edge to `earlier`.
@@ -67,9 +69,21 @@ impl WaitGraph {
         }
     }
 
+    /// Removes a node. `caller` is the member whose code has brought its end about.
+    pub(super) fn end(&mut self, id: NodeId, caller: Option<NodeId>, followups: &mut Followups) {
+        let node = self.remove_node(id, followups);
+        // These come first, so that no call finds their ranges free in between.
+        if node.is_latched {
+            self.release_dependants(&node.dependants, caller, followups);
+        }
+        if let Some(number) = node.reservation {
+            self.reservations.remove(number, followups);
+        }
+    }
+
     /// Follows up on the end of a latched node. What that lets go counts as called now, by
     /// `caller`, in the order of the first calls.
-    pub(super) fn release_dependants(
+    fn release_dependants(
         &mut self,
         of_ended: &[(NodeId, Edge)],
         caller: Option<NodeId>,

@@ -3,20 +3,25 @@
 //! A scope's device child may wait for a closure, a future or a nested scope. It cannot enter the
 //! trackers yet, since that code's own calls must go first. So it makes a *reservation* of its
 //! ranges. A later call that conflicts with it becomes a *follower* with a reservation of its own,
-//! unless the child waits for the caller. Each enters the trackers when its *turn* has come: when
+//! unless the child waits for the caller. Each enters the trackers when it is *ready*: when
 //! all that it follows have entered them.
 //!
 //! The *wait graph* says who waits for whom. Its nodes are the members of every scope that are not
 //! on a stream, and the followers. They are known by their completions, which count as *held*. One
-//! lock guards it all, and comes after the locks of plans and backlogs. Work that conflicts with no
+//! lock guards it all, and comes after the locks of scopes and pending lists. Work that conflicts with no
 //! reservation never takes it.
 
 mod call;
 mod deadlock;
+mod downstream;
 mod graph;
 mod latches;
+mod node;
+mod ordering;
 mod reservations;
 mod reserved_ranges;
+#[cfg(test)]
+mod tests;
 mod watchdog;
 
 use std::cell::Cell;
@@ -25,13 +30,15 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 
 pub(crate) use self::call::{Call, next_call_number};
-use self::graph::{Followups, Member, NodeId, WaitGraph};
-pub(crate) use self::graph::{Role, Seat};
+use self::downstream::Downstream;
+use self::graph::WaitGraph;
+use self::node::{Followups, Member, NodeId};
+pub(crate) use self::node::{Role, Seat};
 use crate::completion::{Awaiter, Completion};
 use crate::error::{Error, Result};
 use crate::sys::{self, Callback};
 
-static GRAPH: LazyLock<Mutex<WaitGraph>> = LazyLock::new(Mutex::default);
+static GRAPH: LazyLock<Mutex<WaitGraph>> = LazyLock::new(|| Mutex::new(WaitGraph::new(end_node)));
 
 thread_local! {
     /// The address of the completion of the member whose code this thread is running, or 0.
@@ -118,7 +125,7 @@ pub(crate) fn add_member(new: NewMember<'_>, pending: &mut Pending) {
             }
         }
         if !graph[id].is_latched {
-            graph.reserve_member(id, &mut graph::Downstream::of(caller));
+            graph.reserve_member(id, &mut Downstream::of(caller));
         }
     });
 }
@@ -128,22 +135,22 @@ pub(crate) fn set_seat(member: &Completion, seat: Seat) {
     change_node(member, |graph, node, _| graph.set_seat(node, seat));
 }
 
-/// Notes that a device child waits for no stated edge any more. Returns whether its turn has come.
-/// If not, `resume` is called when it has.
+/// Notes that a device child waits for no stated edge any more. Returns whether it is ready.
+/// If not, `resume` is called when it is.
 pub(crate) fn take_turn(held: &Completion, resume: impl FnOnce() -> Callback) -> bool {
     change_node(held, |graph, node, caller| {
-        graph.reserve_member(node, &mut graph::Downstream::of(caller));
-        graph.take_turn(node, resume)
+        graph.reserve_member(node, &mut Downstream::of(caller));
+        graph.poll_ready(node, resume)
     })
     .unwrap_or(true)
 }
 
-/// Leaves the place of a device child that will never run to `poison`, which is called in its turn.
+/// Leaves the place of a device child that will never run to `poison`, called when it is ready.
 pub(crate) fn withdraw(child: &Completion, poison: Callback) {
     let mut pending = Pending::default();
     let mut poison = Some(poison);
     change_node(child, |graph, node, caller| {
-        graph.reserve_member(node, &mut graph::Downstream::of(caller));
+        graph.reserve_member(node, &mut Downstream::of(caller));
         graph.leave_reservation(node, poison.take(), &mut pending.0);
     });
     pending.0.callbacks.extend(poison);
@@ -176,7 +183,7 @@ pub(crate) fn reserve<'a>(
         graph.latch_scopes(&mut pending.0);
         graph.add_joins(&call, &mut pending.0);
         let after = Vec::from_iter(after.into_iter().filter_map(|held| graph.find(held)));
-        let mut waiting_for_caller = graph::Downstream::of(caller);
+        let mut waiting_for_caller = Downstream::of(caller);
         if after.iter().any(|&id| waiting_for_caller.has(graph, id)) {
             return Err(Error::Cycle);
         }
@@ -189,11 +196,11 @@ pub(crate) fn reserve<'a>(
     })
 }
 
-/// Calls `enter` when a follower's turn has come, which may be now, and then ends it.
+/// Calls `enter` when a follower is ready, which may be now, and then ends it.
 pub(crate) fn follow(operation: &Completion, enter: Callback) {
     let (mut pending, mut enter) = (Pending::default(), Some(enter));
     change_node(operation, |graph, node, _| {
-        graph.run_in_turn(node, enter.take(), &mut pending.0);
+        graph.run_when_ready(node, enter.take(), &mut pending.0);
     });
 }
 

@@ -2,64 +2,173 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::{Arc, Weak};
 
-use crate::runtime::tracker::{Entry, Uses, Value};
-use crate::runtime::{Access, Mode};
+use crate::runtime::interval_map::{Entry, Progress, Value};
+use crate::runtime::tracker::{Access, Mode, Uses};
 
-const FIRST_SWEEP_AT: usize = 64;
+/// Calls that would each follow more than this many reservations share a join.
+const MOST_FOLLOWED: usize = 32;
+const FIRST_PRUNE_AT: usize = 64;
 
-/// Reservations go by number here, and some may be gone.
-#[derive(Default)]
-pub(super) struct ReservedRanges {
-    uses: Uses<u64>,
-    sweep_at: usize,
-    /// Every other one follows one of these, however indirectly.
-    pub heads: BTreeSet<u64>,
-    /// A reservation that follows just the changes to this range, until the next change comes.
-    pub join: Option<(Range<usize>, u64)>,
+/// Names a reservation, which may be gone.
+#[derive(Clone)]
+pub(super) struct Ticket {
+    number: u64,
+    presence: Weak<()>,
 }
 
-impl Value for u64 {}
-
-impl ReservedRanges {
-    pub(super) fn len(&self) -> usize {
-        self.uses.len()
+impl Ticket {
+    pub(super) fn new(number: u64, presence: &Arc<()>) -> Self {
+        let presence = Arc::downgrade(presence);
+        Self { number, presence }
     }
 
-    /// Adds those that conflict with `access`, but for the ones that a later write hides.
-    pub(super) fn find_conflicts(&self, access: &Access<'_>, found: &mut BTreeSet<u64>) {
-        for (map, _) in self.uses.conflicting(access.mode) {
-            map.for_each(&access.range, 1, |entry| _ = found.insert(entry.value));
+    fn is_live(&self) -> bool {
+        self.presence.strong_count() > 0
+    }
+}
+
+impl Value for Ticket {
+    fn progress(&self) -> Progress {
+        if self.is_live() {
+            Progress::Pending
+        } else {
+            Progress::Succeeded
         }
     }
 
-    pub(super) fn join_for(&self, access: &Access<'_>) -> Option<u64> {
-        let (range, join) = self.join.as_ref()?;
-        (access.mode == Mode::Read && *range == access.range).then_some(*join)
+    fn drop_many(values: impl Send + 'static) {
+        crate::sys::drop_elsewhere(values);
+    }
+}
+
+/// A reservation without ranges that follows many others, and so can stand for them. It is only a
+/// cache: they stay in the maps.
+struct Join {
+    range: Range<usize>,
+    number: u64,
+    /// Those that have come since, and that it would follow if it were made now.
+    since: Vec<Ticket>,
+}
+
+impl Join {
+    fn add_to(&self, found: &mut BTreeSet<u64>) {
+        found.insert(self.number);
+        let since = self.since.iter().filter(|ticket| ticket.is_live());
+        found.extend(since.map(|ticket| ticket.number));
+    }
+}
+
+#[derive(Default)]
+pub(super) struct ReservedRanges {
+    uses: Uses<Ticket>,
+    prune_at: usize,
+    /// Every other reservation follows one of these, however indirectly.
+    pub roots: BTreeSet<u64>,
+    /// Follows the changes to its range, for reads of just that range.
+    changes: Option<Join>,
+    /// Present while all reads have this one range.
+    read_range: Option<Range<usize>>,
+    /// Follows all those reads, for changes to a part of their range.
+    reads: Option<Join>,
+}
+
+impl ReservedRanges {
+    /// Adds those that conflict with `access`, or a join that stands for some of them. It may leave
+    /// out the ones that a later write hides.
+    pub(super) fn find_conflicts(
+        &self,
+        access: &Access<'_>,
+        may_use_join: impl FnOnce(u64) -> bool,
+        found: &mut BTreeSet<u64>,
+    ) {
+        let join = self.join_for(access);
+        let join = join.filter(|join| may_use_join(join.number));
+        join.into_iter().for_each(|join| join.add_to(found));
+        self.uses.for_each_conflicting(access.mode, |map, _| {
+            let is_joined = access.mode == Mode::Read || std::ptr::eq(map, &self.uses.reads);
+            if join.is_none() || !is_joined {
+                map.for_each(&access.range, |entry| _ = found.insert(entry.value.number));
+            }
+        });
+    }
+
+    fn join_for(&self, access: &Access<'_>) -> Option<&Join> {
+        match access.mode {
+            Mode::Read => (self.changes.as_ref()).filter(|join| join.range == access.range),
+            _ => self
+                .reads
+                .as_ref()
+                .filter(|_| self.is_part_of_reads(access)),
+        }
+    }
+
+    /// A write of the whole would hide the reads, so it must follow each of them itself.
+    fn is_part_of_reads(&self, Access { range, .. }: &Access<'_>) -> bool {
+        (self.read_range.as_ref())
+            .is_some_and(|read| read.start <= range.start && range.end <= read.end && read != range)
+    }
+
+    /// What a new join for `access` would follow, if that is many.
+    pub(super) fn worth_joining(&self, access: &Access<'_>) -> Option<Vec<u64>> {
+        let mut found = BTreeSet::new();
+        match self.join_for(access) {
+            Some(join) if join.since.len() <= MOST_FOLLOWED => {}
+            Some(join) => {
+                join.add_to(&mut found);
+                return Some(Vec::from_iter(found));
+            }
+            None if self.uses.len() <= MOST_FOLLOWED => {}
+            None if access.mode == Mode::Read => self.find_conflicts(access, |_| false, &mut found),
+            None if self.is_part_of_reads(access) => {
+                let reads = &self.uses.reads;
+                reads.for_each(&access.range, |entry| _ = found.insert(entry.value.number));
+            }
+            None => {}
+        }
+        (found.len() > MOST_FOLLOWED).then(|| Vec::from_iter(found))
+    }
+
+    /// The reservation with `number` follows what was [worth joining](Self::worth_joining).
+    pub(super) fn set_join(&mut self, access: &Access<'_>, number: u64) {
+        let (range, since) = (access.range.clone(), Vec::new());
+        let join = Some(Join {
+            range,
+            number,
+            since,
+        });
+        match access.mode {
+            Mode::Read => self.changes = join,
+            _ => self.reads = join,
+        }
     }
 
     /// One that `is_last` follows all that it conflicts with.
-    pub(super) fn record(&mut self, access: Access<'_>, number: u64, is_last: bool) {
+    pub(super) fn record(&mut self, access: Access<'_>, ticket: Ticket, is_last: bool) {
         let Access { range, mode, .. } = access;
-        self.join.take_if(|_| mode != Mode::Read);
+        if self.uses.len() >= self.prune_at.max(FIRST_PRUNE_AT) {
+            self.uses.prune();
+            self.prune_at = self.uses.len() * 2;
+        }
+        let join = if mode == Mode::Read {
+            if self.read_range.as_ref() != Some(&range) {
+                self.read_range = self.uses.reads.is_empty().then(|| range.clone());
+                self.reads = None;
+            }
+            self.reads.as_mut()
+        } else {
+            let overlaps = |old: &Range<usize>| old.start < range.end && range.start < old.end;
+            self.changes.as_mut().filter(|join| overlaps(&join.range))
+        };
+        if let Some(join) = join {
+            crate::sys::push_pruned(&mut join.since, ticket.clone(), Ticket::is_live);
+        }
+        let (tag, value) = (ticket.number, ticket);
         if is_last {
-            return self.uses.record(range, mode, number, number);
+            self.uses.record(range, mode, tag, value);
+        } else {
+            self.uses.map_for(mode).insert(Entry { range, tag, value });
         }
-        let (tag, value) = (number, number);
-        self.uses.map_for(mode).insert(Entry { range, tag, value });
-    }
-
-    /// Forgets those that are gone, each time the entries have doubled.
-    pub(super) fn sweep(&mut self, is_gone: impl Fn(u64) -> bool) {
-        if self.len() < self.sweep_at.max(FIRST_SWEEP_AT) {
-            return;
-        }
-        for mode in [Mode::Read, Mode::Update, Mode::Modify] {
-            let map = self.uses.map_for(mode);
-            let entries = map.entries_after(None, usize::MAX).into_iter();
-            let stale = Vec::from_iter(entries.filter(|e| is_gone(e.value)).map(Entry::key));
-            stale.into_iter().for_each(|key| map.remove(key));
-        }
-        self.sweep_at = self.len() * 2;
     }
 }

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::call::Call;
-use super::graph::{Followups, WaitGraph};
+use super::graph::WaitGraph;
+use super::node::Followups;
 use crate::sys::{self, Workers};
 
 const SHORTEST_ROUND: Duration = Duration::from_millis(20);
@@ -21,22 +22,22 @@ static WATCHDOG: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-wa
 /// Watches until there is nothing left to watch.
 pub(super) fn start(graph: &'static Mutex<WaitGraph>) {
     /// Lets the next change try again, if no thread can be had or a subscriber panics.
-    struct Duty(Option<&'static Mutex<WaitGraph>>);
-    impl Drop for Duty {
+    struct Reset(Option<&'static Mutex<WaitGraph>>);
+    impl Drop for Reset {
         fn drop(&mut self) {
             if let Some(graph) = self.0.filter(|_| !sys::is_forked()) {
                 graph.lock().is_watched = false;
             }
         }
     }
-    let duty = Duty(Some(graph));
+    let reset = Reset(Some(graph));
     WATCHDOG.run(move || {
-        let (mut duty, mut round) = (duty, Some(SHORTEST_ROUND));
+        let (mut reset, mut round) = (reset, Some(SHORTEST_ROUND));
         while let Some(pause) = round {
             std::thread::sleep(pause);
             round = look(graph);
         }
-        duty.0 = None;
+        reset.0 = None;
     });
 }
 
