@@ -1,12 +1,12 @@
 //! How a whole graph uses memory, kept up to date as its nodes change.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use super::action::Recorded;
 use super::wiring::{Mark, Wiring};
 use crate::memory::Use;
 use crate::runtime::Mode;
+use crate::runtime::interval_map::{self, IntervalMap};
 
 /// For each distinct use, the nodes that make it and its position among their uses.
 #[derive(Default)]
@@ -82,18 +82,19 @@ impl Footprint {
         entries.sort_unstable_by_key(|entry| (entry.key.allocation, entry.first));
         let mut uses = Vec::new();
         for all in entries.chunk_by(|a, b| a.key.allocation == b.key.allocation) {
-            let mut overwritten = Ranges::default();
+            let mut overwritten = IntervalMap::default();
             for Entry { key, first, .. } in all {
                 let (Use { region, mode, .. }, (start, end)) =
                     (&nodes[first.0].uses[first.1], key.range);
-                for gap in overwritten.gaps(start..end) {
+                let parts = overwritten.parts(&(start..end)).into_iter();
+                for (gap, _) in parts.filter(|(_, is_overwritten)| is_overwritten.is_none()) {
                     uses.push(Use::new(
                         &region.part(gap.start - start..gap.end - start),
                         *mode,
                     ));
                 }
                 if *mode == Mode::Overwrite {
-                    overwritten.insert(start..end);
+                    overwritten.overwrite(interval_map::Entry::untagged(start..end, ()));
                 }
             }
         }
@@ -116,33 +117,4 @@ struct Entry<'a> {
     key: &'a Key,
     first: (usize, usize),
     last_node: usize,
-}
-
-/// The start of each range, by its end. No two touch.
-#[derive(Default)]
-struct Ranges(BTreeMap<usize, usize>);
-
-impl Ranges {
-    fn insert(&mut self, mut range: Range<usize>) {
-        while let Some((&end, &start)) = self.0.range(range.start..).next()
-            && start <= range.end
-        {
-            self.0.remove(&end);
-            range = range.start.min(start)..range.end.max(end);
-        }
-        self.0.insert(range.end, range.start);
-    }
-
-    /// The parts of `range` that are not here.
-    fn gaps(&self, range: Range<usize>) -> Vec<Range<usize>> {
-        let (mut gaps, mut at) = (Vec::new(), range.start);
-        let later = self.0.range(range.start..);
-        for (&end, &start) in later.take_while(|(_, start)| **start < range.end) {
-            gaps.push(at..start);
-            at = end;
-        }
-        gaps.push(at..range.end);
-        gaps.retain(|gap| !gap.is_empty());
-        gaps
-    }
 }

@@ -1,6 +1,6 @@
 //! Infers the edges between nodes from the byte ranges that they use.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -10,6 +10,7 @@ use super::action::{Form, Recorded};
 use super::edges::Edges;
 use crate::memory::Use;
 use crate::runtime::Mode;
+use crate::runtime::interval_map::{Entry, IntervalMap, Value};
 
 /// Where a use meets more nodes or pieces than this, some freedom to run side by side is given up.
 /// Otherwise many uses after many others would need an edge for each pair.
@@ -104,8 +105,8 @@ impl Wiring {
 
 #[derive(Default)]
 struct History {
-    /// By allocation and start. A piece reaches up to the next.
-    pieces: BTreeMap<(usize, usize), Piece>,
+    /// By allocation.
+    pieces: HashMap<usize, IntervalMap<Piece>>,
     links: Vec<Link>,
 }
 
@@ -119,6 +120,8 @@ struct Piece {
     before: Option<usize>,
 }
 
+impl Value for Piece {}
+
 struct Link {
     node: usize,
     next: Option<usize>,
@@ -130,15 +133,12 @@ struct Link {
 impl History {
     /// Records a use, and adds the nodes that it follows to `earlier`.
     fn apply(&mut self, node: usize, mark: &Mark, earlier: &mut Vec<usize>) {
-        let (start, end) = (
-            (mark.allocation, mark.range.start),
-            (mark.allocation, mark.range.end),
-        );
-        self.cut_at(start);
-        self.cut_at(end);
-        let is_wide = self.pieces.range(start..end).nth(WIDEST).is_some();
+        let pieces = self.pieces.entry(mark.allocation).or_default();
+        let parts = pieces.parts(&mark.range);
+        let is_wide = parts.len() > WIDEST;
         let mode = if is_wide { Mode::Modify } else { mark.mode };
-        for (_, piece) in self.pieces.range_mut(start..end) {
+        for (part, piece) in parts {
+            let mut piece = piece.unwrap_or_default();
             if !piece.mode.is_some_and(|latest| latest.may_share_with(mode)) {
                 (piece.mode, piece.before) = (Some(mode), piece.latest.take());
             }
@@ -150,18 +150,14 @@ impl History {
                 follower: None,
             });
             piece.latest = Some(self.links.len() - 1);
+            if mode.may_share_with(mode) {
+                pieces.overwrite(Entry::untagged(part, piece));
+            } else if part.start == mark.range.start {
+                // Later uses follow only this node, so one piece does for the whole range.
+                pieces.overwrite(Entry::untagged(mark.range.clone(), piece));
+            }
         }
         earlier.retain(|&other| other != node);
-        if !mode.may_share_with(mode) {
-            let inside = (mark.allocation, mark.range.start + 1)..end;
-            self.pieces.extract_if(inside, |_, _| true).for_each(drop);
-        }
-    }
-
-    fn cut_at(&mut self, at: (usize, usize)) {
-        let around = self.pieces.range((at.0, 0)..=at).next_back();
-        let piece = around.map(|(_, piece)| *piece).unwrap_or_default();
-        self.pieces.insert(at, piece);
     }
 }
 
