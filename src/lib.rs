@@ -46,6 +46,8 @@
 //!
 //! # Features
 //!
+//! - `decompression`, on by default: loading compressed fatbins and offload bundles. Without it they
+//!   are refused with [`Error::InvalidModule`].
 //! - `test-util`: the `testing` module, a simulated device that can be held up and made to fail.
 //! - `hip-sys`: conversions of [`DevicePtr`], [`RawStream`] and [`RawEvent`] to and from that
 //!   crate's types. It needs ROCm to build.

@@ -11,6 +11,7 @@ pub(crate) use ir_usage::usage as usage_in_ir;
 pub(crate) use target::TargetId;
 pub(crate) use variables::ALIAS;
 
+use super::compression::require_decoders;
 use super::{Format, Image, Refusal};
 use crate::compile::metadata::Usage;
 
@@ -19,6 +20,7 @@ pub(super) fn read<'a>(device: &TargetId, bytes: &'a [u8]) -> Result<Image<'a>, 
         Format::CodeObject => code_object::read(device, bytes).map(Image::Binary),
         Format::Bundle => read_bundle(device, bytes),
         format @ Format::CompressedBundle => {
+            require_decoders(format)?;
             let bundle =
                 compressed::unpack(bytes).map_err(|flaw| Refusal::damaged(format, flaw))?;
             read_bundle(device, &bundle).map(Image::into_owned)

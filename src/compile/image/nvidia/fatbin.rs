@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::capability::{ComputeCapability, Reach};
-use crate::compile::image::compression::Compression;
+use crate::compile::image::compression::{Compression, require_decoders};
 use crate::compile::image::elf::Flaw;
 use crate::compile::image::{Format, Refusal};
 
@@ -62,6 +62,9 @@ pub(super) fn entry_for(
     let usable = entries.iter().filter(|entry| entry.runs_on(device));
     match usable.max_by_key(|entry| (entry.kind == KIND_CUBIN, entry.architecture)) {
         Some(best) => {
+            if best.flags & (LZ4_FLAG | ZSTD_FLAG) != 0 {
+                require_decoders(Format::Fatbin)?;
+            }
             let (code, architecture) = (best.contents().map_err(damaged)?, best.architecture);
             let is_origin =
                 |entry: &Entry| entry.kind == KIND_PTX && entry.architecture == architecture;

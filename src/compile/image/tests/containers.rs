@@ -4,7 +4,7 @@ use super::damage::assert_survives_damage;
 use super::pack::{CUBIN_KIND, EXACT, PTX_KIND, Part, compressed_bundle, fatbin};
 use super::*;
 use crate::compile::image::compression::Compression::{Lz4, Zlib, Zstd};
-use crate::compile::image::compression::SPARE_BYTES;
+use crate::compile::image::compression::decoders::SPARE_BYTES;
 
 /// The container that takes the part's compression, with the device that it is for.
 fn wrap(part: Part) -> (Backend, &'static str, Vec<u8>) {

@@ -1,10 +1,14 @@
 //! Tests that need no compiler. Those on real images are with the compilers' tests.
 
 mod build;
+#[cfg(feature = "decompression")]
 mod containers;
 pub(crate) mod damage;
+#[cfg_attr(not(feature = "decompression"), expect(dead_code))]
 mod pack;
 mod tools;
+#[cfg(not(feature = "decompression"))]
+mod without_decoders;
 
 use super::*;
 use crate::compile::Backend::{Cuda, Hip};

@@ -1,28 +1,25 @@
-//! Unpacks the compressed parts of fatbins and offload bundles.
+//! The decoders, and the limits that keep a small file from taking much memory.
 
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 use ruzstd::decoding::{BlockDecodingStrategy, DEFAULT_MAX_WINDOW_SIZE, FrameDecoder};
 
-use super::elf::Flaw;
+use super::Compression;
+use crate::compile::image::elf::Flaw;
 
 /// Code shrinks some tenfold. No LZ4 stream can expand by more than this.
 const MAX_RATIO: usize = 256;
 /// What a part may have beyond that, since a large table that is mostly zeros shrinks to nothing.
-pub(super) const SPARE_BYTES: usize = 32 << 20;
+pub(crate) const SPARE_BYTES: usize = 32 << 20;
 
 const WRONG_LENGTH: &str = "a compressed part does not have the length that it states";
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Compression {
-    /// One block, with no frame around it.
-    Lz4,
-    Zlib,
-    Zstd,
-}
-
 impl Compression {
     /// Unpacks exactly `stated_len` bytes. The statement alone never causes an allocation.
-    pub(super) fn unpack(self, packed: &[u8], stated_len: u64) -> Result<Vec<u8>, Flaw> {
+    pub(in crate::compile::image) fn unpack(
+        self,
+        packed: &[u8],
+        stated_len: u64,
+    ) -> Result<Vec<u8>, Flaw> {
         let limit = (packed.len().saturating_mul(MAX_RATIO)).saturating_add(SPARE_BYTES);
         let Some(len) = usize::try_from(stated_len).ok().filter(|&len| len < limit) else {
             return Err(format!(
