@@ -1,4 +1,4 @@
-//! Fused tasks, each of which writes a slice of its own. They are not driver launches: many share one.
+//! Fused tasks, which write a slice each. They are not driver launches: many share one.
 
 use std::time::Instant;
 

@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 
 use crate::Result;
 use crate::counters::{Counters, Counting};
-use crate::peers::Field;
+use crate::peers::Contest;
 use crate::raw::Raw;
 use crate::sequence::{KERNELS, Sequence, family};
 
@@ -29,7 +29,7 @@ pub struct Rig {
     pub raw: Raw,
     pub raw_sequence: Sequence,
     /// Started by the first case that has peers.
-    pub field: OnceCell<Field>,
+    pub contest: OnceCell<Contest>,
 }
 
 impl Rig {
@@ -52,7 +52,7 @@ impl Rig {
                 sequence: Sequence::default(),
                 raw: Raw::new(gpu.id(), &image)?,
                 raw_sequence: Sequence::default(),
-                field: OnceCell::new(),
+                contest: OnceCell::new(),
                 gpu,
                 stream,
                 image,

@@ -45,8 +45,8 @@ async fn run(options: Options) -> Result<()> {
         None => Matrix::generate(options.rows, options.dimension, options.seed)?,
     };
     println!("{} vectors of {} floats", matrix.rows(), matrix.dimension());
-    let crews = shard::load(&devices, &matrix).await?;
-    let service = Service::start(&matrix, crews, &devices, options.limits()).await?;
+    let workers = shard::load(&devices, &matrix).await?;
+    let service = Service::start(&matrix, workers, &devices, options.limits()).await?;
     drop(matrix);
 
     let stop = stop_signal()?;

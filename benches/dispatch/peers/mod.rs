@@ -5,7 +5,7 @@
 
 mod child;
 mod contenders;
-mod field;
+mod contest;
 mod launchers;
 mod workloads;
 
@@ -14,8 +14,8 @@ use crate::report::Row;
 use crate::rig::Rig;
 pub use child::serve;
 use contenders::Way;
-pub use field::Field;
-use field::{Results, Standing};
+pub use contest::Contest;
+use contest::{Results, Standing};
 use workloads::{Figures, Workload};
 
 /// The least share of the operations that any task may get, as a part of the greatest.
@@ -49,8 +49,8 @@ pub async fn many_tasks(rig: &Rig) -> Result<Vec<Row>> {
 }
 
 async fn run(rig: &Rig, workload: Workload, rounds: usize) -> Result<Results> {
-    let field = rig.field.get_or_try_init(|| Field::start(rig)).await?;
-    field.run(workload, rounds).await
+    let contest = rig.contest.get_or_try_init(|| Contest::start(rig)).await?;
+    contest.run(workload, rounds).await
 }
 
 fn cuda_async_settings(results: &Results) -> impl Iterator<Item = &Standing> {

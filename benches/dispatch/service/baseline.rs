@@ -14,7 +14,7 @@ use cudarc::nvrtc::Ptx;
 use tokio::task::spawn_blocking;
 
 use super::example::Matrix;
-use super::example::batcher::{CREWS, Searcher};
+use super::example::batcher::{Searcher, WORKERS};
 use super::example::layout::{self, Column, Hit, Sizes};
 use super::example::query::Query;
 use crate::Result;
@@ -50,11 +50,11 @@ pub fn load(
     });
     stream.synchronize()?;
 
-    let crew = |_| {
+    let worker = |_| {
         let workspace = Workspace::new(&context, shard.clone(), in_use.clone())?;
         Ok(vec![CudarcSearcher(Some(Box::new(workspace)))])
     };
-    (0..CREWS).map(crew).collect()
+    (0..WORKERS).map(worker).collect()
 }
 
 struct Shard {

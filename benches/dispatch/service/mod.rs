@@ -122,14 +122,14 @@ impl Server {
     async fn start(
         gpu: &Device,
         matrix: &Matrix,
-        searchers: Vec<Vec<impl Searcher>>,
+        workers: Vec<Vec<impl Searcher>>,
     ) -> Result<Self> {
         let limits = Limits {
             max_requests: CONNECTIONS,
             client_timeout: PATIENCE,
             probe_timeout: PATIENCE,
         };
-        let service = Service::start(matrix, searchers, slice::from_ref(gpu), limits).await?;
+        let service = Service::start(matrix, workers, slice::from_ref(gpu), limits).await?;
         let listener = server::listen((Ipv4Addr::LOCALHOST, 0).into())?;
         let (running, stopped) = oneshot::channel();
         Ok(Self {

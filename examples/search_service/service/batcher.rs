@@ -1,6 +1,6 @@
 //! Gathers queries into batches, runs each on every shard, and merges the hits.
 //!
-//! Nothing waits for a batch to fill. A crew that is free takes whatever has queued up, so a lone
+//! Nothing waits for a batch to fill. A worker that is free takes whatever has queued up, so a lone
 //! query starts at once, and batches grow with the load.
 
 use std::iter::zip;
@@ -16,7 +16,7 @@ use super::metrics::Counters;
 use super::query::Query;
 
 /// The batches in flight. With two, the devices work on one while the host deals with the other.
-pub const CREWS: usize = 2;
+pub const WORKERS: usize = 2;
 pub const STOPPED: &str = "the batcher has stopped";
 
 /// Searches one shard, for one batch at a time.
@@ -47,20 +47,20 @@ struct Ticket {
 }
 
 impl Batcher {
-    /// The crews end when it is dropped.
+    /// The workers end when it is dropped.
     ///
     /// They have a thread to themselves. Among the handlers they would wait in line just when the
     /// service is busiest, and take time from it.
-    pub fn start(crews: Vec<Vec<impl Searcher>>, counters: &Arc<Counters>) -> Result<Self> {
+    pub fn start(workers: Vec<Vec<impl Searcher>>, counters: &Arc<Counters>) -> Result<Self> {
         let (queue, receiver) = mpsc::unbounded_channel();
         let receiver = Arc::new(Mutex::new(receiver));
-        let crews = crews
+        let workers = workers
             .into_iter()
-            .map(|crew| work(crew, receiver.clone(), counters.clone()));
-        let crews = join_all(crews);
+            .map(|worker| work(worker, receiver.clone(), counters.clone()));
+        let workers = join_all(workers);
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
         let thread = std::thread::Builder::new().name("batcher".to_owned());
-        thread.spawn(move || runtime.block_on(crews))?;
+        thread.spawn(move || runtime.block_on(workers))?;
         Ok(Self { queue })
     }
 
@@ -82,8 +82,8 @@ impl Batcher {
     }
 }
 
-async fn work(mut crew: Vec<impl Searcher>, queue: Arc<Queue>, counters: Arc<Counters>) {
-    let first_ids = Vec::from_iter(crew.iter().map(Searcher::first_id));
+async fn work(mut worker: Vec<impl Searcher>, queue: Arc<Queue>, counters: Arc<Counters>) {
+    let first_ids = Vec::from_iter(worker.iter().map(Searcher::first_id));
     let mut waiting = Vec::with_capacity(MAX_BATCH);
     loop {
         let taken = queue.lock().await.recv_many(&mut waiting, MAX_BATCH).await;
@@ -101,7 +101,7 @@ async fn work(mut crew: Vec<impl Searcher>, queue: Arc<Queue>, counters: Arc<Cou
         counters.batched.add(batch.len());
 
         // Unlike `try_join_all`, this lets the other shards finish when one fails.
-        let found = join_all(crew.iter_mut().map(|searcher| searcher.search(&batch))).await;
+        let found = join_all(worker.iter_mut().map(|searcher| searcher.search(&batch))).await;
         let found: Result<Vec<_>> = found.into_iter().collect();
         for (i, Ticket { reply, permit }) in tickets.into_iter().enumerate() {
             let answer = match &found {

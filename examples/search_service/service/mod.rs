@@ -47,10 +47,10 @@ pub struct Service {
 }
 
 impl Service {
-    /// Each of `crews` has a searcher for every shard of `matrix`, and works on one batch at a time.
+    /// Each of `workers` has a searcher for every shard of `matrix`, and works on one batch at a time.
     pub async fn start(
         matrix: &Matrix,
-        crews: Vec<Vec<impl Searcher>>,
+        workers: Vec<Vec<impl Searcher>>,
         devices: &[Device],
         limits: Limits,
     ) -> Result<Self> {
@@ -59,7 +59,7 @@ impl Service {
             limits,
             permits: Arc::new(Semaphore::new(limits.max_requests)),
             rules: Rules::new(matrix),
-            batcher: Batcher::start(crews, &counters)?,
+            batcher: Batcher::start(workers, &counters)?,
             devices: devices.to_vec(),
             health: Health::start(devices, limits.probe_timeout).await?,
             counters,

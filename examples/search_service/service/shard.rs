@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_hip::{Buffer, Device, In, Kernel, Out, PinnedBuffer, Shape, Stream, TransferError};
 use bytemuck::{Pod, Zeroable};
 
-use super::batcher::{CREWS, Searcher};
+use super::batcher::{Searcher, WORKERS};
 use super::layout::{self, Column, Hit, Sizes};
 use super::query::Query;
 use super::{Matrix, Result};
@@ -13,9 +13,9 @@ use super::{Matrix, Result};
 type ScoreGroups = Kernel<(In<[Column]>, In<[Column]>, Out<[f32]>, Sizes)>;
 type PickBest = Kernel<(In<[Column]>, In<[Column]>, In<[f32]>, Out<[Hit]>, Sizes)>;
 
-/// Splits the rows evenly over the devices, and returns crews with a searcher for each share.
+/// Splits the rows evenly over the devices, and returns workers with a searcher for each share.
 pub async fn load(devices: &[Device], matrix: &Matrix) -> Result<Vec<Vec<DeviceSearcher>>> {
-    let mut crews = Vec::from_iter((0..CREWS).map(|_| Vec::new()));
+    let mut workers = Vec::from_iter((0..WORKERS).map(|_| Vec::new()));
     let count = devices.len().min(matrix.rows());
     for (i, device) in devices[..count].iter().enumerate() {
         let ids = matrix.rows() * i / count..matrix.rows() * (i + 1) / count;
@@ -30,15 +30,15 @@ pub async fn load(devices: &[Device], matrix: &Matrix) -> Result<Vec<Vec<DeviceS
             score_groups,
             pick_best,
         });
-        for crew in &mut crews {
+        for worker in &mut workers {
             let mut searcher = DeviceSearcher::new(device, shard.clone()).await?;
             // A kernel's first launch can hold up the whole device.
             let vector = vec![0.0; matrix.dimension()];
             searcher.search(&[Query { vector, k: 1 }]).await?;
-            crew.push(searcher);
+            worker.push(searcher);
         }
     }
-    Ok(crews)
+    Ok(workers)
 }
 
 struct Shard {

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use super::client::{Client, await_metric, get, metric, search};
 use super::process::ANY_PORT;
 use super::reference::{assert_exact, best, whole_matrix, whole_vector};
-use super::service::batcher::CREWS;
+use super::service::batcher::WORKERS;
 use super::service::{Limits, Matrix, Service, server, shard};
 
 const QUERY: [f32; 3] = [1.0, -2.0, 3.0];
@@ -24,7 +24,7 @@ struct Rig {
     address: SocketAddr,
     matrix: Array2<f32>,
     gpus: [SimulatedDevice; 2],
-    /// Each crew's, on the first device.
+    /// Each worker's, on the first device.
     streams: Vec<Stream>,
     stop: oneshot::Sender<()>,
     server: JoinHandle<server::Connections>,
@@ -38,14 +38,17 @@ impl Rig {
         let gpus = [(); 2].map(open).map(Result::unwrap);
         let devices = gpus.each_ref().map(|gpu| Device::clone(gpu));
         let own = Matrix::new(matrix.iter().copied().collect(), 150, 3).unwrap();
-        let crews = runtime.block_on(shard::load(&devices, &own)).unwrap();
-        let streams = crews.iter().map(|crew| crew[0].stream.clone()).collect();
+        let workers = runtime.block_on(shard::load(&devices, &own)).unwrap();
+        let streams = workers
+            .iter()
+            .map(|worker| worker[0].stream.clone())
+            .collect();
         let limits = Limits {
             max_requests,
             client_timeout: LONG,
             probe_timeout,
         };
-        let service = runtime.block_on(Service::start(&own, crews, &devices, limits));
+        let service = runtime.block_on(Service::start(&own, workers, &devices, limits));
 
         let listener = runtime.block_on(async { server::listen(ANY_PORT[1].parse().unwrap()) });
         let (listener, (stop, stopped)) = (listener.unwrap(), oneshot::channel());
@@ -61,12 +64,12 @@ impl Rig {
         }
     }
 
-    /// Gives every crew a batch of one, which stands behind a gate.
-    fn hold_up_crews(&self) -> (Vec<Gate>, Vec<Client>) {
+    /// Gives every worker a batch of one, which stands behind a gate.
+    fn hold_up_workers(&self) -> (Vec<Gate>, Vec<Client>) {
         let gate = |stream| self.gpus[0].gate(stream).unwrap();
         let gates = self.streams.iter().map(gate).collect();
         let before = metric(self.address, "search_batches_total");
-        let clients = (1..=CREWS as u64).map(|count| {
+        let clients = (1..=WORKERS as u64).map(|count| {
             let client = Client::saying(self.address, &search(&QUERY, 5));
             await_metric(self.address, "search_batches_total", before + count);
             client
@@ -90,7 +93,7 @@ fn waiting_queries_share_batches_and_allocate_nothing() {
     let rig = Rig::new(1_000, LONG);
     let allocations = || rig.gpus.each_ref().map(|gpu| gpu.driver_allocations());
     let before = allocations();
-    let (gates, first) = rig.hold_up_crews();
+    let (gates, first) = rig.hold_up_workers();
     let mut random = Rng::with_seed(2);
     let waiting = Vec::from_iter((0..300).map(|i| {
         let (query, k) = (whole_vector(&mut random, 3), 1 + i % 100);
@@ -112,7 +115,7 @@ fn waiting_queries_share_batches_and_allocate_nothing() {
 fn a_query_whose_client_has_hung_up_is_not_computed() {
     let rig = Rig::new(100, LONG);
     let launches = rig.launches();
-    let (gates, first) = rig.hold_up_crews();
+    let (gates, first) = rig.hold_up_workers();
     let quitters = [(); 20].map(|()| Client::saying(rig.address, &search(&QUERY, 5)));
     await_metric(rig.address, "search_under_way", 22);
     quitters.into_iter().for_each(Client::hang_up);
@@ -121,15 +124,15 @@ fn a_query_whose_client_has_hung_up_is_not_computed() {
     rig.assert_answered(first);
     await_metric(rig.address, "search_under_way", 0);
     assert_eq!(metric(rig.address, "search_batched_total"), 2);
-    assert_eq!(rig.launches() - launches, 2 * CREWS);
+    assert_eq!(rig.launches() - launches, 2 * WORKERS);
     // One that was still being read never reached the queue.
     assert!((1..=20).contains(&metric(rig.address, "search_skipped_total")));
 }
 
 #[test]
 fn a_busy_device_means_overload_even_if_its_clients_have_gone() {
-    let rig = Rig::new(CREWS, LONG);
-    let (gates, first) = rig.hold_up_crews();
+    let rig = Rig::new(WORKERS, LONG);
+    let (gates, first) = rig.hold_up_workers();
     first.into_iter().for_each(Client::hang_up);
     let refused = Client::connect(rig.address).ask(&search(&QUERY, 5));
     refused.assert_refused(503, "overloaded");
@@ -143,7 +146,7 @@ fn a_busy_device_means_overload_even_if_its_clients_have_gone() {
 fn a_drain_waits_for_batches_on_the_device() {
     let rig = Rig::new(100, LONG);
     let mut idle = Client::connect(rig.address);
-    let (gates, first) = rig.hold_up_crews();
+    let (gates, first) = rig.hold_up_workers();
     rig.stop.send(()).unwrap();
     let connections = rig.runtime.block_on(rig.server).unwrap();
     let drained = rig.runtime.spawn(connections.drain(LONG));
@@ -161,7 +164,7 @@ fn a_drain_waits_for_batches_on_the_device() {
 fn a_fault_fails_health_and_every_search() {
     let rig = Rig::new(100, LONG);
     assert_eq!(get(rig.address, "/healthz").status, 200);
-    let (_gates, mut clients) = rig.hold_up_crews();
+    let (_gates, mut clients) = rig.hold_up_workers();
     rig.gpus[0].fault("overheated");
 
     get(rig.address, "/healthz").assert_refused(503, "overheated");
@@ -178,7 +181,7 @@ fn a_fault_fails_health_and_every_search() {
 #[test]
 fn a_device_that_keeps_the_results_memory_fails_every_search() {
     let rig = Rig::new(100, LONG);
-    let (_gates, clients) = rig.hold_up_crews();
+    let (_gates, clients) = rig.hold_up_workers();
     while rig.gpus[0].metrics().backlog > 0 {
         std::thread::yield_now();
     }
@@ -187,7 +190,7 @@ fn a_device_that_keeps_the_results_memory_fails_every_search() {
     for mut client in clients {
         client.receive().assert_refused(500, "Bind");
     }
-    for _ in 0..2 * CREWS {
+    for _ in 0..2 * WORKERS {
         let mut client = Client::saying(rig.address, &search(&QUERY, 5));
         client.receive().assert_refused(500, "Bind");
     }
@@ -218,7 +221,7 @@ fn a_lesser_error_fails_only_its_own_batch() {
     for (call, gpu) in [(Call::Launch, 0), (Call::Copy, 1), (Call::Copy, 0)] {
         rig.gpus[gpu].fail_next(call);
         assert_eq!(client.ask(&search(&[3.0, 2.0, 1.0], 5)).status, 500);
-        for _ in 0..CREWS {
+        for _ in 0..WORKERS {
             assert_exact(&mut client, &rig.matrix, &QUERY, 100);
         }
     }

@@ -13,9 +13,9 @@ use crate::report::Row;
 use crate::rig::Rig;
 
 /// The library comes first.
-pub struct Field(Mutex<Vec<Entrant>>);
+pub struct Contest(Mutex<Vec<Participant>>);
 
-struct Entrant {
+struct Participant {
     contender: &'static Contender,
     /// Absent once it has failed.
     child: Option<Child>,
@@ -32,7 +32,7 @@ pub struct Results {
     pub peers: Vec<Standing>,
 }
 
-impl Field {
+impl Contest {
     pub async fn start(rig: &Rig) -> Result<Self> {
         let id = rig.gpu.id();
         let mut reasons = Vec::from_iter(PEERS.iter().flat_map(|p| p.why_left_out(id.backend())));
@@ -50,26 +50,28 @@ impl Field {
                 index: id.index(),
                 image: rig.image.clone(),
             };
-            starts.push(Entrant::start(contender, setup));
+            starts.push(Participant::start(contender, setup));
         }
-        let entrants: Result<_> = join_all(starts).await.into_iter().collect();
-        Ok(Self(Mutex::new(entrants?)))
+        let participants: Result<_> = join_all(starts).await.into_iter().collect();
+        Ok(Self(Mutex::new(participants?)))
     }
 
     pub async fn run(&self, workload: Workload, rounds: usize) -> Result<Results> {
-        let mut entrants = self.0.lock().await;
+        let mut participants = self.0.lock().await;
         for number in 0..=rounds {
             let round = Round {
                 workload,
                 is_warm_up: number == 0,
             };
-            for entrant in entrants.iter_mut() {
-                if number.max(1) <= entrant.contender.rounds(workload, rounds) {
-                    entrant.run(round).await?;
+            for participant in participants.iter_mut() {
+                if number.max(1) <= participant.contender.rounds(workload, rounds) {
+                    participant.run(round).await?;
                 }
             }
         }
-        let mut standings = entrants.iter_mut().filter_map(Entrant::take_standing);
+        let mut standings = participants
+            .iter_mut()
+            .filter_map(Participant::take_standing);
         Ok(Results {
             ours: standings.next().expect("the library has run").medians,
             peers: standings.collect(),
@@ -77,17 +79,17 @@ impl Field {
     }
 }
 
-impl Entrant {
+impl Participant {
     async fn start(contender: &'static Contender, setup: Setup) -> Result<Self> {
         let mut child = Child::spawn(contender)?;
         let outcome = child.set_up(&setup).await;
-        let mut entrant = Self {
+        let mut participant = Self {
             contender,
             child: Some(child),
             rounds: Vec::new(),
         };
-        outcome.or_else(|error| entrant.fail(&error.to_string()))?;
-        Ok(entrant)
+        outcome.or_else(|error| participant.fail(&error.to_string()))?;
+        Ok(participant)
     }
 
     async fn run(&mut self, round: Round) -> Result<()> {
