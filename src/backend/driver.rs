@@ -18,8 +18,7 @@ use std::ptr::NonNull;
 
 use super::{
     DeviceInfo, Geometry, GraphNode, LoadedModule, Pattern, PreviousBinding, Priority, Quirks,
-    RawCopy, RawEvent, RawFunction, RawGraph, RawLaunch, RawModule, RawStream, Shortcut, Shortcuts,
-    Step,
+    RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream, Step,
 };
 use crate::compile::{Compiled, TranslationUnit};
 use crate::error::Result;
@@ -119,20 +118,12 @@ pub(crate) trait Driver: Send + Sync + 'static {
         arguments: &[u8],
     ) -> Result<()>;
 
-    /// Present where a graph of one kernel is cheaper than a launch. Needs no binding.
-    fn shortcuts(&self) -> Option<&'static Shortcuts> {
+    /// Present where a graph of one kernel is cheaper to launch than the kernel. It is an empty
+    /// kernel with one pointer parameter, which stays loaded. A one-node graph that is made of it may
+    /// be updated in flight, which affects only later launches, and a refused update leaves it as it
+    /// was. Needs no binding.
+    fn stand_in(&self) -> Option<RawFunction> {
         None
-    }
-    /// Quick. Like `launch` of a kernel that has run before, through one of this driver's shortcuts
-    /// that no other stream has in flight.
-    unsafe fn launch_through(
-        &self,
-        _: &Shortcut,
-        stream: RawStream,
-        launch: RawLaunch<'_>,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.launch(stream, launch.function, launch.geometry, launch.arguments) }
     }
 
     /// Stalling. There is at least one node. Leaves nothing to the first launch that can be done
@@ -155,6 +146,33 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// How many `update_graph` calls one graph may take before it should be replaced, if that is
     /// limited. Needs no binding.
     fn graph_update_limit(&self) -> Option<usize>;
+}
+
+impl Step<'_> {
+    /// Makes the plain call of the step's kind.
+    ///
+    /// # Safety
+    ///
+    /// As for that call.
+    #[inline]
+    pub(crate) unsafe fn submit(self, driver: &dyn Driver, stream: RawStream) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Launch {
+                    function,
+                    geometry,
+                    arguments,
+                } => driver.launch(stream, function, &geometry, arguments),
+                Self::Copy(copy) => driver.copy(stream, copy),
+                Self::Fill {
+                    address,
+                    pattern,
+                    count,
+                } => driver.fill(stream, address, pattern, count),
+            }
+        }
+    }
 }
 
 /// Pins memory whose pages exist already. Most of `allocate_pinned`'s time goes into making pages,

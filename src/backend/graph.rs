@@ -5,7 +5,8 @@ use super::{Geometry, Pattern, RawCopy, RawFunction};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct RawGraph(pub usize);
 
-/// What one node does. Its memory and module stay valid for as long as a graph holds the step.
+/// What one node does. Its memory and module must be valid when it is given to the driver, and
+/// whenever it runs. In between, an idle graph may hold a step whose memory has been freed.
 #[derive(Clone, Copy)]
 pub(crate) enum Step<'a> {
     Launch {
@@ -14,7 +15,7 @@ pub(crate) enum Step<'a> {
         /// Packed as for [`Driver::launch`](super::Driver::launch), and copied likewise.
         arguments: &'a [u8],
     },
-    /// Never between peers. A host side is pinned.
+    /// A host side is pinned. In a graph it is never between peers.
     Copy(RawCopy),
     Fill {
         address: usize,

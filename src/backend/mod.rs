@@ -17,7 +17,6 @@ mod owned_step;
 mod priority;
 mod quirks;
 mod raw;
-mod shortcut;
 #[cfg(feature = "test-util")]
 pub(crate) mod simulated;
 mod stream_pool;
@@ -33,10 +32,8 @@ pub(crate) use module::{
 pub use priority::Priority;
 pub(crate) use quirks::{Quirk, Quirks};
 pub(crate) use raw::{
-    ALLOCATION_ALIGN, Direction, Geometry, Pattern, PreviousBinding, RawCopy, RawEvent, RawLaunch,
-    RawStream,
+    ALLOCATION_ALIGN, Direction, Geometry, Pattern, PreviousBinding, RawCopy, RawEvent, RawStream,
 };
-pub(crate) use shortcut::{Shortcut, Shortcuts};
 pub(crate) use stream_pool::{Offer, StreamPool};
 
 pub use crate::compile::Backend;

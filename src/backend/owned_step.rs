@@ -41,6 +41,26 @@ impl OwnedStep {
     }
 
     #[inline]
+    pub(crate) fn as_step(&self) -> Step<'_> {
+        match *self {
+            Self::Launch(ref launch) => Step::Launch {
+                function: launch.function,
+                geometry: launch.geometry,
+                arguments: &launch.arguments,
+            },
+            Self::Copy(copy) => Step::Copy(copy),
+            Self::Fill {
+                address,
+                pattern,
+                count,
+            } => Step::Fill {
+                address,
+                pattern,
+                count,
+            },
+        }
+    }
+
     fn with_buffer(step: Step<'_>, mut buffer: Arguments) -> Self {
         match step {
             Step::Launch {

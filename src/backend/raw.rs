@@ -1,7 +1,5 @@
 //! The plain values that a driver's calls take and return.
 
-use super::RawFunction;
-
 /// The alignment of every device and pinned allocation.
 pub(crate) const ALLOCATION_ALIGN: usize = 256;
 
@@ -55,12 +53,4 @@ pub(crate) struct Geometry {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
-}
-
-/// A kernel with its shape and arguments, as [`Driver::launch`](super::Driver::launch) takes them.
-#[derive(Clone, Copy)]
-pub(crate) struct RawLaunch<'a> {
-    pub function: RawFunction,
-    pub geometry: &'a Geometry,
-    pub arguments: &'a [u8],
 }

@@ -2,19 +2,9 @@
 
 use parking_lot::Mutex;
 
+use super::value::Convert;
 use super::{Op, Value};
 use crate::error::Error;
-
-/// Boxed twice, so that a [`Value`] stays small.
-pub(crate) struct Mapped<T>(Box<Mutex<Take<T>>>);
-
-type Take<T> = Box<dyn FnMut(Option<&mut Error>) -> Option<T> + Send>;
-
-impl<T> Mapped<T> {
-    pub(super) fn take(&mut self, failure: Option<&mut Error>) -> Option<T> {
-        self.0.get_mut()(failure)
-    }
-}
 
 impl<T: Send + 'static> Op<T> {
     /// The same operation, which has not been polled. A value that nobody takes is not converted.
@@ -30,7 +20,8 @@ impl<T: Send + 'static> Op<T> {
     ) -> Op<U> {
         let mut holder = self.split_off_value();
         let mut convert = Some(convert);
-        let take: Take<U> = Box::new(move |failure| convert.take()?(holder.take_value()?, failure));
-        self.with_value(Value::Mapped(Mapped(Box::new(Mutex::new(take)))))
+        let take: Convert<U> =
+            Box::new(move |failure| convert.take()?(holder.take_value()?, failure));
+        self.with_value(Value::Mapped(Box::new(Mutex::new(take))))
     }
 }

@@ -6,43 +6,16 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use parking_lot::Mutex;
-
 use super::self_check::SelfCheck;
-use super::{
-    Awaited, Awaiter, Completion, ErrorSink, Event, Guarded, Stage, when_all_done, yielding,
-};
+use super::value::Checked;
+use super::yielding::{self, YieldDuring};
+use super::{Awaited, Awaiter, Completion, ErrorSink, Event, Stage, Value};
 use crate::error::{Error, Result};
 use crate::sys;
 
 thread_local! {
     /// The address of the completion of the operation that this thread made last.
     static NEWEST: Cell<usize> = const { Cell::new(0) };
-}
-
-/// Where running work keeps, or will put, an operation's value.
-pub(crate) type Slot<T> = Mutex<Option<T>>;
-
-/// What an [`Op`] hands out when it is done.
-pub(crate) enum Value<T> {
-    /// The work does not need it, or keeps its memory alive by other means.
-    Held(Option<T>),
-    Shared(Arc<Slot<T>>),
-    Guarded(Arc<Guarded<T>>),
-    Mapped(super::mapped::Mapped<T>),
-    Checked(Box<Checked<T>>),
-}
-
-/// A value that is handed out only if a check passes, which is made as the future resolves.
-pub(crate) struct Checked<T> {
-    value: Option<T>,
-    check: Box<dyn Fn() -> Result<()> + Send + Sync>,
-}
-
-impl<T> From<T> for Value<T> {
-    fn from(value: T) -> Self {
-        Self::Held(Some(value))
-    }
 }
 
 /// Work that is already queued. Awaiting it gives the result.
@@ -71,8 +44,6 @@ pub struct Op<T> {
     completion: Arc<Completion>,
     value: Value<T>,
     phase: Phase,
-    /// Its number among the operations that share the completion, if there may be others.
-    twin: Option<u32>,
 }
 
 enum Phase {
@@ -83,8 +54,6 @@ enum Phase {
     Checking(Box<SelfCheck>),
     /// The completion holds this future's waker.
     Watching,
-    /// The same, under a key, for a twin after the first.
-    Sharing(usize),
     Over,
 }
 
@@ -107,15 +76,7 @@ impl<T> Op<T> {
             completion,
             value: value.into(),
             phase,
-            twin: None,
         }
-    }
-
-    #[inline]
-    pub(crate) fn of_twin(completion: Arc<Completion>, number: u32, value: T) -> Self {
-        let mut operation = Self::new(Ok(completion), value);
-        operation.twin = Some(number);
-        operation
     }
 
     /// The future of what `queue` queues, or of its refusal.
@@ -131,7 +92,6 @@ impl<T> Op<T> {
             completion: self.completion.clone(),
             value: value.into(),
             phase: std::mem::replace(&mut self.phase, Phase::Over),
-            twin: self.twin,
         }
     }
 
@@ -170,22 +130,13 @@ impl<T> Op<T> {
 
     /// Only once the work is done with it.
     pub(crate) fn take_value(&mut self) -> Option<T> {
-        match &mut self.value {
-            Value::Held(value) => value.take(),
-            Value::Shared(slot) => slot.lock().take(),
-            Value::Guarded(guarded) => guarded.take_after(&self.completion),
-            Value::Mapped(mapped) => mapped.take(None),
-            Value::Checked(checked) => checked.value.take(),
-        }
+        self.value.take(&self.completion, None)
     }
 
     /// The error for the user, with whatever the value gives back in it. As for `take_value`.
     #[cold]
     fn settle_error(&mut self, mut error: Error) -> Error {
-        match &mut self.value {
-            Value::Mapped(mapped) => drop(mapped.take(Some(&mut error))),
-            _ => drop(self.take_value()),
-        }
+        drop(self.value.take(&self.completion, Some(&mut error)));
         error
     }
 
@@ -198,8 +149,8 @@ impl<T> Op<T> {
     }
 
     /// Lets the executor's other tasks run once.
-    pub(crate) fn yield_meanwhile(&self) -> impl Future<Output = ()> + use<T> {
-        yielding::yield_during(self.completion.clone())
+    pub(crate) fn yield_meanwhile(&self) -> YieldDuring {
+        YieldDuring(Some(self.completion.clone()))
     }
 
     /// A token with which other tasks and streams can wait for this operation.
@@ -213,19 +164,7 @@ impl<T> Op<T> {
     /// # Ok::<(), async_hip::Error>(()) }).unwrap();
     /// ```
     pub fn event(&self) -> Event {
-        let shared = self.completion.clone();
-        let Some(number) = self.twin.filter(|_| !shared.has_passed(Stage::Submitted)) else {
-            return Event::new(shared);
-        };
-        // A later twin's abort would fail the shared completion.
-        let own = Arc::new(Completion::begun());
-        let event = Event::new(own.clone());
-        if sys::check_not_forked().is_ok() {
-            when_all_done([shared.clone()], move || {
-                own.finish(shared.result_of_twin(number))
-            });
-        }
-        event
+        Event::new(self.completion.clone())
     }
 
     /// Whether awaiting it would return at once. While nobody awaits an operation, its end is
@@ -252,8 +191,8 @@ impl<T> Op<T> {
 
     /// Withdraws the work, unless it has been given to the driver. Returns whether it was in time.
     ///
-    /// A withdrawn operation keeps its place in the order. When its turn comes, it fails with
-    /// [`Error::Cancelled`] and poisons what it would have written. A
+    /// A withdrawn operation keeps its place in the order. When the stream reaches it, it fails
+    /// with [`Error::Cancelled`] and poisons what it would have written. A
     /// [parent](crate::Stream::launch_parent) that has begun stops before its next wave.
     ///
     /// ```
@@ -267,10 +206,7 @@ impl<T> Op<T> {
     /// # Ok::<(), async_hip::Error>(()) }).unwrap();
     /// ```
     pub fn abort(&self) -> bool {
-        match self.twin {
-            Some(number) => !sys::is_forked() && self.completion.abort_twin(number),
-            None => self.completion.abort(),
-        }
+        self.completion.abort()
     }
 
     /// Resolves to the outcome and, where there is one even after a failure, the value.
@@ -286,7 +222,7 @@ impl<T> Op<T> {
                     Awaited::note(&self.completion, cx.waker());
                     return Poll::Pending;
                 }
-                let outcome = self.completion.result_of_twin(self.twin.unwrap_or(0));
+                let outcome = self.completion.result();
                 match &self.value {
                     Value::Checked(checked) => outcome.and_then(|()| (checked.check)()),
                     _ => outcome,
@@ -306,15 +242,12 @@ impl<T> Op<T> {
         }
         let check = match &mut self.phase {
             Phase::Over => panic!("an operation was polled after it had resolved"),
-            Phase::Unpolled if self.twin > Some(0) => return self.poll_shared(None, cx),
-            &mut Phase::Sharing(key) => return self.poll_shared(Some(key), cx),
             Phase::Unpolled => SelfCheck::if_imminent(&self.completion),
-            Phase::Watching => SelfCheck::if_alerted(&self.completion),
             Phase::Checking(check) => {
                 ready!(check.resume(&self.completion, cx));
                 None
             }
-            Phase::Refused => None,
+            Phase::Watching | Phase::Refused => None,
         };
         if let Some(mut check) = check
             && check.begin(&self.completion, cx).is_pending()
@@ -329,17 +262,6 @@ impl<T> Op<T> {
         self.completion.demand();
         self.completion.note_await(Awaiter::Owner, true);
         Poll::Pending
-    }
-
-    fn poll_shared(&mut self, mut key: Option<usize>, cx: &mut Context<'_>) -> Poll<()> {
-        if !self.is_finished()
-            && self.completion.wake_at(Stage::Done, &mut key, cx.waker())
-            && let Some(key) = key
-        {
-            self.phase = Phase::Sharing(key);
-            return Poll::Pending;
-        }
-        Poll::Ready(())
     }
 }
 
@@ -363,7 +285,6 @@ impl<T> Drop for Op<T> {
         match self.phase {
             // A waker left behind would keep its task's memory alive.
             Phase::Checking(_) | Phase::Watching => self.completion.unwatch_as_owner(),
-            Phase::Sharing(key) => self.completion.unwatch(Stage::Done, key),
             Phase::Refused if !is_reported => {
                 if let Err(error) = self.completion.result() {
                     tracing::warn!(%error, "a refused operation was dropped unread");

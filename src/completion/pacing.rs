@@ -28,15 +28,15 @@ impl Account {
     }
 }
 
-/// Two yields in a row that take longer than this show that the thread is *swamped* with other tasks.
+/// Two yields in a row that take longer than this show that the thread is *busy* with other tasks.
 /// Dozens of tasks that only launch must stay under it, or they are served slower and unfairly.
 const LONG_YIELD: Duration = Duration::from_millis(1);
 /// How long it then counts as that, before one of its futures yields again to find out.
-const SWAMPED_SPELL: Duration = Duration::from_millis(50);
+const BUSY_PERIOD: Duration = Duration::from_millis(50);
 
 thread_local! {
     static WAS_LAST_YIELD_LONG: Cell<bool> = const { Cell::new(false) };
-    static SWAMPED_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+    static BUSY_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
     /// Absent while the thread has nothing else to do.
     static ACCOUNT: Cell<Option<Account>> = const { Cell::new(None) };
 }
@@ -66,7 +66,7 @@ impl Pace {
 
     /// Whether this call may enter the driver itself.
     pub(crate) fn may_submit(&self) -> bool {
-        self.is_within_allowance && !self.began_at().is_some_and(is_swamped)
+        self.is_within_allowance && !self.began_at().is_some_and(is_busy)
     }
 }
 
@@ -86,22 +86,22 @@ impl Drop for Pace {
 }
 
 /// Clears the account of a thread that has found nothing else to do.
-pub(super) fn forgive() {
+pub(super) fn reset_budget() {
     ACCOUNT.set(None);
 }
 
 pub(super) fn note_yield(length: Duration, now: Instant) {
     let is_long = length > LONG_YIELD;
     if WAS_LAST_YIELD_LONG.replace(is_long) && is_long {
-        SWAMPED_UNTIL.set(Some(now + SWAMPED_SPELL));
+        BUSY_UNTIL.set(Some(now + BUSY_PERIOD));
     }
 }
 
 /// Whether this thread's time is better spent on other tasks than in the driver, and a future that
 /// yields would learn of its operation's end later than from the reactor.
 #[inline]
-pub(super) fn is_swamped(now: Instant) -> bool {
-    SWAMPED_UNTIL.get().is_some_and(|until| now < until)
+pub(super) fn is_busy(now: Instant) -> bool {
+    BUSY_UNTIL.get().is_some_and(|until| now < until)
 }
 
 #[cfg(test)]
@@ -125,13 +125,13 @@ mod tests {
     }
 
     #[test]
-    fn it_takes_two_long_yields_in_a_row_to_swamp_a_thread_for_a_while() {
+    fn it_takes_two_long_yields_in_a_row_to_make_a_thread_busy_for_a_while() {
         let (now, long) = (Instant::now(), LONG_YIELD * 2);
         for length in [long, LONG_YIELD, long] {
             note_yield(length, now);
-            assert!(!is_swamped(now));
+            assert!(!is_busy(now));
         }
         note_yield(long, now);
-        assert!(is_swamped(now) && !is_swamped(now + SWAMPED_SPELL));
+        assert!(is_busy(now) && !is_busy(now + BUSY_PERIOD));
     }
 }

@@ -1,17 +1,14 @@
-//! A future that polls its own lane for a short time.
+//! A future that polls its own stream for a short time.
 //!
 //! Being woken by the reactor takes longer than a small kernel does. So while the executor has
 //! nothing else to do, the future looks for itself, in short spins with yields between them.
 
-use crate::runtime::reactor::InFlightQueue;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use super::{Completion, Stage, pacing, yielding};
-use crate::runtime::reactor::attention::Attention;
-use crate::runtime::reactor::polling::ALERT_CHECK;
+use super::{Completion, Poller, Stage, pacing, yielding};
 
 /// The longest that one poll spins.
 const SPIN: Duration = Duration::from_micros(10);
@@ -27,59 +24,30 @@ thread_local! {
 }
 
 pub(super) struct SelfCheck {
-    lane: Arc<InFlightQueue>,
+    poller: Arc<dyn Poller>,
     /// When the last poll ended, or the first began.
     paused_at: Instant,
     time_left: Duration,
-    /// It follows a long wait, and so says nothing about how quick the lane is.
-    is_alerted: bool,
 }
 
 impl SelfCheck {
     /// A check for a new operation, if it should end within microseconds.
     pub(super) fn if_imminent(completion: &Completion) -> Option<Self> {
-        Self::new(completion, |attention| {
-            attention
-                .deserves_self_check()
-                .then_some(attention.tuning.self_check)
-        })
-    }
-
-    /// A check for an operation that the reactor expects to end soon.
-    pub(super) fn if_alerted(completion: &Completion) -> Option<Self> {
-        let check = Self::new(completion, |attention| {
-            attention.take_alert().then_some(ALERT_CHECK)
-        })?;
-        completion.unwatch_as_owner();
-        Some(Self {
-            is_alerted: true,
-            ..check
-        })
-    }
-
-    fn new(
-        completion: &Completion,
-        time_allowed: impl FnOnce(&Attention) -> Option<Duration>,
-    ) -> Option<Self> {
         if completion.has_reached(Stage::Done) || !completion.has_reached(Stage::Submitted) {
             return None;
         }
-        let lane = completion.place.as_ref()?.lane()?;
-        if !lane.reactor().context.admits_this_thread() {
-            return None;
-        }
+        let poller = completion.position.as_ref()?.poller()?;
         Some(Self {
-            time_left: time_allowed(&lane.attention)?,
-            lane,
+            time_left: poller.self_check_time()?,
+            poller,
             paused_at: Instant::now(),
-            is_alerted: false,
         })
     }
 
     /// The first poll. Ready once the operation is done or the reactor should take over.
     pub(super) fn begin(&mut self, completion: &Completion, cx: &mut Context<'_>) -> Poll<()> {
         let now = self.paused_at;
-        if pacing::is_swamped(now) {
+        if pacing::is_busy(now) {
             return Poll::Ready(());
         }
         if LAST_QUIET_YIELD
@@ -99,16 +67,16 @@ impl SelfCheck {
         LAST_QUIET_YIELD.set(is_quiet.then_some(now));
         pacing::note_yield(now - self.paused_at, now);
         if !is_quiet {
-            self.lane.poll();
+            self.poller.poll(1);
             return Poll::Ready(());
         }
         self.spin(completion, now, cx)
     }
 
     fn spin(&mut self, completion: &Completion, start: Instant, cx: &mut Context<'_>) -> Poll<()> {
-        pacing::forgive();
+        pacing::reset_budget();
         let is_done = loop {
-            self.lane.poll_repeatedly(QUERIES);
+            self.poller.poll(QUERIES);
             let is_done = completion.has_reached(Stage::Done);
             if is_done || start.elapsed() >= SPIN {
                 break is_done;
@@ -120,9 +88,7 @@ impl SelfCheck {
                 return self.pause(completion, cx);
             }
         }
-        if !self.is_alerted {
-            self.lane.attention.note_self_check(is_done);
-        }
+        self.poller.note_self_check(is_done);
         Poll::Ready(())
     }
 

@@ -13,10 +13,10 @@ use crate::sys;
 impl Completion {
     /// Tells the reactor that somebody waits for this operation to be done.
     pub(crate) fn demand(&self) {
-        if let Some(place) = &self.place
-            && let Some(lane) = place.lane()
+        if let Some(position) = &self.position
+            && let Some(poller) = position.poller()
         {
-            lane.demand(place.number());
+            poller.demand(position.number());
         }
     }
 

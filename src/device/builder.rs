@@ -94,7 +94,7 @@ impl Default for DeviceBuilder {
                 polling: Polling::default(),
                 backlog_limit: 1 << 20,
                 callers_submit: true,
-                takes_shortcuts: true,
+                launches_as_graphs: true,
                 warn_after: Duration::from_secs(10),
             },
             memory_limit: usize::MAX,
@@ -161,9 +161,8 @@ impl DeviceBuilder {
         self
     }
 
-    /// Whether a launch of the kernel that its stream launched last may go to the driver as a
-    /// ready-made graph, where that is faster: on NVIDIA, from Ampere and CUDA 12.6 on. It may by
-    /// default, and behaves like any launch.
+    /// Whether a launch may go to the driver as a cached graph of one node, where that is faster: on
+    /// NVIDIA, from Ampere and CUDA 12.6 on. It may by default, and behaves like any other launch.
     ///
     /// Turn this off for a profiler that does not look into graphs.
     ///
@@ -174,7 +173,7 @@ impl DeviceBuilder {
     /// # Ok::<(), async_hip::Error>(()) }).unwrap();
     /// ```
     pub fn launch_as_graphs(mut self, is_allowed: bool) -> Self {
-        self.queues.takes_shortcuts = is_allowed;
+        self.queues.launches_as_graphs = is_allowed;
         self
     }
 
@@ -275,7 +274,6 @@ impl DeviceBuilder {
     }
 
     fn assemble(self, engine: Arc<Engine>) -> Device {
-        engine.join_census();
         let pool =
             |kind: Kind, limit: usize| Pool::new(engine.clone(), kind, limit, self.trim_after);
         let buffers = |kind, limit| Pool::for_buffers(engine.clone(), kind, limit, self.trim_after);

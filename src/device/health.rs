@@ -47,7 +47,7 @@ impl Device {
                 return Err(Error::Cycle);
             }
             let unreported = self.0.group.unreported.clone();
-            let tails = tails(&engine.queues());
+            let tails = tails(&engine.streams());
             let drained = drained(engine, &tails);
             if tails.iter().any(|tail| tail.is_held()) {
                 let call = Call::new("synchronize".to_owned(), &[], self.0.group.warn_after());
@@ -97,7 +97,7 @@ impl Device {
     /// ```
     pub fn oldest_pending(&self) -> Option<Duration> {
         crate::sys::check_not_forked().ok()?;
-        let queues = self.engine().queues();
+        let queues = self.engine().streams();
         let oldest = queues.iter().filter_map(|q| q.oldest_queued_at()).min();
         oldest.map(|queued_at| queued_at.elapsed())
     }
@@ -133,7 +133,7 @@ impl Device {
             let deadline = Instant::now().checked_add(grace);
             let group = self.0.group.clone();
             group.close();
-            let queues = group.queues();
+            let queues = group.streams();
             let drained = drained(&group.engine, &tails(&queues));
             let (promise, op) = Promise::begun();
             let wait = move || {

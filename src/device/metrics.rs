@@ -12,7 +12,7 @@ use super::{Device, MemoryUsage};
 pub struct Metrics {
     /// Operations that the driver has, and whose end has not been noticed yet.
     pub in_flight: u64,
-    /// Operations that wait for their turn, or that the library's threads are carrying out.
+    /// Operations that wait in a backlog, or that the library's threads are carrying out.
     pub backlog: u64,
     /// Operations that have ended, in any way. A call that was refused is not one.
     pub completed: u64,
@@ -41,7 +41,7 @@ impl Device {
         let counters = self.engine().counters();
         let (mut backlog, mut in_flight) = (0, counters.joiners_in_flight());
         if !crate::sys::is_forked() {
-            for (waiting, submitted) in self.engine().queues().iter().map(|queue| queue.depths()) {
+            for (waiting, submitted) in self.engine().streams().iter().map(|queue| queue.depths()) {
                 backlog += waiting;
                 in_flight += submitted;
             }

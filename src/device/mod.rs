@@ -16,7 +16,7 @@ pub use builder::DeviceBuilder;
 pub use handle::{Device, MemoryUsage};
 pub use metrics::Metrics;
 pub use pool::PoolUsage;
-pub(crate) use pool::{Owner, Pool, PoolAllocation, Reclaim, Shortfall};
+pub(crate) use pool::{Owner, Pool, PoolAllocation};
 pub use report::{BackendReport, QuirkReport};
 pub use selector::Selector;
 pub(crate) use staging::{CHUNK, SMALL_BLOCK, Staging};

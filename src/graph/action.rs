@@ -1,36 +1,29 @@
 //! What one node does, and what it owns.
 
-use std::mem::discriminant;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 use smallvec::{SmallVec, smallvec};
 
-use crate::backend::{Direction, Geometry, RawCopy, Step};
+use crate::backend::Step;
 use crate::device::Owner;
 use crate::error::{Error, Result};
-use crate::kernel::{ArgumentBytes, Function, PreparedLaunch, UntypedKernel};
+use crate::kernel::{PreparedLaunch, UntypedKernel};
 use crate::memory::{DeviceSlice, PinnedBuffer, Region, Use};
-use crate::runtime::{Engine, Hold, Mode};
-use crate::stream::{Fill, check_lengths};
+use crate::runtime::{Engine, Fill, Hold, Launch, Mode, Route};
+use crate::stream::check_lengths;
 
 /// It holds its memory and its module as a queued operation does, and owns neither.
 pub(super) enum Action {
     Nothing,
     Launch {
-        function: Arc<Function>,
-        geometry: Geometry,
-        arguments: ArgumentBytes,
+        launch: Launch,
         _buffers: SmallVec<[Region; 3]>,
     },
-    Copy {
-        from: Region,
-        into: Region,
-    },
+    Copy(Route),
     Fill(Fill),
     Upload {
-        from: usize,
-        into: Region,
+        route: Route,
         _memory: Hold,
     },
     Download(Region),
@@ -46,56 +39,13 @@ pub(super) struct Form {
 impl Action {
     /// What the driver must do, in this order. A download goes to the address `landing`.
     pub(super) fn steps(&self, landing: usize) -> SmallVec<[Step<'_>; 1]> {
-        let copy = |direction, from, to, bytes| {
-            smallvec![Step::Copy(RawCopy {
-                direction,
-                from,
-                to,
-                bytes
-            })]
-        };
         match self {
             Self::Nothing => SmallVec::new(),
-            Self::Launch {
-                function,
-                geometry,
-                arguments,
-                ..
-            } => smallvec![Step::Launch {
-                function: function.raw(),
-                geometry: *geometry,
-                arguments,
-            }],
-            Self::Copy { from, into } => copy(
-                Direction::WithinDevice,
-                from.address(),
-                into.address(),
-                into.bytes(),
-            ),
+            Self::Launch { launch, .. } => smallvec![launch.step()],
+            Self::Copy(route) | Self::Upload { route, .. } => smallvec![Step::Copy(route.raw())],
             Self::Fill(fill) => fill.steps().collect(),
-            Self::Upload { from, into, .. } => {
-                copy(Direction::HostToDevice, *from, into.address(), into.bytes())
-            }
-            Self::Download(from) => copy(
-                Direction::DeviceToHost,
-                from.address(),
-                landing,
-                from.bytes(),
-            ),
+            Self::Download(from) => smallvec![Step::Copy(Route::down(from, landing).raw())],
         }
-    }
-
-    /// Whether some driver may refuse to put `new` in this one's place: CUDA a fill of another
-    /// size, and HIP a kernel whose shape the old one does not allow.
-    pub(super) fn may_refuse(&self, new: &Self) -> bool {
-        let outline = |step: Step<'_>| match step {
-            Step::Launch { function, .. } => (Some(function), None),
-            Step::Fill { pattern, count, .. } => (None, Some((discriminant(&pattern), count))),
-            Step::Copy(_) => (None, None),
-        };
-        let outlines =
-            |action: &Self| SmallVec::<[_; 1]>::from_iter(action.steps(0).into_iter().map(outline));
-        outlines(self) != outlines(new)
     }
 
     pub(super) fn form(&self) -> Form {
@@ -138,9 +88,12 @@ impl Recorded {
         };
         uses.retain(|used| used.region.bytes() > 0);
         let action = Action::Launch {
-            function: kernel.function.clone(),
-            geometry,
-            arguments,
+            launch: Launch {
+                kernel: kernel.function.code.clone(),
+                geometry,
+                arguments,
+                may_batch: false,
+            },
             _buffers: uses.iter().map(|used| used.region.clone()).collect(),
         };
         Ok(Self {
@@ -162,10 +115,7 @@ impl Recorded {
         {
             return Err(Error::Overlap);
         }
-        let action = Action::Copy {
-            from: from.clone(),
-            into: into.clone(),
-        };
+        let action = Action::Copy(Route::between(from, into));
         Self::over(
             engine,
             action,
@@ -174,7 +124,11 @@ impl Recorded {
     }
 
     pub(super) fn fill<T: Pod>(engine: &Engine, slice: &DeviceSlice<T>, value: T) -> Result<Self> {
-        let fill = Fill::new(slice.region(), bytemuck::bytes_of(&value));
+        let fill = Fill::new(
+            slice.region().location(),
+            slice.region().bytes(),
+            bytemuck::bytes_of(&value),
+        );
         Self::over(
             engine,
             Action::Fill(fill),
@@ -200,8 +154,7 @@ impl Recorded {
             });
         };
         let action = Action::Upload {
-            from: from.as_ptr().expose_provenance(),
-            into: into.region().clone(),
+            route: Route::up(from.as_ptr().expose_provenance(), into.region()),
             _memory: memory.allocation().clone(),
         };
         Ok(Self {

@@ -5,23 +5,27 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use parking_lot::Mutex;
 
 use super::Graph;
 use super::action::Recorded;
+use super::blueprint::ReplayBlueprint;
 use super::draft::{Draft, Snapshot};
 use super::handle::{
     CopyNode, DownloadNode, FillNode, GraphId, LaunchNode, Node, NodeId, UploadNode,
 };
-use super::instance::{Contents, Instance};
-use super::seat::Seats;
-use super::shared_draft::SharedDraft;
 use super::wiring::Stated;
 use crate::completion::{self, Op, Promise};
 use crate::device::{Device, Owner};
 use crate::error::{Error, Result};
 use crate::kernel::{Arguments, Kernel, LaunchShape, PreparedLaunch, Signature, UntypedKernel};
 use crate::memory::{DeviceSlice, PinnedBuffer};
+use crate::runtime::GraphCache;
 use crate::stream::{Enqueue, Sealed};
+
+/// How many graphs the driver has for one recording: one runs, one is queued behind it, and one is
+/// being updated.
+const MOST_INSTANCES: usize = 3;
 
 /// A [`Graph`] that is being recorded. It comes from [`Device::record`], and runs nothing.
 ///
@@ -250,12 +254,11 @@ impl GraphBuilder {
     fn build_on_loader(self, promise: Promise<Graph>) {
         let mut draft = Draft::new(self.nodes, self.stated);
         let snapshot = draft.snapshot();
-        let draft = SharedDraft::new(draft);
         let graph = Graph {
             id: self.id,
-            seats: Seats::new(&self.device, draft.link()),
+            instances: Arc::new(GraphCache::new(self.device.engine(), MOST_INSTANCES)),
             device: self.device,
-            draft,
+            draft: Mutex::new(draft),
         };
         let landing = match snapshot.plan.summary.downloads.allocate(&graph.device) {
             Ok(landing) => landing,
@@ -266,7 +269,7 @@ impl GraphBuilder {
                 });
             }
         };
-        // The memory may have to come from a graph that the loader has yet to destroy.
+        // The loader goes on with other work until the memory has come.
         let arrival = landing
             .as_ref()
             .and_then(|o| o.allocation().arrival().cloned());
@@ -284,18 +287,14 @@ impl GraphBuilder {
 
 /// Stalling. The landing's memory has come.
 fn instantiate(graph: Graph, snapshot: Snapshot, landing: Option<Owner>) -> Result<Graph> {
-    let (engine, wiring) = (graph.device.engine(), &snapshot.plan.wiring);
-    if wiring.steps > 0 {
-        let edges = wiring.edges().clone();
-        let contents = Contents {
-            plan: snapshot.plan.clone(),
-            landing: landing.as_ref().map(|owner| owner.allocation().clone()),
+    if snapshot.plan.wiring.steps > 0 {
+        let blueprint = ReplayBlueprint {
+            plan: snapshot.plan,
+            landing: landing.map(|owner| owner.allocation().clone()),
         };
         // SAFETY: every node was checked to be this device's.
-        let instance = engine.stalling_call(|driver| unsafe {
-            Instance::create(engine, driver, &contents, edges)
-        })?;
-        graph.seats.add(instance, snapshot, landing);
+        (graph.device.engine())
+            .stalling_call(|driver| unsafe { graph.instances.add(driver, &blueprint) })?;
     }
     Ok(graph)
 }

@@ -36,10 +36,6 @@ impl Layout {
         }
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        self.bytes
-    }
-
     pub(super) fn nodes(&self) -> impl Iterator<Item = usize> {
         self.places.keys().copied()
     }

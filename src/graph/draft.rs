@@ -21,8 +21,6 @@ pub(super) struct Draft {
     /// The nodes that launch each kernel, by the address of its function.
     launches: BTreeMap<usize, BTreeSet<usize>>,
     host_copies: BTreeSet<usize>,
-    /// Counts the changes of its memory and kernels.
-    generation: u64,
     // Both are made on demand, so that a run of changes costs no more than one.
     resources: Option<Resources>,
     plan: Option<Arc<Plan>>,
@@ -40,8 +38,6 @@ pub(super) struct Snapshot {
 /// Owns the memory that a plan holds.
 pub(super) struct Owners {
     pub uses: Vec<Use>,
-    /// The draft's, when these were gathered.
-    pub generation: u64,
     _pinned: Vec<Owner>,
 }
 
@@ -69,7 +65,6 @@ impl Draft {
             has_other_forms: false,
             launches: BTreeMap::new(),
             host_copies: BTreeSet::new(),
-            generation: 0,
             resources: None,
             plan: None,
         };
@@ -79,10 +74,6 @@ impl Draft {
 
     pub(super) fn len(&self) -> usize {
         self.nodes.len()
-    }
-
-    pub(super) fn generation(&self) -> u64 {
-        self.generation
     }
 
     pub(super) fn set(&mut self, node: usize, new: Recorded) {
@@ -102,7 +93,6 @@ impl Draft {
         if has_same_resources {
             self.nodes[node] = new;
         } else {
-            self.generation += 1;
             self.resources = None;
             self.unlist(node);
             self.nodes[node] = new;
@@ -182,14 +172,13 @@ impl Draft {
         });
         Resources {
             summary: Arc::new(Summary {
-                functions: kernels.iter().map(|k| k.function.clone()).collect(),
+                kernels: kernels.iter().map(|k| k.function.code.clone()).collect(),
                 downloads: Arc::new(Layout::new(downloads)),
             }),
             sources: Arc::new(Vec::from_iter(sources().map(|s| s.buffer.clone()))),
             owners: Arc::new(Owners {
                 uses: self.footprint.uses(&self.nodes),
                 _pinned: sources().map(|source| source.memory.clone()).collect(),
-                generation: self.generation,
             }),
             kernels: Arc::new(kernels),
         }

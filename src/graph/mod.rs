@@ -1,41 +1,41 @@
 //! Work that is recorded once and replayed as one operation.
 //!
-//! A [`Graph`] edits a `Draft`. A replay takes a `Plan` from it, which never changes, declares the
-//! plan's `Footprint` as a launch does its buffers, and takes a `Seat`. When it is submitted, it
-//! brings that seat's `Instance`, the driver's graph, up to its plan, and launches it.
+//! A [`Graph`] edits a `Draft`. A replay takes a `Plan` from it, which never changes, and declares the
+//! plan's `Footprint` as a launch does its buffers. When its stream reaches the replay, the graph
+//! cache brings one of the driver's graphs up to that plan.
 
 mod action;
+mod blueprint;
 mod builder;
 mod downloads;
 mod draft;
 mod edges;
 mod footprint;
 mod handle;
-mod instance;
 mod plan;
 mod replay;
-mod seat;
-mod shared_draft;
 mod wiring;
 
 use std::fmt;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use parking_lot::Mutex;
 
 use action::Recorded;
+use blueprint::Contents;
 pub use builder::GraphBuilder;
 pub use downloads::Downloads;
+use draft::Draft;
 use handle::GraphId;
 pub use handle::{CopyNode, DownloadNode, FillNode, LaunchNode, Node, UploadNode};
 pub(crate) use replay::PreparedReplay;
-use seat::Seats;
-use shared_draft::SharedDraft;
 
 use crate::device::Device;
 use crate::error::Result;
 use crate::kernel::{Arguments, Kernel, LaunchShape, PreparedLaunch, Signature, UntypedKernel};
 use crate::memory::{DeviceSlice, PinnedBuffer};
+use crate::runtime::GraphCache;
 
 /// Launches and copies that were [recorded](Device::record) once, and are
 /// [replayed](crate::Stream::replay) as one operation.
@@ -72,8 +72,8 @@ use crate::memory::{DeviceSlice, PinnedBuffer};
 pub struct Graph {
     id: GraphId,
     device: Device,
-    draft: SharedDraft,
-    seats: Arc<Seats>,
+    draft: Mutex<Draft>,
+    instances: Arc<GraphCache<Contents>>,
 }
 
 impl Graph {
@@ -252,9 +252,7 @@ impl Graph {
 
     fn set(&mut self, node: &impl Node, recorded: Recorded) -> Result<()> {
         crate::sys::check_not_forked()?;
-        let mut draft = self.draft.lock();
-        draft.set(self.id.index_of(node)?, recorded);
-        self.seats.note_generation(draft.generation());
+        self.draft.get_mut().set(self.id.index_of(node)?, recorded);
         Ok(())
     }
 }

@@ -1,13 +1,11 @@
 //! A graph's arguments at one moment.
 
-use std::collections::BTreeSet;
-use std::iter::zip;
 use std::sync::Arc;
 
 use super::action::Action;
 use super::downloads::Layout;
 use super::wiring::Wiring;
-use crate::kernel::Function;
+use crate::runtime::KernelCode;
 
 const CHUNK: usize = 64;
 
@@ -18,50 +16,62 @@ pub(super) struct Plan {
     pub summary: Arc<Summary>,
 }
 
-impl Plan {
-    pub(super) fn name_kernels(&self, names: &mut BTreeSet<String>) {
-        names.extend(self.summary.functions.iter().map(|f| f.name.clone()));
-    }
-}
-
-/// Plans that share one use the same memory and the same kernels.
+/// What all plans with the same memory and the same kernels have in common.
 pub(super) struct Summary {
     /// Each only once.
-    pub functions: Vec<Arc<Function>>,
+    pub kernels: Vec<Arc<KernelCode>>,
     pub downloads: Arc<Layout>,
 }
 
-/// A list whose copies share what is unchanged, so that copying and comparing are cheap.
+/// A list whose copies share what is unchanged, so that copying it and finding changes are cheap.
 #[derive(Clone)]
-pub(super) struct Actions(Vec<Arc<Vec<Arc<Action>>>>);
+pub(super) struct Actions {
+    chunks: Vec<Arc<Chunk>>,
+    /// How many changes there have been.
+    version: u64,
+}
+
+#[derive(Clone)]
+struct Chunk {
+    /// Each with the version that set it.
+    actions: Vec<(u64, Arc<Action>)>,
+    /// The newest of those.
+    version: u64,
+}
 
 impl Actions {
     pub(super) fn new(actions: &[Arc<Action>]) -> Self {
-        Self(
-            actions
-                .chunks(CHUNK)
-                .map(|c| Arc::new(c.to_vec()))
-                .collect(),
-        )
+        let chunk = |actions: &[Arc<Action>]| Chunk {
+            actions: actions.iter().map(|action| (0, action.clone())).collect(),
+            version: 0,
+        };
+        let chunks = actions.chunks(CHUNK).map(chunk).map(Arc::new).collect();
+        Self { chunks, version: 0 }
+    }
+
+    pub(super) fn version(&self) -> u64 {
+        self.version
     }
 
     pub(super) fn get(&self, node: usize) -> &Action {
-        &self.0[node / CHUNK][node % CHUNK]
+        &self.chunks[node / CHUNK].actions[node % CHUNK].1
     }
 
     pub(super) fn set(&mut self, node: usize, action: Arc<Action>) {
-        Arc::make_mut(&mut self.0[node / CHUNK])[node % CHUNK] = action;
+        self.version += 1;
+        let chunk = Arc::make_mut(&mut self.chunks[node / CHUNK]);
+        (chunk.actions[node % CHUNK], chunk.version) = ((self.version, action), self.version);
     }
 
-    /// The nodes that have been set in one list but not in the other.
-    pub(super) fn differences(&self, other: &Self) -> impl Iterator<Item = usize> {
-        differences(&self.0, &other.0).flat_map(move |chunk| {
-            differences(&self.0[chunk], &other.0[chunk]).map(move |at| chunk * CHUNK + at)
-        })
+    /// The nodes that may be different in another version. For a later one, that is all of them.
+    pub(super) fn may_differ_from(&self, other: u64) -> impl Iterator<Item = usize> {
+        let differs = move |version: u64| version > other || other > self.version;
+        let chunks = (0..).step_by(CHUNK).zip(&self.chunks);
+        chunks
+            .filter(move |(_, chunk)| differs(chunk.version))
+            .flat_map(move |(first, chunk)| {
+                let nodes = (first..).zip(&chunk.actions);
+                nodes.filter_map(move |(node, (version, _))| differs(*version).then_some(node))
+            })
     }
-}
-
-fn differences<T>(one: &[Arc<T>], other: &[Arc<T>]) -> impl Iterator<Item = usize> {
-    let pairs = zip(one, other).enumerate();
-    pairs.filter_map(|(at, (one, other))| (!Arc::ptr_eq(one, other)).then_some(at))
 }

@@ -1,29 +1,38 @@
 //! Queueing a replay.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::blueprint::{Contents, ReplayBlueprint};
 use super::draft::Snapshot;
 use super::handle::GraphId;
-use super::seat::Seats;
 use super::{Downloads, Graph};
-use crate::completion::Op;
+use crate::completion::{Completion, Op};
+use crate::device::Owner;
+use crate::error::Result;
 use crate::memory::Use;
-use crate::runtime::{Engine, Marker, Request};
+use crate::runtime::{
+    Command, Engine, Executable, GraphCache, GraphUser, Hold, KernelCode, Miss, Need, Recording,
+    Request,
+};
 use crate::stream::Stream;
 use crate::trace::{Kind, Names};
+
+/// Leaves room in a stream's window for a second launch of the largest graph.
+const HEAVIEST_LAUNCH: usize = 160;
 
 /// A replay with the arguments that its graph had. It owns them, and has no place in any order.
 pub(crate) struct PreparedReplay {
     graph: GraphId,
     engine: Arc<Engine>,
-    seats: Arc<Seats>,
+    instances: Arc<GraphCache<Contents>>,
     snapshot: Snapshot,
 }
 
 impl PreparedReplay {
     pub(crate) fn name(&self) -> String {
-        let kernels = |names: &mut _| self.snapshot.plan.name_kernels(names);
-        kernels
+        let kernels = &self.snapshot.plan.summary.kernels;
+        (|names: &mut BTreeSet<String>| names.extend(kernels.iter().map(|k| k.name.clone())))
             .joined()
             .unwrap_or_else(|| Kind::Replay.name().to_owned())
     }
@@ -39,7 +48,7 @@ impl Graph {
         PreparedReplay {
             graph: self.id,
             engine: self.device.engine().clone(),
-            seats: self.seats.clone(),
+            instances: self.instances.clone(),
             snapshot: self.draft.lock().snapshot(),
         }
     }
@@ -72,17 +81,72 @@ impl Stream {
             let layout = plan.summary.downloads.clone();
             let landing = layout.allocate(device)?;
             let queued = if plan.wiring.steps == 0 {
-                self.enqueue(Request::default(), Marker)
+                self.enqueue(Request::default(), Command::Marker)
             } else {
-                replay
-                    .seats
-                    .enqueue(self, &replay.snapshot, landing.clone())
+                self.enqueue_replay(&replay, &landing)
             }?;
             // SAFETY: an `Op` gives users its value only after success.
             let value =
                 unsafe { Downloads::new(replay.graph, device.id().backend(), layout, landing) };
             Ok(Op::new(Ok(queued), value))
         })
+    }
+
+    fn enqueue_replay(
+        &self,
+        replay: &PreparedReplay,
+        landing: &Option<Owner>,
+    ) -> Result<Arc<Completion>> {
+        let Snapshot {
+            plan,
+            owners,
+            sources,
+            ..
+        } = &replay.snapshot;
+        let own = || -> Hold { Arc::new((owners.clone(), landing.clone())) };
+        let mut request = Request::default().owning_while_it_follows(&own);
+        owners.uses.iter().for_each(|u| u.declare(&mut request));
+        request.hold(sources.clone());
+        let landing = landing.as_ref().map(Owner::allocation);
+        if let Some(arrival) = landing.and_then(|memory| memory.arrival()) {
+            request.after(arrival, Need::Success);
+        }
+        let weight = Executable::weight(replay.engine.info().id.backend(), plan.wiring.steps);
+        let recording = QueuedReplay {
+            blueprint: ReplayBlueprint {
+                plan: plan.clone(),
+                landing: landing.cloned(),
+            },
+            instances: replay.instances.clone(),
+            weight: weight.min(HEAVIEST_LAUNCH),
+        };
+        self.enqueue(request, Command::Replay(Box::new(recording)))
+    }
+}
+
+struct QueuedReplay {
+    blueprint: ReplayBlueprint,
+    instances: Arc<GraphCache<Contents>>,
+    weight: usize,
+}
+
+impl Recording for QueuedReplay {
+    fn kernels(&self) -> &[Arc<KernelCode>] {
+        &self.blueprint.plan.summary.kernels
+    }
+
+    fn weight(&self) -> usize {
+        self.weight
+    }
+
+    unsafe fn acquire_graph(&self, user: &GraphUser<'_>) -> Result<Arc<Executable>, Miss> {
+        // SAFETY: the stream is of the graph's device, and the plan keeps what its steps refer to.
+        // The landing's arrival is among the dependencies.
+        unsafe { self.instances.acquire(user, &self.blueprint) }
+    }
+
+    fn abandon_copies(&self) {
+        self.blueprint.abandon_copies();
     }
 }
 

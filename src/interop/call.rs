@@ -47,7 +47,7 @@ impl Stream {
     ///
     /// # Cancelling
     ///
-    /// Dropping the future detaches the work. [`Op::abort`] withdraws it until its turn has come.
+    /// Dropping the future detaches the work. [`Op::abort`] withdraws it until its stream has reached it.
     ///
     /// ```
     /// # futures::executor::block_on(async {
@@ -96,7 +96,7 @@ impl<E> Scope<'_, E> {
     /// another child's error withdraws it. It gets there in this call, unless it comes after
     /// something that the host must wait for. It is still skipped if its input is poisoned, or a
     /// child that it comes after fails or is withdrawn. A [`Parent`](crate::Parent) that fails or
-    /// is stopped does withdraw the foreign work of its CPU tasks, until its turn has come.
+    /// is stopped does withdraw the foreign work of its CPU tasks, until its stream has reached it.
     ///
     /// ```
     /// # futures::executor::block_on(async {

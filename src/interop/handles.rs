@@ -8,9 +8,8 @@ use crate::backend::{self, Backend, Bound};
 use crate::completion::{Op, Slot, Value};
 use crate::error::{Error, Result};
 use crate::kernel::UntypedKernel;
-use crate::runtime::{Request, Work};
+use crate::runtime::{Command, Request};
 use crate::stream::Stream;
-use crate::trace::{Description, Kind};
 
 /// `hipStreamPerThread` and `CU_STREAM_PER_THREAD`. The handles below it name the default stream.
 const PER_THREAD_STREAM: usize = 2;
@@ -159,7 +158,7 @@ impl Stream {
     ///
     /// A `Stream` otherwise has a driver's stream only while it has unfinished work. From this call
     /// on it keeps one while it lives, and afterwards that goes to another. Queue
-    /// work on it with [`call_foreign`](Self::call_foreign). Work that is put on it in any other
+    /// work on it with [`call_foreign`](Self::call_foreign). Command that is put on it in any other
     /// way overtakes operations in the backlog, has no buffers tracked, and must have finished
     /// before the stream is dropped.
     ///
@@ -173,21 +172,12 @@ impl Stream {
     pub fn raw_stream(&self) -> Op<RawStream> {
         self.queue.keep_driver_stream();
         let slot: Arc<Slot<RawStream>> = Arc::default();
-        let queued = self.enqueue(Request::default(), RevealStream(slot.clone()));
-        self.op(queued, Value::Shared(slot))
-    }
-}
-
-/// A stream has a driver handle only for an operation, so asking for it is one.
-struct RevealStream(Arc<Slot<RawStream>>);
-
-impl Work for RevealStream {
-    fn describe(&self) -> Description {
-        Kind::Wait.into()
-    }
-
-    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: backend::RawStream) -> Result<()> {
-        *self.0.lock() = Some(RawStream::of(driver, stream));
-        Ok(())
+        let value = Value::Shared(slot.clone());
+        // A stream has a driver handle only for an operation, so asking for it is one.
+        let reveal = Command::call(None, move |driver, stream| {
+            *slot.lock() = Some(RawStream::of(driver, stream));
+            Ok(())
+        });
+        self.op(self.enqueue(Request::default(), reveal), value)
     }
 }

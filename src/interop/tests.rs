@@ -9,32 +9,22 @@ use crate::backend::{Backend, Bound, RawStream};
 use crate::completion::{Op, Stage};
 use crate::device::Device;
 use crate::error::Result;
-use crate::runtime::{Request, Work};
+use crate::runtime::{Command, Request};
 use crate::stream::Stream;
 use crate::sys;
 use crate::testing::SimulatedDevice;
-use crate::trace::{Description, Kind};
-
-/// Tells whether a caller's thread has submitted it.
-struct Witness(mpsc::Sender<bool>);
-
-impl Work for Witness {
-    fn describe(&self) -> Description {
-        Kind::Wait.into()
-    }
-
-    unsafe fn submit(&mut self, _: &Bound<'_>, _: RawStream) -> Result<()> {
-        self.0.send(!sys::may_block()).unwrap();
-        Ok(())
-    }
-}
 
 /// Whether any of several calls, with rests between them, enters the driver itself.
 async fn callers_submit(stream: &Stream) -> bool {
     let (sender, answers) = mpsc::channel();
     for _ in 0..50 {
         tokio::time::sleep(Duration::from_millis(2)).await;
-        let queued = stream.enqueue(Request::default(), Witness(sender.clone()));
+        let sender = sender.clone();
+        let witness = Command::call(None, move |_, _| {
+            sender.send(!sys::may_block()).unwrap();
+            Ok(())
+        });
+        let queued = stream.enqueue(Request::default(), witness);
         Op::<()>::new(queued, ()).await.unwrap();
     }
     answers.try_iter().any(|is_caller| is_caller)

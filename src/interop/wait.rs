@@ -17,7 +17,7 @@ impl Stream {
     /// operations on this stream wait too, on the device.
     ///
     /// It covers all the work that `foreign` has at this call. The mark is set only when the
-    /// operation's turn comes, so work that is added until then is covered too, and must not wait
+    /// stream reaches the operation, so work that is added until then is covered too, and must not wait
     /// for this stream's later operations. For an exact point, use
     /// [an event](Self::wait_for_foreign_event).
     ///
@@ -42,7 +42,7 @@ impl Stream {
     ///
     /// If the future is dropped, the wait goes on, and then `keep` is dropped on a thread of the
     /// library's. [`Op::abort`] has no effect. Only a [`Parent`](crate::Parent) that fails or is
-    /// stopped withdraws a wait of its CPU tasks whose turn has not come, and the wait then fails.
+    /// stopped withdraws a wait of its CPU tasks that its stream has not reached, and the wait then fails.
     ///
     /// ```
     /// # futures::executor::block_on(async {

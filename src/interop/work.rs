@@ -1,20 +1,19 @@
-//! The job of calls that may block or stall, and whose resources the library cannot see.
+//! Calls that may block or stall, and whose resources the library cannot see.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::kept::Kept;
 use crate::backend::{Bound, RawStream};
 use crate::completion::{Completion, Guarded, Value};
 use crate::error::Result;
 use crate::memory::Use;
-use crate::runtime::{Engine, Request, Work, renew_exit_handler_once_for};
+use crate::runtime::{
+    Command, Engine, HostStep, HostStepKind, Request, renew_exit_handler_once_for,
+};
 use crate::stream::Stream;
-use crate::trace::{Description, Kind};
-
-/// A guess at the entries that one call adds to the driver's queue. A stream's window then takes
-/// about 30 calls, and the queue has room even if each adds twice as many.
-const WEIGHT: usize = 16;
+use crate::trace::Kind;
 
 /// Puts work on the stream that it is given. It is called once at most.
 pub(super) trait Calls<T>:
@@ -50,8 +49,14 @@ impl<T: Send + 'static, F: Calls<T>> ForeignWork<T, F> {
             (stream.device().engine()).check_owns("buffer", used.region.engine())?;
             used.declare(&mut request);
         }
-        request.on_foreign_thread();
-        stream.enqueue(request, self)
+        request.ignores_limit = self.ignores_limit;
+        let engine = stream.device().engine().clone();
+        let start = move |step| engine.foreign_callers.run(move || self.run(step));
+        let name = Some("foreign work".to_owned());
+        stream.enqueue(
+            request,
+            Command::host(HostStepKind::Foreign, Kind::Foreign.into(), name, start),
+        )
     }
 
     /// Like `enqueue`, for work that neither its future nor a scope may withdraw.
@@ -60,29 +65,17 @@ impl<T: Send + 'static, F: Calls<T>> ForeignWork<T, F> {
         completion.commit();
         Ok(completion)
     }
-}
 
-impl<T: Send + 'static, F: Calls<T>> Work for ForeignWork<T, F> {
-    fn describe(&self) -> Description {
-        Kind::Foreign.into()
-    }
-
-    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
-        let outcome = self.calls.lend()(driver, stream).map(|value| self.output.set(value));
-        renew_exit_handler_once_for::<F>();
-        // Another library may have left its own device current. `driver` undoes this binding too.
-        outcome.and(driver.bind().map(drop))
-    }
-
-    fn weight(&self) -> usize {
-        WEIGHT
-    }
-
-    fn name_kernels(&self, names: &mut BTreeSet<String>) {
-        names.insert("foreign work".to_owned());
-    }
-
-    fn ignores_limit(&self) -> bool {
-        self.ignores_limit
+    fn run(self, step: HostStep) {
+        let (calls, output) = (self.calls, self.output);
+        // The value too may own what the device is using.
+        let resources = Arc::new((Mutex::new(calls), output));
+        step.finish_foreign(resources.clone(), move |driver, stream| {
+            let (calls, output) = &*resources;
+            let outcome = calls.lock().lend()(driver, stream).map(|value| output.set(value));
+            renew_exit_handler_once_for::<F>();
+            // Another library may have left its own device current. `driver` undoes this binding too.
+            outcome.and(driver.bind().map(drop))
+        });
     }
 }

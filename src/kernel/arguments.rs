@@ -5,12 +5,12 @@ use std::fmt;
 use bytemuck::{NoUninit, Pod};
 use smallvec::SmallVec;
 
+use super::Function;
 use super::Packer;
 use super::types::{Passed, Role};
-use super::{ArgumentBytes, Function};
 use crate::error::Result;
 use crate::memory::{DeviceSlice, Region};
-use crate::runtime::Mode;
+use crate::runtime::{ArgumentBytes, Mode};
 
 /// The arguments of [`Stream::launch_untyped`](crate::Stream::launch_untyped).
 ///

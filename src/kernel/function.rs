@@ -1,9 +1,6 @@
 //! One kernel of a loaded module, and the checks that every launch of it passes.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-
-use smallvec::SmallVec;
 
 use super::block::BlockChoice;
 use super::launch_mark::{LaunchMark, TaskLaunch};
@@ -13,20 +10,14 @@ use crate::backend::{Geometry, KernelSymbol, Limits, RawFunction};
 use crate::compile::Parameter;
 use crate::error::{Error, Result};
 use crate::memory::Region;
-use crate::runtime::{Engine, Mode, Request};
-
-/// A launch's parameters, each at its offset.
-pub(crate) type ArgumentBytes = SmallVec<[u8; INLINE_ARGUMENTS]>;
-const INLINE_ARGUMENTS: usize = 64;
+use crate::runtime::{ArgumentBytes, Engine, KernelCode, Mode, Request};
 
 /// The variables that a launch uses, as few ranges.
 pub(super) type Accesses = Arc<[(Region, Mode)]>;
 
-/// Aligned away from its reference count, which other threads write while the submitter reads it.
-#[repr(align(128))]
 pub(crate) struct Function {
     pub name: String,
-    pub has_run: AtomicBool,
+    pub code: Arc<KernelCode>,
     symbol: KernelSymbol,
     /// The device's, lowered to the kernel's own.
     limits: Limits,
@@ -62,8 +53,8 @@ impl Function {
             block: BlockChoice::new(&symbol, module.engine().info()),
             types: types.unwrap_or_else(|| vec![CppType::OPAQUE; count]).into(),
             argument_bytes: ends.max().unwrap_or(0),
+            code: KernelCode::new(name.clone(), symbol.function, module.hold()),
             name,
-            has_run: AtomicBool::new(false),
             symbol,
             module,
             globals,
@@ -124,8 +115,8 @@ impl Function {
 
     #[inline]
     pub(super) fn zeroed_arguments(&self) -> ArgumentBytes {
-        if self.argument_bytes <= INLINE_ARGUMENTS {
-            ArgumentBytes::from_buf_and_len([0; INLINE_ARGUMENTS], self.argument_bytes)
+        if self.argument_bytes <= ArgumentBytes::new().inline_size() {
+            ArgumentBytes::from_buf_and_len([0; _], self.argument_bytes)
         } else {
             ArgumentBytes::from_vec(vec![0; self.argument_bytes])
         }

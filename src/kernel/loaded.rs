@@ -22,11 +22,8 @@ impl Drop for Loaded {
         let (engine, handle) = (self.engine.clone(), self.handle);
         let mut unloaded = Unloaded(self.unloaded.clone(), Some(Error::ThreadLost));
         self.engine.unloader.run(move || {
-            let result = engine.slow_call(|driver| {
-                // SAFETY: this was the last handle, so none of the module's kernels is pending.
-                unsafe { driver.unload(handle) };
-                Ok(())
-            });
+            // SAFETY: this was the last handle.
+            let result = unsafe { engine.unload(handle) };
             unloaded.set(result.err());
         });
     }

@@ -27,7 +27,7 @@ mod variables;
 
 pub use arguments::Arguments;
 pub(crate) use checks::Checks;
-pub(crate) use function::{ArgumentBytes, Function};
+pub(crate) use function::Function;
 pub use global::Global;
 pub use handle::{Kernel, UntypedKernel};
 pub(crate) use launch_mark::TaskLaunch;

@@ -5,11 +5,11 @@ use std::fmt;
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
-use super::{ArgumentBytes, Function};
+use super::Function;
 use crate::compile::Parameter;
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Region, Use};
-use crate::runtime::{Mode, Request};
+use crate::runtime::{ArgumentBytes, Mode, Request};
 
 /// The buffers of one launch, apart from empty ones.
 pub(crate) type Listed<'a> = SmallVec<[(&'a Region, Mode); 4]>;

@@ -1,11 +1,10 @@
 //! Launches that are checked and packed now, and queued later.
 
-use super::{
-    ArgumentBytes, Arguments, Kernel, LaunchShape, Packer, Shape, Signature, UntypedKernel,
-};
+use super::{Arguments, Kernel, LaunchShape, Packer, Shape, Signature, UntypedKernel};
 use crate::backend::Geometry;
 use crate::error::Result;
 use crate::memory::Use;
+use crate::runtime::ArgumentBytes;
 
 /// A launch that has passed every check, and borrows nothing.
 #[derive(Clone)]

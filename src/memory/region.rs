@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::backend::ALLOCATION_ALIGN;
 use crate::device::PoolAllocation;
 use crate::error::{Error, Result};
-use crate::runtime::{Access, Engine, Hold, Mode, Need, Request, Tracker};
+use crate::runtime::{Access, Engine, Hold, Location, Memory, Mode, Need, Request, Tracker};
 
 /// One allocation of device memory, with one range tracker. It lives as long as any region or
 /// operation holds it.
@@ -30,6 +30,21 @@ pub(crate) enum Backing {
         address: usize,
         _owner: Hold,
     },
+}
+
+impl Memory for Allocation {
+    fn engine(&self) -> &Arc<Engine> {
+        &self.engine
+    }
+
+    #[inline]
+    fn address(&self) -> usize {
+        match &self.backing {
+            Backing::Pool(memory) => memory.address(),
+            Backing::Adopted { address, .. } => *address,
+            Backing::Empty | Backing::Module { .. } => 0,
+        }
+    }
 }
 
 impl Allocation {
@@ -70,12 +85,14 @@ impl Region {
     /// For a new buffer, valid only once the operation that fills it is submitted.
     #[inline]
     pub(crate) fn address(&self) -> usize {
-        let base = match &self.allocation.backing {
-            Backing::Pool(pooled) => pooled.address(),
-            Backing::Adopted { address, .. } => *address,
-            Backing::Empty | Backing::Module { .. } => 0,
-        };
-        base + self.range.start
+        self.allocation.address() + self.range.start
+    }
+
+    pub(crate) fn location(&self) -> Location {
+        Location {
+            memory: self.allocation.clone(),
+            offset: self.range.start,
+        }
     }
 
     #[inline]

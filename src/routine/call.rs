@@ -11,7 +11,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::kernel::{Dim3, LaunchShape, PreparedLaunch, Signature};
 use crate::memory::Use;
-use crate::runtime::{OnHost, Request};
+use crate::runtime::{Command, HostStepKind, Request};
 use crate::stream::Stream;
 use crate::trace;
 
@@ -98,7 +98,7 @@ impl Stream {
     ///
     /// # Cancelling
     ///
-    /// Dropping the future detaches the call. [`Op::abort`] withdraws a closure until its turn on
+    /// Dropping the future detaches the call. [`Op::abort`] withdraws a closure until it is next on
     /// the stream has come. Nothing stops one that is running: if the device fails meanwhile, the
     /// future resolves and the closure keeps its memory until it returns.
     ///
@@ -150,10 +150,11 @@ impl Stream {
         uses.iter().for_each(|u| u.declare(&mut request));
         let task = Task::new(self.device().clone(), body, uses);
         // SAFETY: the uses are on this device and declared, and `bind` has refused overlaps.
-        request.on_host(move |turn| unsafe { task.start(turn) });
+        let start = move |step| unsafe { task.start(step) };
+        let (description, name) = (trace::Kind::Closure.into(), Some(name.to_owned()));
         self.enqueue(
             request,
-            OnHost(trace::Kind::Closure.into(), Some(name.to_owned())),
+            Command::host(HostStepKind::Closure, description, name, start),
         )
     }
 }

@@ -15,8 +15,8 @@ static WATCHERS: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-cy
 pub(super) struct CycleWatch(Arc<Family>);
 
 impl CycleWatch {
-    pub(super) fn new(turn: &HostStep) -> Self {
-        Self(turn.open_family(0, &Request::default(), None))
+    pub(super) fn new(step: &HostStep) -> Self {
+        Self(step.open_family(0, &Request::default(), None))
     }
 
     /// Calls `closure`. An await in it that can never end unwinds with

@@ -52,7 +52,7 @@ pub(super) unsafe fn run_in_place(body: Body, slices: &[Slice]) -> Result<()> {
 
 /// # Safety
 ///
-/// `stream` is that of a turn on `device`, where the slices are. Until this returns nothing else
+/// `stream` is that of a host step on `device`, where the slices are. Until this returns nothing else
 /// changes any of them, or reads a mutable one, and that includes the other slices.
 pub(super) unsafe fn run_on_copies(
     body: Body,
@@ -65,7 +65,7 @@ pub(super) unsafe fn run_on_copies(
     for slice in slices {
         let mut copy = HostCopy::zeroed(slice.region.bytes())?;
         // SAFETY: the caller's promise.
-        unsafe { device.download_in_turn(stream, &slice.region, copy.bytes()) }?;
+        unsafe { device.download_in_step(stream, &slice.region, copy.bytes()) }?;
         copies.push(copy);
     }
 
@@ -81,7 +81,7 @@ pub(super) unsafe fn run_on_copies(
     for (slice, copy) in slices.iter().zip(&mut copies) {
         if slice.is_mutable {
             // SAFETY: the caller's promise.
-            unsafe { device.upload_in_turn(stream, &slice.region, copy.bytes()) }?;
+            unsafe { device.upload_in_step(stream, &slice.region, copy.bytes()) }?;
         }
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! One operation with several implementations: kernels and Rust closures.
 //!
 //! A [`Routine`] chooses, and `call` queues the choice. A kernel is then an ordinary launch. A
-//! `closure` is bound to its arguments, and becomes a `task` that has its stream's `turn` and
+//! `closure` is bound to its arguments, and becomes a `task` that is a host step and
 //! works on the `memory` of its slices.
 
 mod call;
@@ -10,7 +10,6 @@ mod cycles;
 mod handle;
 mod memory;
 mod task;
-mod turn;
 
 pub(crate) use call::PreparedCall;
 pub(crate) use closure::{guarded, message_of};

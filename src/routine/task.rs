@@ -3,7 +3,6 @@
 use super::closure::Body;
 use super::cycles::CycleWatch;
 use super::memory::{self, Slice};
-use super::turn::WatchedTurn;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::memory::Use;
@@ -31,16 +30,15 @@ impl Task {
     ///
     /// # Safety
     ///
-    /// `turn` is on the task's device, and its operation has declared all the uses, of which none
+    /// `step` is on the task's device, and its operation has declared all the uses, of which none
     /// overlaps another that changes.
-    pub(super) unsafe fn start(self, turn: HostStep) {
-        let (device, stream) = (self.device.clone(), turn.stream());
-        let (watch, threads) = (CycleWatch::new(&turn), device.0.closures.headroom());
-        let turn = WatchedTurn::new(turn, &device);
-        // SAFETY: the caller's promise. The turn lasts until `run` returns, or the device has
+    pub(super) unsafe fn start(self, step: HostStep) {
+        let (device, stream) = (self.device.clone(), step.stream());
+        let (watch, threads) = (CycleWatch::new(&step), device.0.closures.headroom());
+        // SAFETY: the caller's promise. The step lasts until `run` returns, or the device has
         // failed, after which nothing starts to use its memory.
         let call = move || unsafe { self.run(&stream) };
-        (device.0.closures).run(move || turn.finish(watch.run(threads, call)));
+        (device.0.closures).run(move || step.finish(watch.run(threads, call)));
     }
 
     /// Lets go of the memory on return, so that whoever is woken next finds it free.

@@ -1,7 +1,7 @@
-//! A stream's jobs that have yet to reach the driver, and the right to submit them.
+//! A stream's operations that have yet to reach the driver, and the right to submit them.
 //!
-//! That right, the *turn*, has at most one holder, who calls the driver with no lock held. It
-//! passes from a caller to the submitter, to a waker or to a staging thread. While any job waits,
+//! That right is the *submit token*. It has at most one holder, who calls the driver with no lock
+//! held. It passes between callers, submitters, wakers and host steps. While any operation waits,
 //! somebody holds it.
 
 use std::collections::VecDeque;
@@ -11,95 +11,97 @@ use crate::sys::sync::Mutex;
 /// After a burst, a backlog keeps no more room than this.
 const RESTING_CAPACITY: usize = 1024;
 
-/// Jobs of type `J`, with `Books` that change under the same lock.
-pub(crate) struct Backlog<J, Books> {
-    state: Mutex<State<J, Books>>,
+/// Operations of type `O`, with a `Summary` of them that changes under the same lock.
+pub(crate) struct Backlog<O, Summary> {
+    state: Mutex<State<O, Summary>>,
 }
 
-struct State<J, Books> {
-    jobs: VecDeque<J>,
-    is_turn_taken: bool,
-    books: Books,
+struct State<O, Summary> {
+    operations: VecDeque<O>,
+    is_token_taken: bool,
+    summary: Summary,
 }
 
-impl<J, Books> State<J, Books> {
+impl<O, Summary> State<O, Summary> {
     fn ahead(&self) -> Option<usize> {
-        self.is_turn_taken.then_some(self.jobs.len())
+        self.is_token_taken.then_some(self.operations.len())
     }
 
-    /// Gives `job` back, with the turn, if that is free.
-    fn add(&mut self, job: J) -> Option<J> {
-        if std::mem::replace(&mut self.is_turn_taken, true) {
-            self.jobs.push_back(job);
+    /// Gives `operation` back, with the token, if that is free.
+    fn add(&mut self, operation: O) -> Option<O> {
+        if std::mem::replace(&mut self.is_token_taken, true) {
+            self.operations.push_back(operation);
             return None;
         }
-        Some(job)
+        Some(operation)
     }
 }
 
-impl<J, Books> Backlog<J, Books> {
-    pub(crate) fn new(books: Books) -> Self {
+impl<O, Summary> Backlog<O, Summary> {
+    pub(crate) fn new(summary: Summary) -> Self {
         Self {
             state: Mutex::new(State {
-                jobs: VecDeque::new(),
-                is_turn_taken: false,
-                books,
+                operations: VecDeque::new(),
+                is_token_taken: false,
+                summary,
             }),
         }
     }
 
-    /// Adds `job`, if `admit` lets it in, given the books and, if it would have to wait, how many
-    /// jobs do. If the turn was free, the caller now holds it and gets the job back instead.
-    pub(crate) fn join<E>(
+    /// Adds `operation`, if `admit` lets it in, given the summary and, if it would have to wait, how many
+    /// operations do. If the token was free, the caller now holds it and gets the operation back instead.
+    pub(crate) fn push<E>(
         &self,
-        mut job: J,
-        admit: impl FnOnce(&mut J, &mut Books, Option<usize>) -> Result<(), E>,
-    ) -> Result<Option<J>, E> {
-        // A parameter outlives the guard, so a refused job is dropped with no lock held.
+        mut operation: O,
+        admit: impl FnOnce(&mut O, &mut Summary, Option<usize>) -> Result<(), E>,
+    ) -> Result<Option<O>, E> {
+        // A parameter outlives the guard, so a refused operation is dropped with no lock held.
         let state = &mut *self.state.lock();
         let ahead = state.ahead();
-        admit(&mut job, &mut state.books, ahead)?;
-        Ok(state.add(job))
+        admit(&mut operation, &mut state.summary, ahead)?;
+        Ok(state.add(operation))
     }
 
-    /// Like [`join`](Self::join), where `admit` may add to the newest waiting job instead of
+    /// Like [`push`](Self::push), where `admit` may add to the newest waiting operation instead of
     /// making one.
     #[inline]
-    pub(crate) fn join_or_extend<R, E>(
+    pub(crate) fn push_or_extend<R, E>(
         &self,
-        admit: impl FnOnce(Option<&mut J>, &mut Books, Option<usize>) -> Result<(R, Option<J>), E>,
-    ) -> Result<(R, Option<J>), E> {
+        admit: impl FnOnce(Option<&mut O>, &mut Summary, Option<usize>) -> Result<(R, Option<O>), E>,
+    ) -> Result<(R, Option<O>), E> {
         let state = &mut *self.state.lock();
         let ahead = state.ahead();
-        let (result, job) = admit(state.jobs.back_mut(), &mut state.books, ahead)?;
-        Ok((result, job.and_then(|job| state.add(job))))
+        let (result, operation) = admit(state.operations.back_mut(), &mut state.summary, ahead)?;
+        Ok((result, operation.and_then(|operation| state.add(operation))))
     }
 
-    /// For the turn's holder: the oldest jobs.
-    pub(crate) fn take(&self, most: usize) -> VecDeque<J> {
-        let jobs = &mut self.state.lock().jobs;
-        jobs.drain(..most.min(jobs.len())).collect()
+    /// For the token's holder: the oldest operations.
+    pub(crate) fn take(&self, most: usize) -> VecDeque<O> {
+        let operations = &mut self.state.lock().operations;
+        operations.drain(..most.min(operations.len())).collect()
     }
 
-    /// For the turn's holder: returns jobs that it could not submit, the oldest first.
-    pub(crate) fn put_back(&self, jobs: impl DoubleEndedIterator<Item = J>) {
+    /// For the token's holder: returns operations that it could not submit, the oldest first.
+    pub(crate) fn put_back(&self, operations: impl DoubleEndedIterator<Item = O>) {
         let mut state = self.state.lock();
-        jobs.rev().for_each(|job| state.jobs.push_front(job));
+        operations
+            .rev()
+            .for_each(|operation| state.operations.push_front(operation));
     }
 
-    /// Gives up the turn, unless jobs are waiting. Returns whether it did.
+    /// Gives up the token, unless operations are waiting. Returns whether it did.
     #[must_use]
-    pub(crate) fn try_end_turn(&self) -> bool {
+    pub(crate) fn try_release_token(&self) -> bool {
         let mut state = self.state.lock();
-        state.is_turn_taken = !state.jobs.is_empty();
-        if !state.is_turn_taken {
-            state.jobs.shrink_to(RESTING_CAPACITY);
+        state.is_token_taken = !state.operations.is_empty();
+        if !state.is_token_taken {
+            state.operations.shrink_to(RESTING_CAPACITY);
         }
-        !state.is_turn_taken
+        !state.is_token_taken
     }
 
-    pub(crate) fn inspect<R>(&self, look: impl FnOnce(&VecDeque<J>, &mut Books) -> R) -> R {
+    pub(crate) fn inspect<R>(&self, look: impl FnOnce(&VecDeque<O>, &mut Summary) -> R) -> R {
         let state = &mut *self.state.lock();
-        look(&state.jobs, &mut state.books)
+        look(&state.operations, &mut state.summary)
     }
 }

@@ -7,16 +7,17 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::backend::{Bound, RawEvent, RawStream};
+use super::lease::StreamLease;
+use super::reactor::Reactor;
+use crate::backend::{Bound, Priority, RawEvent, RawStream};
 use crate::error::Result;
-use crate::runtime::reactor::{InFlightQueue, Reactor};
 
 /// Drivers give differences with 24 bits, and the two clocks drift, so an anchor is soon replaced.
 const ANCHOR_LIFE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Clock {
     /// Has an idle stream, for anchors. Used under `anchor`'s lock.
-    lane: Arc<InFlightQueue>,
+    lease: Arc<StreamLease>,
     is_in_use: AtomicBool,
     anchor: Mutex<Option<Arc<Anchor>>>,
 }
@@ -45,11 +46,11 @@ struct Stamp {
 
 impl Clock {
     pub(super) fn new(reactor: &Arc<Reactor>) -> Self {
-        let lane = InFlightQueue::unwatched(reactor.clone());
+        let lease = StreamLease::new(reactor.clone(), Priority::Normal);
         // Later there may be none left.
-        lane.existing_stream();
+        lease.stream_or_idle();
         Self {
-            lane,
+            lease,
             is_in_use: AtomicBool::new(false),
             anchor: Mutex::default(),
         }
@@ -97,10 +98,10 @@ impl Clock {
         if let Some(fresh) = anchor.as_ref().filter(is_fresh) {
             return Ok(fresh.clone());
         }
-        let stream = self.lane.stream(driver)?;
+        let stream = self.lease.stream_or_new(driver)?;
         self.is_in_use.store(true, Relaxed);
         let on_host = Mutex::new(Instant::now());
-        // SAFETY: the lane owns the stream.
+        // SAFETY: the lease owns the stream.
         let stamp = unsafe { self.stamp(driver, stream) }?;
         Ok(anchor.insert(Arc::new(Anchor { stamp, on_host })).clone())
     }
@@ -111,7 +112,7 @@ impl Clock {
     ///
     /// `driver` and `stream` are this device's.
     unsafe fn stamp(&self, driver: &Bound<'_>, stream: RawStream) -> Result<Stamp> {
-        let reactor = self.lane.reactor().clone();
+        let reactor = self.lease.reactor.clone();
         let event = reactor.timing_events.take(driver)?;
         let stamp = Stamp { event, reactor };
         // SAFETY: the stamp owns the event. The caller answers for the stream.

@@ -1,4 +1,4 @@
-//! The operations that a job must come after.
+//! The operations that an operation must come after.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::completion::{Completion, Stage};
 /// An operation is often found through several buffers. Repeats further apart cost only room.
 const REPEATS_CHECKED: usize = 8;
 
-/// What must happen before a job can be submitted.
+/// What must happen before an operation can be submitted.
 pub(super) struct Blocker {
     pub operation: Arc<Completion>,
     pub stage: Stage,
@@ -29,7 +29,7 @@ pub(super) struct Dependency {
     pub need: Need,
 }
 
-/// A job's dependencies, without those that held already when it was queued.
+/// An operation's dependencies, without those that held already when it was queued.
 #[derive(Default)]
 pub(super) struct Dependencies {
     listed: SmallVec<[Dependency; 3]>,
@@ -40,28 +40,28 @@ pub(super) struct Dependencies {
 #[derive(Default)]
 struct Unlisted {
     snapshots: Vec<Predecessors>,
-    turn: Option<Arc<Turn>>,
+    deferred: Option<Arc<Deferred>>,
 }
 
-/// The moment at which a [follower](super::follower) enters the trackers, and what it finds there.
-pub(super) struct Turn {
-    begun: Arc<Completion>,
+/// What a [follower](super::follower) finds when it enters the trackers.
+pub(super) struct Deferred {
+    is_known: Arc<Completion>,
     found: Mutex<Dependencies>,
 }
 
-impl Default for Turn {
+impl Default for Deferred {
     fn default() -> Self {
         Self {
-            begun: Arc::new(Completion::new(None)),
+            is_known: Arc::new(Completion::new(None)),
             found: Mutex::default(),
         }
     }
 }
 
-impl Turn {
-    pub(super) fn begin(&self, found: Dependencies) {
+impl Deferred {
+    pub(super) fn provide(&self, found: Dependencies) {
         *self.found.lock() = found;
-        self.begun.finish(Ok(()));
+        self.is_known.finish(Ok(()));
     }
 }
 
@@ -74,7 +74,7 @@ impl Deref for Dependencies {
     }
 }
 
-/// Adds what the trackers find to a job's dependencies.
+/// Adds what the trackers find to an operation's dependencies.
 pub(super) struct Listing<'a>(pub &'a mut Dependencies, pub &'a Completion);
 
 impl Found for Listing<'_> {
@@ -90,9 +90,9 @@ impl Found for Listing<'_> {
 }
 
 impl Dependencies {
-    /// Notes that `job` comes after `on`.
-    pub(super) fn add(&mut self, job: &Completion, on: &Arc<Completion>, need: Need) {
-        if need.holds_already(job, on) {
+    /// Notes that `operation` comes after `on`.
+    pub(super) fn add(&mut self, operation: &Completion, on: &Arc<Completion>, need: Need) {
+        if need.holds_already(operation, on) {
             return;
         }
         let mut recent = self.listed.iter_mut().rev().take(REPEATS_CHECKED);
@@ -105,8 +105,8 @@ impl Dependencies {
         }
     }
 
-    pub(super) fn await_turn(&mut self, turn: Arc<Turn>) {
-        self.unlisted.get_or_insert_default().turn = Some(turn);
+    pub(super) fn defer(&mut self, deferred: Arc<Deferred>) {
+        self.unlisted.get_or_insert_default().deferred = Some(deferred);
     }
 
     #[inline]
@@ -114,22 +114,26 @@ impl Dependencies {
         self.unlisted.is_none()
     }
 
-    /// Completes the list of `job`, which is next on its stream. That can take long.
+    /// Completes the list of `operation`, which is next on its stream. That can take long.
     #[inline]
-    pub(super) fn resolve(&mut self, job: &Completion) -> Result<(), Blocker> {
+    pub(super) fn resolve(&mut self, operation: &Completion) -> Result<(), Blocker> {
         if self.is_resolved() {
             return Ok(());
         }
-        self.list_the_rest(job)
+        self.list_the_rest(operation)
     }
 
     #[cold]
-    fn list_the_rest(&mut self, job: &Completion) -> Result<(), Blocker> {
-        if let Some(turn) = self.unlisted.as_ref().and_then(|rest| rest.turn.clone()) {
-            if !turn.begun.has_reached(Stage::Done) {
-                return Err(Blocker::until(turn.begun.clone(), Stage::Done));
+    fn list_the_rest(&mut self, operation: &Completion) -> Result<(), Blocker> {
+        if let Some(deferred) = self
+            .unlisted
+            .as_ref()
+            .and_then(|rest| rest.deferred.clone())
+        {
+            if !deferred.is_known.has_reached(Stage::Done) {
+                return Err(Blocker::until(deferred.is_known.clone(), Stage::Done));
             }
-            let found = std::mem::take(&mut *turn.found.lock());
+            let found = std::mem::take(&mut *deferred.found.lock());
             self.listed.extend(found.listed);
             self.unlisted = found.unlisted;
         }
@@ -139,28 +143,34 @@ impl Dependencies {
             let need = snapshot.need();
             let few = (snapshot.reduce()).map_err(|next| Blocker::until(next, Stage::Submitted))?;
             unlisted.snapshots.pop();
-            few.iter().for_each(|earlier| self.add(job, earlier, need));
+            few.iter()
+                .for_each(|earlier| self.add(operation, earlier, need));
         }
         self.unlisted = None;
         self.sort();
         Ok(())
     }
 
-    /// Whether the job comes after an operation that passes `test`. That can take long.
+    /// Whether the operation comes after an operation that passes `test`. That can take long.
     pub(super) fn any(&self, test: &impl Fn(&Completion) -> bool) -> bool {
         let mut is_found = self.iter().any(|earlier| test(&earlier.on));
         for snapshot in self.unlisted.iter().flat_map(|rest| &rest.snapshots) {
             snapshot.for_each(|earlier| is_found |= test(earlier));
         }
-        let turn = self.unlisted.as_ref().and_then(|rest| rest.turn.as_ref());
-        is_found || turn.is_some_and(|turn| turn.found.lock().any(test))
+        let deferred = self
+            .unlisted
+            .as_ref()
+            .and_then(|rest| rest.deferred.as_ref());
+        is_found || deferred.is_some_and(|deferred| deferred.found.lock().any(test))
     }
 
-    /// Groups them by lane, the newest of each first.
+    /// Groups them by stream, the newest of each first.
     pub(super) fn sort(&mut self) {
         self.listed.sort_unstable_by_key(|dependency| {
-            let place = dependency.on.place.as_ref();
-            place.map(|place| (place.stream_id(), std::cmp::Reverse(place.number())))
+            (
+                dependency.on.stream_id(),
+                std::cmp::Reverse(dependency.on.number()),
+            )
         });
     }
 }

@@ -1,22 +1,21 @@
 //! An operation on a stream that must come after a [reservation](super::waits).
 //!
-//! It takes its place on the stream at once, and enters the trackers in its turn. So does all that
-//! is behind it, on its stream or through an event.
+//! It takes its place on the stream at once, and enters the trackers once that reservation has. So
+//! does all that is behind it, on its stream or through an event.
 
 use std::sync::Arc;
 
-use super::dependency::{Dependencies, Listing, Turn};
+use super::dependency::{Deferred, Dependencies, Listing};
 use super::waits::{self, Call};
-use super::{Hold, Request, StreamState, Work, tracker};
+use super::{Command, Hold, Request, StreamState, tracker};
 use crate::completion::Completion;
 use crate::error::Result;
-use crate::trace::Names;
 
 #[must_use = "it would hold up its stream for ever"]
 pub(super) struct Follower {
     operation: Arc<Completion>,
     call: Arc<Call>,
-    turn: Arc<Turn>,
+    deferred: Arc<Deferred>,
     /// No allocation may wait for its memory, since it could be waiting for that very caller.
     owners: Vec<Hold>,
 }
@@ -39,23 +38,21 @@ impl StreamState {
     pub(super) fn reserve<'a>(
         &self,
         operation: &Arc<Completion>,
-        work: &dyn Work,
+        command: &Command,
         request: &Request<'_>,
         after: impl Iterator<Item = &'a Arc<Completion>>,
         pending: &mut waits::Pending,
     ) -> Result<Option<Follower>> {
-        let name = (|names: &mut _| work.name_kernels(names)).joined();
-        let name = name.unwrap_or_else(|| work.describe().kind.name().to_owned());
-        let name = format!("{name} on stream {}", self.id);
+        let name = format!("{} on stream {}", command.name(), self.id);
         let mut call = Call::new(name, &request.accesses, self.group.warn_after());
-        call.parents = request.family.map(|f| f.call_numbers()).unwrap_or_default();
+        call.parents.clone_from(&request.parent_calls);
         let call = Arc::new(call);
         let is_follower = waits::reserve(operation, call.clone(), after, pending)?;
         let trackers = request.accesses.iter().map(|access| access.tracker);
         Ok(is_follower.then(|| Follower {
             operation: operation.clone(),
             call,
-            turn: Arc::default(),
+            deferred: Arc::default(),
             owners: trackers
                 .filter_map(|tracker| tracker.own_memory())
                 .chain(request.own_other_memory.map(|own| own()))
@@ -65,9 +62,9 @@ impl StreamState {
 }
 
 impl Follower {
-    /// Keeps its job from being submitted before its turn.
+    /// Keeps the operation from being submitted before it has entered the trackers.
     pub(super) fn hold_back(&self, dependencies: &mut Dependencies) {
-        dependencies.await_turn(self.turn.clone());
+        dependencies.defer(self.deferred.clone());
     }
 
     /// For when the operation has its number, and no lock is held.
@@ -84,6 +81,6 @@ impl Follower {
         let listing = Listing(&mut found, &self.operation);
         tracker::link(&accesses, &self.operation, listing, drop);
         drop(self.owners);
-        self.turn.begin(found);
+        self.deferred.provide(found);
     }
 }

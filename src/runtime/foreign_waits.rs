@@ -7,8 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::StreamState;
-use crate::completion::{Completion, Place};
+use crate::completion::Completion;
 use crate::error::{Error, Result};
 
 #[derive(Default)]
@@ -21,13 +20,13 @@ pub(super) struct ForeignWaits {
 }
 
 impl ForeignWaits {
-    /// For the turn's holder: whether `operation`, which is next, may run.
+    /// For the holder of the submit token: whether `operation`, which is next, may run.
     #[inline]
     pub(super) fn verdict(&self, operation: &Completion) -> Result<()> {
         if !self.has_open.load(Relaxed) {
             return Ok(());
         }
-        let number = operation.place.as_ref().map_or(0, Place::number);
+        let number = operation.number();
         let mut open = self.open.lock();
         let mut earlier = open.iter().filter(|(last, _)| *last < number);
         earlier.try_for_each(|(_, wait)| wait.poison())?;
@@ -35,25 +34,18 @@ impl ForeignWaits {
         self.has_open.store(!open.is_empty(), Relaxed);
         Ok(())
     }
-}
 
-impl StreamState {
-    /// Makes every operation from now on need the success of a wait that was just queued here, or
-    /// fail with its refusal.
-    pub(crate) fn rely_on(&self, wait: Result<&Arc<Completion>, &Error>) {
-        if crate::sys::is_forked() {
-            return;
-        }
+    /// Makes the operations after number `last` need the success of `wait`, or fail with its refusal.
+    pub(super) fn add(&self, wait: Result<&Arc<Completion>, &Error>, last: impl FnOnce() -> u64) {
         let wait = wait.cloned().unwrap_or_else(|refusal| {
             let refused = Completion::new(None);
             refused.fail_as(Some("foreign work".to_owned()), refusal.clone());
             Arc::new(refused)
         });
-        let waits = &self.foreign_waits;
-        let mut open = waits.open.lock();
+        let mut open = self.open.lock();
         if !open.iter().any(|(_, earlier)| earlier.result().is_err()) {
-            open.push((self.lane.attention.queued(), wait));
+            open.push((last(), wait));
         }
-        waits.has_open.store(true, Relaxed);
+        self.has_open.store(true, Relaxed);
     }
 }

@@ -1,26 +1,25 @@
 //! The streams of one opening of a device, which share their settings and shut down together.
 
-use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::batch_cache::BatchCache;
+use pin_project::pin_project;
+
 use super::unreported::DeviceErrors;
-use super::{Engine, StreamState, batch};
+use super::{Engine, Polling};
 use crate::completion::{Completion, Event};
 use crate::error::{Error, Result};
-use crate::runtime::reactor::Polling;
 
 #[derive(Clone, Debug)]
 pub(crate) struct QueueSettings {
     pub polling: Polling,
     pub backlog_limit: usize,
     pub callers_submit: bool,
-    pub takes_shortcuts: bool,
+    pub launches_as_graphs: bool,
     pub warn_after: Duration,
 }
 
@@ -28,7 +27,6 @@ pub(crate) struct Group {
     pub engine: Arc<Engine>,
     pub unreported: Arc<DeviceErrors>,
     pub(super) settings: QueueSettings,
-    pub(super) batches: [BatchCache; batch::LENGTHS.len()],
     /// Finishes, with an error, when new work starts to be refused.
     closed: Arc<Completion>,
     is_withdrawn: AtomicBool,
@@ -40,7 +38,6 @@ impl Group {
             engine,
             unreported: Arc::default(),
             settings,
-            batches: Default::default(),
             closed: Arc::new(Completion::new(None)),
             is_withdrawn: AtomicBool::new(false),
         })
@@ -69,34 +66,45 @@ impl Group {
     }
 
     /// Awaits `future`, but only until the device fails or is shut down.
-    pub(super) async fn while_open<T>(&self, future: impl Future<Output = T>) -> Result<T> {
-        let mut future = pin!(future);
+    pub(super) fn while_open<F: Future>(&self, future: F) -> WhileOpen<'_, F> {
         let ends = [self.engine.health().failure(), &self.closed];
-        let mut ends = ends.map(|end| Event::new(end.clone()));
-        poll_fn(|cx| {
-            let poll = future.as_mut().poll(cx);
-            if poll.is_pending() {
-                for end in &mut ends {
-                    let _: Poll<()> = Pin::new(end).poll(cx)?;
-                }
-            }
-            poll.map(|value| self.check_open().map(|()| value))
-        })
-        .await
+        WhileOpen {
+            future,
+            ends: ends.map(|end| Event::new(end.clone())),
+            group: self,
+        }
     }
 
     pub(crate) fn close(&self) {
         self.closed.finish(Err(Error::ShutDown));
     }
 
-    /// Fails everything that has yet to reach the driver, as its turn comes.
+    /// Fails everything that has yet to reach the driver, as its stream reaches it.
     pub(crate) fn withdraw(&self) {
         self.is_withdrawn.store(true, SeqCst);
     }
+}
 
-    pub(crate) fn queues(&self) -> Vec<Arc<StreamState>> {
-        let mut queues = self.engine.queues();
-        queues.retain(|queue| std::ptr::eq(&*queue.group, self));
-        queues
+#[pin_project]
+pub(super) struct WhileOpen<'a, F> {
+    #[pin]
+    future: F,
+    /// Each resolves only with an error.
+    ends: [Event; 2],
+    group: &'a Group,
+}
+
+impl<F: Future> Future for WhileOpen<'_, F> {
+    type Output = Result<F::Output>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        if let Poll::Ready(value) = this.future.poll(cx) {
+            return Poll::Ready(this.group.check_open().map(|()| value));
+        }
+        for end in this.ends {
+            let _: Poll<()> = Pin::new(end).poll(cx)?;
+        }
+        Poll::Pending
     }
 }

@@ -1,91 +1,81 @@
-//! Adds an operation to the job that waits last in the backlog, if that makes neither wait for more.
+//! Adds a task to the table that waits last in the backlog, if that makes neither wait for more.
 //!
-//! So jobs grow for as long as their stream is busy, and never otherwise.
+//! So tables grow for as long as their stream is busy, and never otherwise.
 
 use std::any::Any;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::job::{self, Header, Job};
-use super::members::{Needs, Print, Prints};
+use super::command::Tasks;
+use super::dependency::Dependencies;
+use super::members::{Members, Needs};
+use super::operation::Operation;
 use super::stopwatch::Stopwatch;
-use super::stream_queue::Books;
+use super::stream_state::Summary;
 use super::tracker::{self, Found, Predecessors};
-use super::{Access, Hold, Members, Mode, Need, StreamState, Work};
+use super::{Access, Command, Hold, Need, StreamState, TaskTable};
 use crate::completion::{Completion, Pace};
 use crate::error::{Error, Result};
 use crate::sys;
-use crate::trace::{self, OperationSpan};
+use crate::trace::{self, Kind, OperationSpan};
 
-/// The most earlier operations that a member follows through one access.
+/// The most earlier operations that a member follows through one access. Its caller lists them all.
 const MOST_FOLLOWED: usize = 512;
 
-/// Work that has members.
-pub(crate) trait Shared: Work {
-    fn roll(&self) -> &Members;
-    fn roll_mut(&mut self) -> &mut Members;
-}
-
-/// One operation's part of such work.
+/// One task, checked and packed.
 pub(crate) trait Joiner {
-    type Work: Shared;
+    type Table: TaskTable;
 
-    /// Whether it can be added to `work`, to run after all that is there or else beside it.
-    fn fits(&self, work: &Self::Work, must_follow: bool) -> bool;
+    fn name(&self) -> &str;
 
-    fn add_to(&self, work: &mut Self::Work, must_follow: bool);
+    /// Whether it can be added to `table`, to run after all that is there or else beside it.
+    fn fits(&self, table: &Self::Table, must_follow: bool) -> bool;
 
-    /// New work with nothing in it. `before` is what it could not join, and now nothing will.
-    fn start(&self, before: Option<&mut Self::Work>, is_stream_idle: bool) -> Self::Work;
+    /// Also adds to `holds` whatever it needs kept that is not there yet.
+    fn add_to(&self, table: &mut Self::Table, must_follow: bool, holds: &mut SmallVec<[Hold; 4]>);
 
-    /// Its span. No lock is held.
-    fn open_span(&self, queue: &StreamState) -> Option<OperationSpan>;
-
-    /// Adds whatever it needs kept that is not there yet.
-    fn add_holds(&self, holds: &mut SmallVec<[Hold; 4]>);
+    /// A table with nothing in it. `before` is the one that it could not join, and now nothing will.
+    fn new_table(&self, before: Option<&mut Self::Table>, is_stream_idle: bool) -> Self::Table;
 }
 
-/// What orders an operation that may share a job.
+/// What orders a task.
 pub(crate) struct Ties<'a> {
     pub accesses: &'a [Access<'a>],
     pub stated: &'a [Arc<Completion>],
     /// It follows all that is on the stream, whether or not they conflict.
     pub is_ordered: bool,
-    /// Its completion will be used only through an [`Op`](crate::Op) that knows of twins.
-    pub may_be_twin: bool,
 }
 
-impl Ties<'_> {
-    /// Whether the operation may be a member. Its caller lists all that a member follows.
-    #[inline]
-    fn allow_sharing(&self) -> bool {
-        !(self.accesses.iter()).any(|access| access.follows_more_than(MOST_FOLLOWED))
-    }
+/// The parts of an operation that tasks can join.
+struct Open<'a, T> {
+    table: &'a mut T,
+    members: &'a mut Members,
+    holds: &'a mut SmallVec<[Hold; 4]>,
+    dependencies: &'a Dependencies,
+}
 
-    /// A twin must be sure to fail with the one before it.
-    fn allow_twins(&self) -> bool {
-        let carries_poison =
-            |access: &Access<'_>| matches!(access.mode, Mode::Modify | Mode::Update);
-        self.may_be_twin && self.stated.is_empty() && self.accesses.iter().any(carries_poison)
-    }
-
+impl<'a, T: TaskTable> Open<'a, T> {
     #[inline]
-    fn twin_must_follow(&self) -> bool {
-        let is_shared = |access: &Access<'_>| matches!(access.mode, Mode::Read | Mode::Update);
-        self.is_ordered || !self.accesses.iter().all(is_shared)
+    fn of(operation: &'a mut Operation) -> Option<Self> {
+        let Command::Tasks(Tasks { table, members }) = &mut operation.command else {
+            return None;
+        };
+        Some(Self {
+            table: (&mut **table as &mut dyn Any).downcast_mut()?,
+            members: members.as_mut()?,
+            holds: &mut operation.holds,
+            dependencies: &operation.dependencies,
+        })
     }
 }
 
-/// The newest job in the backlog.
-type Open<'a, W> = Option<(&'a mut Header, &'a mut W)>;
-
-/// What a newcomer depends on.
+/// What a new task depends on.
 struct Findings<'a> {
     member: &'a Completion,
-    /// The job that it hopes to join, and the last member there.
-    job: Option<(&'a Header, &'a Arc<Completion>)>,
-    conflicts_with_job: bool,
+    /// The last member of the operation that it hopes to join.
+    previous: Option<&'a Arc<Completion>>,
+    conflicts_with_operation: bool,
     need_of_previous: Need,
     others: Needs,
 }
@@ -93,18 +83,21 @@ struct Findings<'a> {
 impl Findings<'_> {
     #[inline]
     fn note(&mut self, earlier: &Arc<Completion>, need: Need) {
-        if self.job.is_some_and(|(_, last)| Arc::ptr_eq(last, earlier)) {
+        if self.previous.is_some_and(|it| Arc::ptr_eq(it, earlier)) {
             self.need_of_previous = self.need_of_previous.max(need);
         } else if !need.holds_already(self.member, earlier) {
             self.others.push((earlier.clone(), need));
         }
     }
 
-    /// Whether the job waits already for all that the newcomer must.
-    fn is_covered_by(&self, job: &Header) -> bool {
+    /// Whether an operation with `dependencies` waits already for all that the task must.
+    #[inline]
+    fn is_covered_by(&self, dependencies: &Dependencies) -> bool {
         self.others.iter().all(|(earlier, _)| {
             Need::Order.holds_already(self.member, earlier)
-                || (job.dependencies.iter()).any(|known| Arc::ptr_eq(&known.on, earlier))
+                || dependencies
+                    .iter()
+                    .any(|known| Arc::ptr_eq(&known.on, earlier))
         })
     }
 }
@@ -112,9 +105,9 @@ impl Findings<'_> {
 impl Found for Findings<'_> {
     #[inline]
     fn conflict(&mut self, earlier: &Arc<Completion>, need: Need) {
-        let place = |operation: &Completion| (operation.stream_id(), number_of(operation));
-        self.conflicts_with_job |=
-            (self.job).is_some_and(|(_, last)| place(last) == place(earlier));
+        let position = |it: &Completion| (it.stream_id(), it.number());
+        self.conflicts_with_operation |=
+            (self.previous).is_some_and(|it| position(it) == position(earlier));
         self.note(earlier, need);
     }
 
@@ -123,7 +116,6 @@ impl Found for Findings<'_> {
         self.note(earlier, Need::Data);
     }
 
-    /// A member that follows very many has a job of its own instead: see [`Ties::allow_sharing`].
     fn many(&mut self, all: Predecessors) {
         if all.are_shared_updates() {
             all.for_each(|earlier| self.shared_update(earlier));
@@ -133,170 +125,145 @@ impl Found for Findings<'_> {
     }
 }
 
-fn number_of(operation: &Completion) -> u64 {
-    operation.place.as_ref().map_or(0, |place| place.number())
-}
-
-fn set_number(operation: &Completion, number: u64) {
-    if let Some(place) = &operation.place {
-        place.set_number(number);
-    }
-}
-
-fn parts_of<W: Shared>(job: &mut Box<dyn Job>) -> Open<'_, W> {
-    let (header, work) = job.parts();
-    Some((header, (work as &mut dyn Any).downcast_mut()?))
-}
-
-#[cold]
-fn watch_member(job: &mut Header, span: Option<OperationSpan>, member: &(Arc<Completion>, u32)) {
-    if span.is_some() || trace::is_recording() {
-        let stopwatch = job.stopwatch.get_or_insert_with(|| Stopwatch::new(false));
-        span.into_iter()
-            .for_each(|span| stopwatch.add(span, Some(member.clone())));
-    }
-}
-
 impl StreamState {
-    /// Queues an operation that may share a job. Returns its completion, and its number among the
-    /// twins there, or nothing if it needs a job of its own. Then, and after an error, nothing has
-    /// been touched.
+    /// Queues a task that may share an operation. Returns its completion, or nothing if it needs an
+    /// operation of its own. Then, and after an error, nothing has been touched.
     #[inline]
-    pub(crate) fn enqueue_member<J: Joiner>(
+    pub(crate) fn enqueue_member(
         self: &Arc<Self>,
-        joiner: &J,
+        task: &impl Joiner,
         ties: &Ties<'_>,
-    ) -> Result<Option<(Arc<Completion>, u32)>> {
+    ) -> Result<Option<Arc<Completion>>> {
         sys::check_not_forked()?;
-        if !ties.allow_sharing() {
+        if (ties.accesses.iter()).any(|access| access.follows_more_than(MOST_FOLLOWED)) {
             return Ok(None);
         }
-        let limit = self.group.settings.backlog_limit;
-        let is_traced = trace::is_on();
-        let must_follow = |books: &mut Books| {
-            self.may_have_to_follow(ties.accesses, books.newest_follower().into_iter())
+        let (limit, is_traced) = (self.group.settings.backlog_limit, trace::is_on());
+        let must_follow = |summary: &mut Summary| {
+            self.may_have_to_follow(ties.accesses, summary.newest_follower().into_iter())
         };
-        // Its own job will have its span.
-        if is_traced && self.backlog.inspect(|_, books| must_follow(books)) {
+        // Its own operation will have its span.
+        if is_traced && self.backlog.inspect(|_, summary| must_follow(summary)) {
             return Ok(None);
         }
-        let mut span = is_traced.then(|| joiner.open_span(self)).flatten();
-        let joined = self.backlog.join_or_extend(|mut newest, books, ahead| {
-            if must_follow(books) {
-                return Ok((None, None));
+        let name = |names: &mut std::collections::BTreeSet<String>| {
+            _ = names.insert(task.name().to_owned())
+        };
+        let mut span = is_traced
+            .then(|| self.open_span(Kind::Task.into(), name))
+            .flatten();
+        let member = self.new_completion();
+        let joined = self.backlog.push_or_extend(|mut newest, summary, ahead| {
+            if must_follow(summary) {
+                return Ok((false, None));
             }
-            let is_crowded = books.crowd.in_the_way(limit).is_some();
-            let waiting = if is_crowded {
-                limit
-            } else {
-                ahead.unwrap_or(0)
-            };
-            self.check_accepts(waiting, || false)?;
-            let (queued, mut job) = match newest.as_deref_mut().and_then(parts_of::<J::Work>) {
-                Some((header, work))
-                    if ties.may_be_twin
-                        && ties.stated.is_empty()
-                        && work.roll().has_twin_in(ties.accesses)
-                        && joiner.fits(work, ties.twin_must_follow()) =>
-                {
-                    joiner.add_to(work, ties.twin_must_follow());
-                    joiner.add_holds(&mut header.holds);
-                    (work.roll_mut().push_twin(), None)
-                }
-                open => {
-                    let member = self.new_completion();
-                    let job = self.add_member(&member, joiner, ties, open, books);
-                    ((member, 0), job)
-                }
-            };
-            books.crowd.add(&queued.0, limit);
-            books.joiners += usize::from(job.is_none());
-            if is_traced && let Some(job) = job.as_mut().or(newest) {
-                watch_member(job.parts().0, span.take(), &queued);
+            let is_full = summary.members.in_the_way(limit).is_some();
+            self.check_accepts(if is_full { limit } else { ahead.unwrap_or(0) })?;
+            let open = newest.as_mut().and_then(|it| Open::of(it));
+            let mut new = self.add_member(&member, task, ties, open);
+            summary.members.add(&member, limit);
+            match &new {
+                Some(operation) => summary.newest = Some(operation.completion.clone()),
+                None => summary.joiners += 1,
             }
-            Ok::<_, Error>((Some(queued), job))
+            if is_traced && let Some(operation) = new.as_mut().or(newest) {
+                time_member(operation, span.take(), &member);
+            }
+            Ok::<_, Error>((true, new))
         });
-        let (queued, turn) =
+        let (is_queued, with_token) =
             joined.inspect_err(|error| span.iter().for_each(|span| span.note_error(error)))?;
-        if let Some(job) = turn {
-            self.submit_or_hand_over(job, &Pace::begin());
+        if let Some(operation) = with_token {
+            self.submit_or_hand_over(operation, &Pace::begin());
         }
-        Ok(queued)
+        Ok(is_queued.then_some(member))
     }
 
-    pub(super) fn note_joiners_submitted(&self, count: usize) {
-        if count > 0 {
-            self.backlog.inspect(|_, books| books.joiners -= count);
-            self.engine().reactor.counters.note_joiners_submitted(count);
-        }
-    }
-
-    /// Returns a new job, unless the member has joined the open one.
+    /// Returns a new operation, unless the task has joined the open one.
+    #[inline]
     fn add_member<J: Joiner>(
-        self: &Arc<Self>,
+        &self,
         member: &Arc<Completion>,
-        joiner: &J,
+        task: &J,
         ties: &Ties<'_>,
-        mut open: Open<'_, J::Work>,
-        books: &mut Books,
-    ) -> Option<Box<dyn Job>> {
-        let job = open
-            .as_ref()
-            .and_then(|(h, work)| Some((&**h, work.roll().last()?)));
+        open: Option<Open<'_, J::Table>>,
+    ) -> Option<Box<Operation>> {
+        let previous = open.as_ref().and_then(|it| it.members.completions.last());
         let findings = Findings {
             member,
-            job,
-            conflicts_with_job: ties.is_ordered,
+            previous,
+            conflicts_with_operation: ties.is_ordered,
             need_of_previous: Need::Order,
             others: Needs::new(),
         };
         // The member needs its number before anybody can find it.
-        let (findings, uses, joins) =
-            tracker::link(ties.accesses, member, findings, |mut found| {
-                (ties.stated.iter()).for_each(|earlier| found.conflict(earlier, Need::Success));
-                let joined = open.as_ref().filter(|(header, work)| {
-                    joiner.fits(work, found.conflicts_with_job) && found.is_covered_by(header)
-                });
-                let number = joined.map(|(header, _)| number_of(&header.completion));
-                set_number(
-                    member,
-                    number.unwrap_or_else(|| self.lane.attention.note_queued()),
-                );
-                let mut uses = Prints::new();
-                if ties.allow_twins() {
-                    uses.extend(ties.accesses.iter().map(Print::of));
-                }
-                (found, uses, number.is_some())
+        let (found, joins) = tracker::link(ties.accesses, member, findings, |mut found| {
+            (ties.stated.iter()).for_each(|earlier| found.conflict(earlier, Need::Success));
+            let joins = open.as_ref().is_some_and(|open| {
+                task.fits(open.table, found.conflicts_with_operation)
+                    && found.is_covered_by(open.dependencies)
             });
-        let (must_follow, mut others) = (findings.conflicts_with_job, findings.others);
-        let mut need_of_previous = findings.need_of_previous;
-        if let Some((_, last)) = job.filter(|_| !joins) {
-            let need = std::mem::replace(&mut need_of_previous, Need::Order);
-            others.push((last.clone(), need));
+            let shared_number = previous.filter(|_| joins).map(|it| it.number());
+            member
+                .set_number(shared_number.unwrap_or_else(|| self.in_flight.progress.note_queued()));
+            (found, joins)
+        });
+        let Findings {
+            conflicts_with_operation,
+            need_of_previous,
+            mut others,
+            ..
+        } = found;
+        if let Some(previous) = previous.filter(|_| !joins) {
+            others.push((previous.clone(), need_of_previous));
         }
-        let enrol = |header: &mut Header, work: &mut J::Work, others: Needs| {
-            joiner.add_to(work, must_follow);
-            joiner.add_holds(&mut header.holds);
-            (work.roll_mut()).push(member.clone(), need_of_previous, others, uses);
-        };
-        if let Some((header, work)) = open.as_mut().filter(|_| joins) {
-            enrol(header, work, others);
-            return None;
+        match open {
+            Some(open) if joins => {
+                task.add_to(open.table, conflicts_with_operation, open.holds);
+                open.members.push(member.clone(), need_of_previous, others);
+                None
+            }
+            open => Some(self.start_table(member, task, others, open.map(|open| open.table))),
         }
+    }
 
-        let mut header = self.header(SmallVec::new(), None);
-        set_number(&header.completion, number_of(member));
-        for (earlier, _) in &others {
-            header.dependencies.add(member, earlier, Need::Order);
-        }
-        header.dependencies.sort();
-        let is_idle = self.pending() == 1;
+    fn start_table<J: Joiner>(
+        &self,
+        member: &Arc<Completion>,
+        task: &J,
+        needs: Needs,
+        before: Option<&mut J::Table>,
+    ) -> Box<Operation> {
+        let (is_idle, completion) = (self.pending() == 1, self.new_completion());
+        completion.set_number(member.number());
+        let mut dependencies = Dependencies::default();
+        needs
+            .iter()
+            .for_each(|(earlier, _)| dependencies.add(member, earlier, Need::Order));
+        dependencies.sort();
+
+        let (mut table, mut holds) = (Box::new(task.new_table(before, is_idle)), SmallVec::new());
+        task.add_to(&mut table, false, &mut holds);
+        let mut members = Box::<Members>::default();
+        members.push(member.clone(), Need::Order, needs);
+        let members = Some(members);
+        let mut operation =
+            Operation::new(Command::Tasks(Tasks { table, members }), completion, holds);
+        operation.dependencies = dependencies;
         if !is_idle {
-            header.stamp();
+            operation.stamp();
         }
-        let mut work = joiner.start(open.map(|(_, work)| work), is_idle);
-        enrol(&mut header, &mut work, others);
-        books.newest = Some(header.completion.clone());
-        Some(job::boxed(header, work))
+        operation
+    }
+}
+
+#[cold]
+fn time_member(operation: &mut Operation, span: Option<OperationSpan>, member: &Arc<Completion>) {
+    if span.is_some() || trace::is_recording() {
+        let stopwatch = operation
+            .stopwatch
+            .get_or_insert_with(|| Stopwatch::new(false));
+        span.into_iter()
+            .for_each(|span| stopwatch.add(span, Some(member.clone())));
     }
 }

@@ -1,196 +1,147 @@
-//! How a stream comes by a driver stream, and when the device gets more of those.
+//! The driver stream and the events that a stream has borrowed from its device.
 //!
-//! On CUDA, creating a stream now and then waits for every running kernel, and holds up all
-//! launches meanwhile. So where none is idle, work waits for one to come free.
+//! An operation is counted as queued before its submitter asks for the driver stream, and the lease
+//! ends under the same lock as that question. So it never ends while somebody uses the stream. The
+//! holder of the submit token can also *pause* the lease, and must then ask again.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
-use std::task::{Wake, Waker};
-use std::time::Duration;
 
-use super::dependency::Blocker;
-use super::job::Job;
-use super::{Engine, StreamState};
-use crate::backend::{Offer, Priority, RawStream};
-use crate::completion::{Completion, Stage};
+use parking_lot::Mutex;
+
+use super::reactor::Reactor;
+use crate::backend::{Bound, Priority, RawEvent, RawStream, take_unshared};
 use crate::error::Result;
-use crate::runtime::reactor::InFlightQueue;
 
-const NAP: Duration = Duration::from_millis(1);
-/// The stock grows once no stream has come free for this many naps: those who have them may be
-/// waiting for those who have not. Counting naps keeps a pause of the whole process out of it.
-const PATIENCE: u32 = 100;
-/// The most streams that are made at once.
-const GROWTH: usize = 32;
-
-pub(super) enum Lease {
-    Held,
-    /// Submitting will create the stream, which is a stalling call.
-    ToCreate,
-    /// Somebody else will call back.
-    Awaited,
+/// Its driver stream must be idle when it is dropped. One thread at a time asks it for one.
+pub(super) struct StreamLease {
+    pub reactor: Arc<Reactor>,
+    pub priority: Priority,
+    is_for_life: AtomicBool,
+    state: Mutex<State>,
 }
 
-impl StreamState {
-    /// Makes the driver stream of the next operation this stream's for life.
-    pub(crate) fn keep_driver_stream(&self) {
-        self.lane.keep_stream();
+#[derive(Default)]
+struct State {
+    stream: Option<RawStream>,
+    is_paused: bool,
+    spare_events: Vec<Arc<RawEvent>>,
+}
+
+impl StreamLease {
+    pub(super) fn new(reactor: Arc<Reactor>, priority: Priority) -> Arc<Self> {
+        Arc::new(Self {
+            reactor,
+            priority,
+            is_for_life: AtomicBool::new(false),
+            state: Mutex::default(),
+        })
     }
 
-    /// For a caller that holds the turn: where `job` can go right now, if anywhere.
     #[inline]
-    pub(super) fn stream_for(&self, job: &dyn Job) -> Option<RawStream> {
-        self.lane.leased_stream().or_else(|| {
-            let may_lease = self.lease_blocker(job).is_none();
-            may_lease.then(|| self.lane.existing_stream())?
-        })
+    pub(super) fn stream(&self) -> Option<RawStream> {
+        self.state.lock().stream
     }
 
-    /// For the submitter. If the lease is awaited, the turn has gone with the wait.
-    pub(super) fn lease(self: &Arc<Self>) -> Lease {
-        if self.lane.resume_lease() {
-            return Lease::Held;
-        }
-        while let Some(Blocker { operation, stage }) = self.first_lease_blocker() {
-            if operation.wake_at(stage, &mut None, &Waker::from(self.clone())) {
-                return Lease::Awaited;
-            }
-        }
-        let queue = self.clone();
-        self.engine().lease(&self.lane, move || queue.wake())
+    /// For a lease that has no stream. `stream` is of its priority.
+    pub(super) fn begin(&self, stream: RawStream) -> RawStream {
+        let former = self.state.lock().stream.replace(stream);
+        debug_assert!(former.is_none());
+        stream
     }
 
-    /// Notes that the driver stream has waits for `job`, which would hold up another lessee.
-    pub(super) fn note_waits_for(&self, job: &dyn Job) {
-        self.last_to_wait.store(number_of(job), Relaxed);
+    /// Its stream, or else an idle one if the device has any.
+    pub(super) fn stream_or_idle(&self) -> Option<RawStream> {
+        let lease_idle = || Some(self.begin(self.reactor.streams.take(self.priority)?));
+        self.stream().or_else(lease_idle)
     }
 
-    /// For the turn's holder, before `job` waits on the host.
-    pub(super) fn pause_lease_for(&self, job: &dyn Job) {
-        if self.last_to_wait.load(Relaxed) != number_of(job) {
-            self.lane.pause_lease();
+    /// Stalling if it has to create one.
+    pub(super) fn stream_or_new(&self, driver: &Bound<'_>) -> Result<RawStream> {
+        match self.stream_or_idle() {
+            Some(stream) => Ok(stream),
+            None => Ok(self.begin(driver.create_stream(self.priority)?)),
         }
     }
 
-    fn first_lease_blocker(&self) -> Option<Blocker> {
-        // Taken out, since resolving can take long.
-        let mut job = self.backlog.take(1).pop_front()?;
-        let header = job.parts().0;
-        let unresolved = header.dependencies.resolve(&header.completion).err();
-        let blocker =
-            unresolved.or_else(|| Some(Blocker::until(self.lease_blocker(&*job)?, Stage::Done)));
-        self.backlog.put_back(std::iter::once(job));
-        blocker
+    /// Lets the lease end once the work in flight has. The driver stream must hold nothing else.
+    pub(super) fn pause(&self) {
+        self.state.lock().is_paused = true;
     }
 
-    /// The last streams are kept for work that can start. Else the many followers of one long
-    /// kernel would take them all.
-    fn lease_blocker(&self, job: &dyn Job) -> Option<Arc<Completion>> {
-        if !self.lane.reactor().streams.is_scarce(self.priority()) {
-            return None;
+    /// Ends any pause, and returns whether there is still a stream.
+    pub(super) fn resume(&self) -> bool {
+        let mut state = self.state.lock();
+        state.is_paused = false;
+        state.stream.is_some()
+    }
+
+    /// Whether the device has few idle streams of this priority left.
+    #[inline]
+    pub(super) fn is_scarce(&self) -> bool {
+        self.reactor.streams.is_scarce(self.priority)
+    }
+
+    /// Whether it would keep one of the last streams from others by waiting on the device.
+    #[inline]
+    pub(super) fn must_spare_streams(&self) -> bool {
+        self.is_scarce() && !self.is_for_life.load(Relaxed)
+    }
+
+    /// Keeps the stream of the operation that is queued next until this is dropped.
+    pub(super) fn extend_for_life(&self) {
+        self.is_for_life.store(true, Relaxed);
+    }
+
+    /// `is_idle` is told whether the lease is paused, and runs under the lock.
+    pub(super) fn end_if(&self, is_idle: impl FnOnce(bool) -> bool) {
+        let mut state = self.state.lock();
+        if is_idle(state.is_paused) {
+            let stream = state.stream.take_if(|_| !self.is_for_life.load(Relaxed));
+            let events = std::mem::take(&mut state.spare_events);
+            drop(state);
+            self.give_back(stream, events);
         }
-        let mut earlier = job.header().dependencies.iter().map(|d| &d.on);
-        earlier.find(|on| !on.has_reached(Stage::Done)).cloned()
     }
-}
 
-fn number_of(job: &dyn Job) -> u64 {
-    (job.completion().place.as_ref()).map_or(0, |place| place.number())
-}
-
-impl Engine {
-    /// For a lane that has no stream. `ask_again` is called if the lease is awaited.
-    fn lease(
-        self: &Arc<Self>,
-        lane: &Arc<InFlightQueue>,
-        ask_again: impl FnOnce() + Send + 'static,
-    ) -> Lease {
-        let (priority, lessee) = (lane.priority, lane.clone());
-        let waiter = move |stream: Option<RawStream>| {
-            if let Some(stream) = stream {
-                lessee.lease(stream);
-            }
-            ask_again();
-        };
-        match self.reactor.streams.request(priority, waiter) {
-            Offer::Idle(stream) => {
-                lane.lease(stream);
-                Lease::Held
-            }
-            Offer::Create => Lease::ToCreate,
-            Offer::Wait { is_first } => {
-                if is_first {
-                    let growth = Growth {
-                        engine: self.clone(),
-                        priority,
-                        is_over: false,
-                    };
-                    self.stream_makers.run(move || growth.run());
-                }
-                Lease::Awaited
+    /// Marks the present end of `stream`, which is the leased one. After an error there is no mark.
+    #[inline]
+    pub(super) fn record(&self, driver: &Bound<'_>, stream: RawStream) -> Result<Arc<RawEvent>> {
+        let spare = take_unshared(&mut self.state.lock().spare_events);
+        let event = spare.map_or_else(|| self.reactor.events.take(driver), Ok)?;
+        // SAFETY: the lease owns both handles.
+        match unsafe { driver.record_event(*event, stream) } {
+            Ok(()) => Ok(event),
+            Err(error) => {
+                self.recycle([event]);
+                Err(error)
             }
         }
     }
 
-    /// Blocks until `lane`, which is the library's own, has a stream.
-    pub(super) fn lease_blocking(self: &Arc<Self>, lane: &Arc<InFlightQueue>) -> Result<RawStream> {
-        loop {
-            if let Some(stream) = lane.leased_stream() {
-                return Ok(stream);
-            }
-            let (sender, receiver) = mpsc::channel::<()>();
-            match self.lease(lane, move || drop(sender)) {
-                Lease::ToCreate => return self.stalling_call(|driver| lane.stream(driver)),
-                Lease::Held | Lease::Awaited => _ = receiver.recv(),
-            }
+    #[inline]
+    pub(super) fn recycle(&self, events: impl IntoIterator<Item = Arc<RawEvent>>) {
+        self.state.lock().spare_events.extend(events);
+    }
+
+    fn give_back(&self, stream: Option<RawStream>, events: Vec<Arc<RawEvent>>) {
+        // Foreign code may still have a failed device's stream.
+        if self.reactor.health.is_failing() {
+            return;
+        }
+        if !events.is_empty() {
+            self.reactor.events.give_back(events);
+        }
+        if let Some(stream) = stream {
+            self.reactor.streams.give_back(self.priority, stream);
         }
     }
 }
 
-/// Watches a shortage until it is over. Dropped any sooner, it leaves nobody waiting.
-struct Growth {
-    engine: Arc<Engine>,
-    priority: Priority,
-    is_over: bool,
-}
-
-impl Growth {
-    fn run(mut self) {
-        let (mut returns, mut naps) = (0, 0);
-        while let Some(shortage) = self.engine.reactor.streams.shortage(self.priority) {
-            if std::mem::replace(&mut returns, shortage.returns) != shortage.returns {
-                naps = 0;
-            }
-            let is_overdue = naps >= PATIENCE || self.engine.health().is_failing();
-            if (is_overdue || self.engine.is_idle())
-                && self.grow(shortage.waiters.min(GROWTH), is_overdue).is_err()
-            {
-                return;
-            }
-            std::thread::sleep(NAP);
-            naps += 1;
-        }
-        self.is_over = true;
-    }
-
-    fn grow(&self, count: usize, is_overdue: bool) -> Result<()> {
-        let (engine, priority) = (&self.engine, self.priority);
-        engine.stalling_call(|driver| {
-            // Under the guard, an idle device stays idle.
-            if is_overdue || engine.is_idle() {
-                for _ in 0..count {
-                    (engine.reactor.streams).give_back(priority, driver.create_stream(priority)?);
-                }
-            }
-            Ok(())
-        })
-    }
-}
-
-impl Drop for Growth {
+impl Drop for StreamLease {
     fn drop(&mut self) {
-        if !self.is_over && !crate::sys::is_forked() {
-            self.engine.reactor.streams.dismiss_waiters(self.priority);
-        }
+        let state = std::mem::take(self.state.get_mut());
+        self.give_back(state.stream, state.spare_events);
     }
 }

@@ -1,58 +1,60 @@
-//! Gives operations their place in the order, and hands them to the driver without ever making
-//! the caller wait.
+//! Takes an operation from its call to the driver, and completes it, without making a caller wait.
 //!
-//! A [`Request`] enters a [`StreamState`], which learns from the [`Tracker`]s of its memory what it
-//! must come after. If nothing can block, the caller submits it on the spot. Otherwise it joins
-//! the backlog, which the [`Engine`]'s submitter drains. Either way it then belongs to the
-//! stream's lane in the reactor.
+//! 1. `enqueue` makes an `Operation` of a [`Command`] and a [`Request`], and learns from the
+//!    [`Tracker`]s of its memory what it must follow.
+//! 2. `submit` takes a run of operations that are ready. The caller does that itself if nothing can
+//!    block. Otherwise the operation waits in the stream's `backlog` for a submitter thread.
+//! 3. `encode` makes the driver calls for the run.
+//! 4. `submit::commit` puts the run, with one fence, into the stream's `in_flight` queue.
+//! 5. The `reactor` polls that queue, which releases the resources and then wakes the futures.
 
 mod admission;
 mod backlog;
-mod batch;
-mod batch_cache;
-mod callers;
 mod clock;
-mod crowd;
+mod command;
 mod dependency;
+mod driver_access;
+mod encode;
 mod engine;
-mod executable;
+mod enqueue;
 mod family;
 mod follower;
-mod foreign_code;
-mod foreign_turn;
 mod foreign_waits;
+mod graph_cache;
 mod group;
-mod host_turn;
+mod hold;
+mod host_step;
+mod in_flight;
 pub(crate) mod interval_map;
-mod job;
 mod joining;
+mod lasting_poison;
+mod launch;
 mod lease;
+mod member_count;
 mod members;
-pub(crate) mod reactor;
+mod operation;
+mod reactor;
 mod request;
-mod ruined;
-mod shortcut;
 mod stopwatch;
-mod stream_queue;
+mod stream_state;
 mod submit;
-mod submitters;
 mod tracker;
 mod unreported;
 pub(crate) mod waits;
 
 pub use admission::{Admission, Permit};
-pub(crate) use batch_cache::Batchable;
-pub(crate) use engine::Engine;
-pub(crate) use executable::Executable;
+pub(crate) use command::{
+    Command, Fill, Location, Memory, Recording, Route, Side, TaskTable, copy_on_host,
+};
+pub(crate) use engine::{BlockingStream, Engine, renew_exit_handler_once_for};
 pub(crate) use family::{Family, Pass};
-pub(crate) use foreign_code::renew_exit_handler_once_for;
+pub(crate) use graph_cache::{Blueprint, Executable, GraphCache, GraphUser, Miss, Update};
 pub(crate) use group::{Group, QueueSettings};
-pub(crate) use host_turn::{BlockingStream, HostStep};
-pub(crate) use job::{Barrier, Marker, OnHost, Work};
-pub(crate) use joining::{Joiner, Shared, Ties};
-pub(crate) use members::Members;
+pub(crate) use hold::Hold;
+pub(crate) use host_step::{HostStep, HostStepKind};
+pub(crate) use joining::{Joiner, Ties};
+pub(crate) use launch::{ArgumentBytes, KernelCode, Launch};
 pub use reactor::Polling;
-pub(crate) use request::{Hold, Request};
-pub(crate) use ruined::ruin;
-pub(crate) use stream_queue::StreamState;
+pub(crate) use request::Request;
+pub(crate) use stream_state::StreamState;
 pub(crate) use tracker::{Access, Mode, Need, OwnedMemory, Tracker};

@@ -1,18 +1,12 @@
 //! What an operation uses and waits for, gathered before it takes its place.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::foreign_turn::OnForeignThread;
-use super::host_turn::HostWork;
-use super::{Access, Family, HostStep, Need};
+use super::{Access, Hold, Need};
 use crate::completion::Completion;
 use crate::error::{Error, Result};
-
-/// Anything that must live until the device is done. Dropping it must be quick.
-pub(crate) type Hold = Arc<dyn Any + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Request<'a> {
@@ -20,9 +14,10 @@ pub(crate) struct Request<'a> {
     pub(super) after: Option<(&'a Arc<Completion>, Need)>,
     pub(super) holds: SmallVec<[Hold; 4]>,
     pub(super) own_other_memory: Option<&'a dyn Fn() -> Hold>,
-    pub(super) host_work: Option<HostWork>,
-    /// That of the CPU task that makes it.
-    pub(super) family: Option<&'a Arc<Family>>,
+    /// The numbers of the calls that it is made within, if it comes from a parent's CPU task.
+    pub(super) parent_calls: Vec<u64>,
+    /// It is let into a full backlog, since it stands for work that was let in before.
+    pub ignores_limit: bool,
     /// Its [`Timing`](crate::Timing) is wanted.
     pub is_timed: bool,
 }
@@ -55,7 +50,7 @@ impl<'a> Request<'a> {
     }
 
     /// For memory that it holds and no tracker knows of. `own` is called if it becomes a
-    /// [follower](super::follower), and the owners that it returns are kept until its turn.
+    /// [follower](super::follower), and the owners that it returns are kept until it enters the trackers.
     pub(crate) fn owning_while_it_follows<'b>(self, own: &'b dyn Fn() -> Hold) -> Request<'b>
     where
         'a: 'b,
@@ -68,20 +63,9 @@ impl<'a> Request<'a> {
             after: self.after,
             holds: self.holds,
             own_other_memory: Some(own),
-            host_work: self.host_work,
-            family: self.family,
+            parent_calls: self.parent_calls,
+            ignores_limit: self.ignores_limit,
             is_timed: self.is_timed,
         }
-    }
-
-    /// Makes this an operation of the host's. `start`, which must be quick, is called once
-    /// everything before it has finished, and the stream stands still until the turn is over.
-    pub(crate) fn on_host(&mut self, start: impl FnOnce(HostStep) + Send + 'static) {
-        self.host_work = Some(Box::new(start));
-    }
-
-    /// Has the work submitted by a thread of its own, on which it may block or stall.
-    pub(crate) fn on_foreign_thread(&mut self) {
-        self.host_work = Some(Box::new(OnForeignThread));
     }
 }

@@ -1,4 +1,4 @@
-//! Times a job: for its caller's [`Timing`], for its spans, and for timelines.
+//! Times an operation: for its caller's [`Timing`], for its spans, and for timelines.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -6,8 +6,7 @@ use std::time::Instant;
 use smallvec::SmallVec;
 
 use super::clock::{Clock, Interval};
-use super::{StreamState, Work};
-use crate::backend::{Bound, RawStream};
+use crate::backend::{Bound, DeviceId, RawStream};
 use crate::completion::{Completion, Timing};
 use crate::error::Result;
 use crate::trace::{self, Description, Kind, Names, OperationSpan, Outcome, Slice, Track};
@@ -21,40 +20,29 @@ pub(super) struct Stopwatch {
     pub is_demanded: bool,
     spans: SmallVec<[Watcher; 1]>,
     /// Absent until the work has begun.
-    run: Option<Run>,
+    run: Option<Measurement>,
 }
 
 /// The span of one operation.
 struct Watcher {
     span: OperationSpan,
     queued: Instant,
-    /// Its completion and its number among the twins there, if it shares the job.
-    member: Option<(Arc<Completion>, u32)>,
+    /// Present for a task that shares the operation with others.
+    member: Option<Arc<Completion>>,
 }
 
 #[derive(Clone)]
-pub(super) struct Run {
+pub(super) struct Measurement {
     ready: Instant,
     /// Absent for work that the host carries out.
     on_device: Option<Arc<Interval>>,
     /// How many operations ran in it.
     operations: usize,
-    /// Only one job of a batch is drawn.
+    /// Only one operation of a batch is drawn.
     is_drawn: bool,
 }
 
-impl StreamState {
-    /// Calls the subscriber, so no lock may be held.
-    pub(crate) fn open_span(
-        &self,
-        description: Description,
-        kernels: impl Names,
-    ) -> Option<OperationSpan> {
-        OperationSpan::open(description, kernels, self.engine().info().id, self.id)
-    }
-}
-
-impl Run {
+impl Measurement {
     /// Has `submit` put the work of some operations on the stream, between two readings of the
     /// clock. The work goes ahead even if they fail.
     ///
@@ -78,8 +66,8 @@ impl Run {
         (outcome, run)
     }
 
-    /// The same run for another job of its batch.
-    pub(super) fn share(&mut self) -> Self {
+    /// The same measurement for one operation of its batch.
+    fn share(&mut self) -> Self {
         let is_drawn = std::mem::take(&mut self.is_drawn);
         Self {
             is_drawn,
@@ -89,7 +77,7 @@ impl Run {
 }
 
 impl Stopwatch {
-    /// A stopwatch for a job that is being queued, if anybody wants its times.
+    /// A stopwatch for an operation that is being queued, if anybody wants its times.
     #[cold]
     pub(super) fn start(is_demanded: bool, span: Option<OperationSpan>) -> Option<Box<Self>> {
         (is_demanded || span.is_some() || trace::is_recording()).then(|| {
@@ -108,7 +96,7 @@ impl Stopwatch {
         })
     }
 
-    pub(super) fn add(&mut self, span: OperationSpan, member: Option<(Arc<Completion>, u32)>) {
+    pub(super) fn add(&mut self, span: OperationSpan, member: Option<Arc<Completion>>) {
         let queued = member.as_ref().map_or(self.queued, |_| Instant::now());
         self.spans.push(Watcher {
             span,
@@ -118,21 +106,17 @@ impl Stopwatch {
     }
 
     /// Fails if the times were asked for and cannot be had.
-    pub(super) fn note_run(&mut self, run: Result<Run>) -> Result<()> {
+    pub(super) fn note(&mut self, run: &mut Result<Measurement>) -> Result<()> {
         match run {
-            Ok(run) => self.set_run(run),
-            Err(error) if self.is_demanded => return Err(error),
+            Ok(run) => self.run = Some(run.share()),
+            Err(error) if self.is_demanded => return Err(error.clone()),
             Err(_) => {}
         }
         Ok(())
     }
 
-    pub(super) fn set_run(&mut self, run: Run) {
-        self.run = Some(run);
-    }
-
     pub(super) fn note_start_on_host(&mut self) {
-        self.run = Some(Run {
+        self.run = Some(Measurement {
             ready: Instant::now(),
             on_device: None,
             operations: 1,
@@ -140,24 +124,28 @@ impl Stopwatch {
         });
     }
 
-    /// For a job that is done, before anybody is woken.
+    /// For an operation that is done, before anybody is woken.
     #[cold]
-    pub(super) fn report(self, work: &dyn Work, completion: &Completion, queue: &StreamState) {
+    pub(super) fn report(
+        self,
+        completion: &Completion,
+        Description { kind, bytes }: Description,
+        kernels: impl Names,
+        (device, stream): (DeviceId, u64),
+    ) {
         let result = completion.result();
         let timing = self.timing();
         if let Some(timing) = timing.filter(|_| self.is_demanded && result.is_ok()) {
             completion.set_timing(timing);
         }
         let measured = timing.zip(self.run.as_ref());
-        let Description { kind, bytes } = work.describe();
         if let Some((timing, run)) = measured.filter(|(_, run)| run.is_drawn && kind != Kind::Wait)
         {
-            let kernels = |names: &mut _| work.name_kernels(names);
             let is_batch = run.operations > 1 && kind == Kind::Launch;
             trace::record(|| Slice {
                 track: Track::Stream {
-                    device: queue.engine().info().id.to_string(),
-                    id: queue.id,
+                    device: device.to_string(),
+                    id: stream,
                 },
                 category: kind.name(),
                 name: match kernels.joined() {
@@ -180,9 +168,7 @@ impl Stopwatch {
                     shared_by: run.operations,
                 });
             }
-            let own = watcher
-                .member
-                .map(|(member, twin)| member.result_of_twin(twin));
+            let own = watcher.member.map(|member| member.result());
             if let Err(error) = own.unwrap_or(Ok(())).and(result.clone()) {
                 watcher.span.note_error(&error);
             }

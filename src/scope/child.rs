@@ -128,7 +128,7 @@ impl Child<()> {
         let completion = self.operation.completion().clone();
         self.operation.detach()?;
         // An operation that has a place on a stream was accepted, even if it has failed since.
-        match completion.place {
+        match completion.position {
             Some(_) => Ok(()),
             None => completion.result(),
         }

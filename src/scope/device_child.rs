@@ -220,7 +220,7 @@ impl<T: Send + 'static> Deferred<T> {
             Err(error) => return fail(error, operation.salvage()),
         };
         // Its caller was told that it had been accepted, so a refusal now is a failure.
-        if let (None, Err(error)) = (&queued.completion().place, queued.completion().result()) {
+        if let (None, Err(error)) = (&queued.completion().position, queued.completion().result()) {
             return fail(error, queued.take_value());
         }
         let Self {

@@ -248,7 +248,7 @@ impl<'env, E> Scope<'env, E> {
     /// Dropping the future only ends the wait.
     pub async fn ready(&self) -> Result<()> {
         let ScopeState { scope, signals, .. } = &*self.state;
-        completion::spend_budget().await;
+        completion::SpendBudget::default().await;
         loop {
             let (change, asker) = (
                 signals.room.notified(),

@@ -10,12 +10,11 @@ use bytemuck::Pod;
 use super::Stream;
 use super::bounce::Bounce;
 use super::copy::check_lengths;
-use super::poison::Poison;
 use crate::completion::Op;
 use crate::device::{CHUNK, SMALL_BLOCK};
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Readable, Region, Writable};
-use crate::runtime::{Marker, Mode};
+use crate::runtime::{Command, Mode};
 use crate::sys;
 use crate::trace::Kind;
 
@@ -60,15 +59,10 @@ impl Stream {
         }
         let region = slice.region();
         // Old poison is about to be overwritten, and a final error will come up again.
-        drop(self.await_turn(region, Mode::Modify)?.await);
+        drop(self.await_earlier_uses(region, Mode::Modify)?.await);
         // Each chunk clears its own part of this, so nothing passes for written that is not.
-        self.enqueue(
-            self.request_for(region, Mode::Overwrite)?,
-            Poison {
-                operation: Kind::Upload.name().to_owned(),
-                cause: Error::Cancelled,
-            },
-        )?;
+        let request = self.request_for(region, Mode::Overwrite)?;
+        self.enqueue_failure(request, Kind::Upload.name().to_owned(), Error::Cancelled)?;
 
         let mut in_flight: VecDeque<Op<Bounce>> = VecDeque::new();
         let host: &[u8] = bytemuck::cast_slice(host);
@@ -116,7 +110,7 @@ impl Stream {
             return Ok(());
         }
         let region = slice.region();
-        self.await_turn(region, Mode::Read)?.await?;
+        self.await_earlier_uses(region, Mode::Read)?.await?;
 
         let mut in_flight: VecDeque<(Op<Bounce>, &mut [u8])> = VecDeque::new();
         let host: &mut [u8] = bytemuck::cast_slice_mut(host);
@@ -139,8 +133,8 @@ impl Stream {
     }
 
     /// Chunks are taken only after this, so that none is held behind a long kernel.
-    fn await_turn(&self, region: &Region, mode: Mode) -> Result<Op<()>> {
-        let queued = self.enqueue(self.request_for(region, mode)?, Marker)?;
+    fn await_earlier_uses(&self, region: &Region, mode: Mode) -> Result<Op<()>> {
+        let queued = self.enqueue(self.request_for(region, mode)?, Command::Marker)?;
         Ok(Op::new(Ok(queued), ()).reported())
     }
 }

@@ -1,18 +1,15 @@
 //! Copies that the driver makes by itself: within and between devices, and of pinned memory.
 
-use std::ptr;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 
 use super::Stream;
-use crate::backend::{Bound, Direction, RawCopy, RawStream, abandoned};
 use crate::completion::{Completion, Op};
 use crate::device::Owner;
 use crate::error::{Error, Result};
 use crate::memory::{DeviceSlice, Region};
-use crate::runtime::{Engine, Hold, Marker, Mode, Request, Work, ruin};
-use crate::trace::{Description, Kind};
+use crate::runtime::{Command, Hold, Mode, Request, Route, Side};
 
 impl Stream {
     /// Copies `from` into `into`. At least one of them is on this stream's device.
@@ -59,7 +56,7 @@ impl Stream {
         let own = || Arc::new(owner.cloned()) as Hold;
         let mut request = request.owning_while_it_follows(&own);
         request.hold(hold);
-        self.enqueue(request, DirectCopy::new(route))
+        self.enqueue(request, Command::copy(route))
     }
 
     fn copy_regions(&self, into: &Region, from: &Region) -> Result<Arc<Completion>> {
@@ -71,15 +68,11 @@ impl Stream {
         from.declare(Mode::Read, &mut request)?;
         into.declare(Mode::Overwrite, &mut request)?;
 
-        let route = Route {
-            from: Side::Device(from.clone()),
-            into: Side::Device(into.clone()),
-            bytes: from.bytes(),
-        };
+        let route = Route::between(from, into);
         if route.bytes == 0 {
-            self.enqueue(request, Marker)
+            self.enqueue(request, Command::Marker)
         } else if Arc::ptr_eq(source, target) || source.is_peer_of(target) {
-            self.enqueue(request, DirectCopy::new(route))
+            self.enqueue(request, Command::copy(route))
         } else {
             self.enqueue_staged(request, route.describe(), || Ok((route, Arc::new(()))))
         }
@@ -94,147 +87,30 @@ pub(crate) fn check_lengths(from: usize, into: usize) -> Result<()> {
     }
 }
 
-/// One end of a copy.
-pub(super) enum Side {
-    /// An address with exposed provenance.
-    Host(usize),
-    Device(Region),
-}
-
-impl Side {
-    pub(super) fn address(&self) -> usize {
-        match self {
-            Self::Host(address) => *address,
-            Self::Device(region) => region.address(),
-        }
-    }
-
-    pub(super) fn engine(&self) -> Option<&Arc<Engine>> {
-        match self {
-            Self::Host(_) => None,
-            Self::Device(region) => Some(region.engine()),
-        }
-    }
-}
-
-pub(super) struct Route {
-    pub from: Side,
-    pub into: Side,
-    pub bytes: usize,
-}
-
 impl Route {
-    pub(super) fn describe(&self) -> Description {
-        match (&self.from, &self.into) {
-            (Side::Host(_), _) => Kind::Upload.moving(self.bytes),
-            (_, Side::Host(_)) => Kind::Download.moving(self.bytes),
-            _ => Kind::Copy.moving(self.bytes),
+    pub(crate) fn between(from: &Region, into: &Region) -> Self {
+        Self {
+            from: Side::Device(from.location()),
+            into: Side::Device(into.location()),
+            bytes: from.bytes(),
         }
     }
 
-    pub(super) fn up(host: usize, region: &Region) -> Self {
+    pub(crate) fn up(host: usize, region: &Region) -> Self {
         Self {
             from: Side::Host(host),
-            into: Side::Device(region.clone()),
+            into: Side::Device(region.location()),
             bytes: region.bytes(),
         }
     }
 
-    pub(super) fn down(region: &Region, host: usize) -> Self {
+    pub(crate) fn down(region: &Region, host: usize) -> Self {
         Self {
-            from: Side::Device(region.clone()),
+            from: Side::Device(region.location()),
             into: Side::Host(host),
             bytes: region.bytes(),
         }
     }
-}
-
-/// A copy of at least one byte, whose host side, if any, is pinned and held by the request.
-pub(super) struct DirectCopy {
-    route: Route,
-    /// Where the bytes go on to, once they are in the host's pinned memory.
-    forward_to: Option<usize>,
-    submitted: Option<RawCopy>,
-}
-
-impl DirectCopy {
-    pub(super) fn new(route: Route) -> Self {
-        Self {
-            route,
-            forward_to: None,
-            submitted: None,
-        }
-    }
-
-    /// # Safety
-    ///
-    /// `route` leads to the host, and the request holds as many bytes at `address`, which nothing
-    /// else uses until the operation is done.
-    pub(super) unsafe fn forwarding(route: Route, address: usize) -> Self {
-        Self {
-            forward_to: Some(address),
-            ..Self::new(route)
-        }
-    }
-}
-
-impl Work for DirectCopy {
-    fn describe(&self) -> Description {
-        self.route.describe()
-    }
-
-    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
-        let Route { from, into, bytes } = &self.route;
-        let direction = match (from.engine(), into.engine()) {
-            (None, _) => Direction::HostToDevice,
-            (_, None) => Direction::DeviceToHost,
-            (Some(source), Some(target)) if Arc::ptr_eq(source, target) => Direction::WithinDevice,
-            (Some(source), Some(target)) => {
-                source.health().check().and(target.health().check())?;
-                Direction::Peer {
-                    from: source.info().id.index(),
-                    to: target.info().id.index(),
-                }
-            }
-        };
-        let copy = RawCopy {
-            direction,
-            from: from.address(),
-            to: into.address(),
-            bytes: *bytes,
-        };
-        // First, since HIP returns a fault that strikes during the call after queueing the copy.
-        self.submitted = Some(copy);
-        // SAFETY: the job keeps both sides, and overlapping ones were refused.
-        unsafe { driver.copy(stream, copy) }
-    }
-
-    fn abandon_copies(&self) {
-        let Some(copy) = self.submitted else { return };
-        abandoned::abandon(copy);
-        if let (Side::Device(from), Side::Device(into)) = (&self.route.from, &self.route.into)
-            && into.engine().health().check().is_ok()
-            && let Err(fault) = from.engine().health().check()
-        {
-            ruin(&into.hold(), fault.into_poison(Some(Kind::Copy.name())));
-        }
-    }
-
-    fn on_success(&mut self) {
-        if let Some(address) = self.forward_to {
-            // SAFETY: the device has written the pinned bytes, and `forwarding` was promised the rest.
-            unsafe { copy_on_host(self.route.into.address(), address, self.route.bytes) };
-        }
-    }
-}
-
-/// # Safety
-///
-/// Both addresses have exposed provenance for `bytes`, and nothing else uses them in conflict.
-pub(super) unsafe fn copy_on_host(from: usize, into: usize, bytes: usize) {
-    let from = ptr::with_exposed_provenance::<u8>(from);
-    // SAFETY: the caller's promise.
-    unsafe { from.copy_to_nonoverlapping(ptr::with_exposed_provenance_mut(into), bytes) };
 }
 
 #[cfg(test)]

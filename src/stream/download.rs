@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::copy::{DirectCopy, Route, check_lengths};
+use super::copy::check_lengths;
 use super::{Discarded, Stream, Transfer};
 use crate::backend::abandoned;
 use crate::completion::{Guarded, Op, Slot, Value};
 use crate::device::SMALL_BLOCK;
 use crate::error::Error;
 use crate::memory::{DeviceSlice, HostBufferMut, Region, Writable};
-use crate::runtime::{Marker, Mode, Request};
+use crate::runtime::{Command, Mode, Request, Route};
 use crate::trace::Kind;
 
 impl Stream {
@@ -107,7 +107,7 @@ impl Stream {
         mut host: H,
     ) -> Op<H> {
         if region.bytes() == 0 {
-            return self.op(self.enqueue(request, Marker), host);
+            return self.op(self.enqueue(request, Command::Marker), host);
         }
         if let Some(pinned) = host.pinned_for(self.device.id().backend()) {
             let route = Route::down(region, address_of(&mut host));
@@ -125,7 +125,7 @@ impl Stream {
                 request.hold(block);
                 request.hold(held);
                 // SAFETY: the request holds the slot, and so the memory at `address`.
-                self.enqueue(request, unsafe { DirectCopy::forwarding(route, address) })
+                self.enqueue(request, unsafe { Command::forwarding_copy(route, address) })
             }
             None => {
                 let route = Route::down(region, address);

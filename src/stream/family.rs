@@ -8,7 +8,7 @@ use super::Stream;
 use crate::completion::Completion;
 use crate::error::Result;
 use crate::memory::Buffer;
-use crate::runtime::{Family, Pass, Request, Work};
+use crate::runtime::{Command, Family, Pass, Request};
 
 impl Stream {
     /// Whether an operation that is queued now may belong to a family.
@@ -40,13 +40,13 @@ impl Stream {
         &self,
         pass: Option<Pass>,
         request: Request<'_>,
-        work: impl Work,
+        command: Command,
     ) -> Result<Arc<Completion>> {
         match pass {
             Some(pass) => pass.admit(&self.queue, request, |request| {
-                self.enqueue_on_terms(request, work)
+                self.enqueue_on_terms(request, command)
             }),
-            None => self.enqueue_on_terms(request, work),
+            None => self.enqueue_on_terms(request, command),
         }
     }
 }

@@ -1,22 +1,16 @@
 //! Kernel launches.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::Stream;
-use crate::backend::{Bound, Geometry, RawLaunch, RawStream};
+use crate::backend::Geometry;
 use crate::completion::{Completion, Op};
 use crate::error::Result;
 use crate::kernel::{
-    ArgumentBytes, Arguments, Function, Kernel, LaunchShape, Packer, PreparedLaunch, Shape,
-    Signature, UntypedKernel,
+    Arguments, Function, Kernel, LaunchShape, Packer, PreparedLaunch, Shape, Signature,
+    UntypedKernel,
 };
-use crate::runtime::{Batchable, Marker, Request, Work};
-use crate::trace::{Description, Kind};
-
-/// Arguments take up room in the driver's queue: about an entry for this many bytes.
-const ARGUMENT_BYTES_PER_ENTRY: usize = 256;
+use crate::runtime::{ArgumentBytes, Command, Launch, Request};
 
 impl Stream {
     /// Queues a kernel. `shape` is a [`Shape`], or the least number of threads.
@@ -60,7 +54,7 @@ impl Stream {
         arguments: S::Args<'a>,
     ) -> Op<()> {
         let prepare = |packer: &mut Packer<'a>| kernel.prepare(shape, arguments, packer);
-        self.op(self.enqueue_launch(&kernel.untyped.function, prepare), ())
+        self.op(self.pack_and_enqueue(&kernel.untyped.function, prepare), ())
     }
 
     /// Queues a kernel that takes bare pointers, or whose arguments are known only at run time.
@@ -88,7 +82,7 @@ impl Stream {
         arguments: &Arguments<'a>,
     ) -> Op<()> {
         let prepare = |packer: &mut Packer<'a>| kernel.prepare(shape, arguments, packer);
-        self.op(self.enqueue_launch(&kernel.function, prepare), ())
+        self.op(self.pack_and_enqueue(&kernel.function, prepare), ())
     }
 
     pub(crate) fn launch_prepared(&self, launch: &PreparedLaunch) -> Op<()> {
@@ -101,7 +95,7 @@ impl Stream {
         self.op(queued, ())
     }
 
-    fn enqueue_launch<'a>(
+    fn pack_and_enqueue<'a>(
         &self,
         function: &'a Arc<Function>,
         prepare: impl FnOnce(&mut Packer<'a>) -> Result<Shape>,
@@ -127,67 +121,14 @@ impl Stream {
         arguments: ArgumentBytes,
     ) -> Result<Arc<Completion>> {
         let Some(geometry) = geometry else {
-            return self.enqueue(Request::default(), Marker);
+            return self.enqueue(Request::default(), Command::Marker);
         };
         let launch = Launch {
-            function: function.clone(),
+            kernel: function.code.clone(),
             geometry,
             arguments,
-            is_batched: self.terms.as_ref().is_some_and(|terms| terms.is_batched),
+            may_batch: self.terms.as_ref().is_some_and(|terms| terms.is_batched),
         };
-        self.enqueue(request, launch)
-    }
-}
-
-struct Launch {
-    function: Arc<Function>,
-    geometry: Geometry,
-    arguments: ArgumentBytes,
-    is_batched: bool,
-}
-
-impl Work for Launch {
-    fn describe(&self) -> Description {
-        Kind::Launch.into()
-    }
-
-    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
-        // SAFETY: the job keeps the module and the buffers. The binding or the caller has vouched
-        // for the kernel, and the shape and arguments have passed their checks.
-        unsafe { driver.launch(stream, self.function.raw(), &self.geometry, &self.arguments) }?;
-        if self.may_stall() {
-            self.function.has_run.store(true, Relaxed);
-        }
-        Ok(())
-    }
-
-    fn weight(&self) -> usize {
-        1 + self.arguments.len() / ARGUMENT_BYTES_PER_ENTRY
-    }
-
-    /// A first launch may have to grow the threads' stacks, which waits for the whole device.
-    fn may_stall(&self) -> bool {
-        !self.function.has_run.load(Relaxed)
-    }
-
-    fn as_launch(&self) -> Option<RawLaunch<'_>> {
-        (!self.may_stall()).then(|| RawLaunch {
-            function: self.function.raw(),
-            geometry: &self.geometry,
-            arguments: &self.arguments,
-        })
-    }
-
-    fn batchable(&self) -> Option<Batchable<'_>> {
-        self.is_batched.then(|| Batchable {
-            function: self.function.raw(),
-            geometry: self.geometry,
-            arguments: &self.arguments,
-            code: &self.function,
-        })
-    }
-
-    fn name_kernels(&self, names: &mut BTreeSet<String>) {
-        names.insert(self.function.name.clone());
+        self.enqueue(request, Command::Launch(launch))
     }
 }

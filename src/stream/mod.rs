@@ -28,7 +28,6 @@ pub(crate) use copy::check_lengths;
 pub(crate) use discarded::Discarded;
 pub use enqueue::Enqueue;
 pub(crate) use enqueue::Sealed;
-pub(crate) use fill::Fill;
 pub use host_range::HostRange;
 pub(crate) use new_buffer::Upload;
 pub(crate) use terms::{After, Terms};
@@ -39,7 +38,7 @@ use crate::completion::{Completion, Event, Op, Value};
 use crate::device::Device;
 use crate::error::Result;
 use crate::memory::Region;
-use crate::runtime::{Barrier, Marker, Mode, Need, Request, StreamState, Work};
+use crate::runtime::{Command, Mode, Need, Request, StreamState};
 
 /// A sequence of operations on one device, which run in the order of the calls.
 ///
@@ -188,7 +187,7 @@ impl Stream {
 
     /// An operation that only takes a place in the stream's order.
     pub(crate) fn no_op(&self) -> Op<()> {
-        self.op(self.enqueue(Request::default(), Marker), ())
+        self.op(self.enqueue(Request::default(), Command::Marker), ())
     }
 
     /// An event for everything that is now queued on this stream.
@@ -211,7 +210,8 @@ impl Stream {
     /// # Ok::<(), async_hip::Error>(()) }).unwrap();
     /// ```
     pub fn record_event(&self) -> Result<Event> {
-        self.enqueue(Request::default(), Marker).map(Event::new)
+        self.enqueue(Request::default(), Command::Marker)
+            .map(Event::new)
     }
 
     /// Makes later operations on this stream wait for `event`, which may be of any device. This is
@@ -229,7 +229,9 @@ impl Stream {
     pub fn wait_for(&self, event: &Event) -> Op<()> {
         let mut request = Request::default();
         request.after(event.completion(), Need::Success);
-        self.op(self.enqueue(request, Barrier), ())
+        // Later work counts on this wait.
+        request.ignores_limit = true;
+        self.op(self.enqueue(request, Command::Marker), ())
     }
 
     /// The future of work that was queued here, or of a call that was refused.
@@ -248,26 +250,30 @@ impl Stream {
     }
 
     #[inline]
-    pub(crate) fn enqueue(&self, request: Request<'_>, work: impl Work) -> Result<Arc<Completion>> {
+    pub(crate) fn enqueue(
+        &self,
+        request: Request<'_>,
+        command: Command,
+    ) -> Result<Arc<Completion>> {
         if self.may_be_in_family() {
-            return self.enqueue_with(self.family_pass(), request, work);
+            return self.enqueue_with(self.family_pass(), request, command);
         }
-        self.enqueue_on_terms(request, work)
+        self.enqueue_on_terms(request, command)
     }
 
     fn enqueue_on_terms(
         &self,
         mut request: Request<'_>,
-        work: impl Work,
+        command: Command,
     ) -> Result<Arc<Completion>> {
         let Some(terms) = &self.terms else {
-            return self.queue.enqueue(request, &[], work);
+            return self.queue.enqueue(request, &[], command);
         };
         if let Some(permits) = &terms.permits {
             request.hold(permits.clone());
         }
         request.is_timed = terms.is_timed;
-        self.queue.enqueue(request, &terms.after, work)
+        self.queue.enqueue(request, &terms.after, command)
     }
 
     /// A request that uses `region`, which must be on this stream's device.

@@ -8,7 +8,7 @@ use crate::completion::Op;
 use crate::device::CHUNK;
 use crate::error::Result;
 use crate::kernel::Module;
-use crate::runtime::{BlockingStream, Mode, OnHost};
+use crate::runtime::{BlockingStream, Command, HostStep, HostStepKind, Mode};
 use crate::trace::Kind;
 
 impl Stream {
@@ -47,19 +47,17 @@ impl Stream {
             self.queue.engine().check_owns("module", memory.engine())?;
             let values = Arc::clone(module.initial_values()?);
             let description = Kind::Upload.moving(values.iter().map(|value| value.bytes).sum());
-            let mut request = self.request_for(memory, Mode::Overwrite)?;
+            let request = self.request_for(memory, Mode::Overwrite)?;
             let device = self.device.clone();
-            request.on_host(move |turn| {
+            let start = move |step: HostStep| {
                 device.0.staging.workers.run(move || {
                     // SAFETY: the module is loaded on this device, and its memory is declared.
-                    let result = unsafe { write(&turn.stream(), &values) };
-                    turn.finish(result);
+                    let result = unsafe { write(&step.stream(), &values) };
+                    step.finish(result);
                 });
-            });
-            Ok(Op::new(
-                self.enqueue(request, OnHost(description, None)),
-                (),
-            ))
+            };
+            let command = Command::host(HostStepKind::Library, description, None, start);
+            Ok(Op::new(self.enqueue(request, command), ()))
         })
     }
 }

@@ -12,13 +12,14 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Stream;
-use super::copy::{Route, Side, copy_on_host};
 use crate::backend::{Direction, RawCopy};
 use crate::completion::Completion;
 use crate::device::{CHUNK, Device, Owner, SMALL_BLOCK};
 use crate::error::{Error, Result};
 use crate::memory::Region;
-use crate::runtime::{BlockingStream, Hold, OnHost, Request};
+use crate::runtime::{
+    BlockingStream, Command, Hold, HostStep, HostStepKind, Request, Route, Side, copy_on_host,
+};
 use crate::trace::Description;
 
 /// How many chunks a thread moves before it lets another copy have a go.
@@ -55,36 +56,39 @@ impl Stream {
         }))
     }
 
-    /// Queues a copy for the staging threads. `plan` runs on one of them when the copy's turn
-    /// comes, and gives the route and what keeps its host side alive and to itself.
+    /// Queues a copy for the staging threads. `plan` runs on one of them when the stream reaches
+    /// the copy, and gives the route and what keeps its host side alive and to itself.
     pub(super) fn enqueue_staged(
         &self,
-        mut request: Request<'_>,
+        request: Request<'_>,
         description: Description,
         plan: impl FnOnce() -> Result<(Route, Hold)> + Send + 'static,
     ) -> Result<Arc<Completion>> {
         let device = self.device.clone();
-        request.on_host(move |turn| {
+        let start = move |step: HostStep| {
             device.clone().0.staging.workers.run(move || {
-                let own = turn.stream();
-                let on_end: OnEnd = Box::new(move |result| turn.finish(result));
+                let own = step.stream();
+                let on_end: OnEnd = Box::new(move |result| step.finish(result));
                 match plan() {
                     Ok((route, host)) => StagedCopy::start(device, own, route, host, on_end),
                     Err(error) => on_end(Err(error)),
                 }
             });
-        });
-        self.enqueue(request, OnHost(description, None))
+        };
+        self.enqueue(
+            request,
+            Command::host(HostStepKind::Library, description, None, start),
+        )
     }
 }
 
-/// Copies within an operation of the host's. They block until the staging threads are done, so
+/// Copies within a host step. They block until the staging threads are done, so
 /// they are for the library's other threads.
 impl Device {
     /// # Safety
     ///
-    /// `own` is the stream of a turn on this device, whose operation has declared `region`.
-    pub(crate) unsafe fn download_in_turn(
+    /// `own` is the stream of a host step on this device, whose operation has declared `region`.
+    pub(crate) unsafe fn download_in_step(
         &self,
         own: &BlockingStream,
         region: &Region,
@@ -99,8 +103,8 @@ impl Device {
 
     /// # Safety
     ///
-    /// `own` is the stream of a turn on this device, whose operation has `region` to itself.
-    pub(crate) unsafe fn upload_in_turn(
+    /// `own` is the stream of a host step on this device, whose operation has `region` to itself.
+    pub(crate) unsafe fn upload_in_step(
         &self,
         own: &BlockingStream,
         region: &Region,
@@ -233,7 +237,7 @@ impl StagedCopy {
                 break;
             }
             // SAFETY: the chunk and this part of both sides are this thread's alone: everything
-            // earlier has finished, and everything later waits for the turn to end.
+            // earlier has finished, and everything later waits for the step to end.
             unsafe {
                 source.copy(RawCopy {
                     direction: Direction::DeviceToHost,

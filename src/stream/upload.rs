@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::copy::{DirectCopy, Route, check_lengths, copy_on_host};
+use super::copy::check_lengths;
 use super::{Discarded, Stream, Transfer, Upload};
 use crate::completion::{Op, Slot, Value};
 use crate::memory::{Buffer, DeviceSlice, HostBuffer, Region};
-use crate::runtime::{Marker, Mode, Request};
+use crate::runtime::{Command, Mode, Request, Route, copy_on_host};
 
 impl Stream {
     /// Allocates a buffer and copies `host` into it. `host` is dropped when that is done, so
@@ -89,7 +89,7 @@ impl Stream {
     ) -> Op<H> {
         let address = |host: &H| host.elements().as_ptr().expose_provenance();
         if region.bytes() == 0 {
-            return self.op(self.enqueue(request, Marker), host);
+            return self.op(self.enqueue(request, Command::Marker), host);
         }
         if let Some(pinned) = host.pinned_for(self.device.id().backend()) {
             let route = Route::up(address(&host), region);
@@ -99,7 +99,7 @@ impl Stream {
         if let Some(block) = self.small_block(region.bytes()) {
             // SAFETY: `host` has that many bytes, and the block, which is ours, at least as many.
             unsafe { copy_on_host(address(&host), block.address(), region.bytes()) };
-            let copy = DirectCopy::new(Route::up(block.address(), region));
+            let copy = Command::copy(Route::up(block.address(), region));
             request.hold(block);
             return self.op(self.enqueue(request, copy), host);
         }

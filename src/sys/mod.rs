@@ -8,7 +8,6 @@ mod lifecycle;
 mod pages;
 mod prefetch;
 mod pruning;
-mod recycle;
 mod staging_copy;
 pub(crate) mod sync;
 mod thread;
@@ -23,7 +22,6 @@ pub(crate) use lifecycle::{
 pub(crate) use pages::{map_pages, unmap_pages};
 pub(crate) use prefetch::prefetch;
 pub(crate) use pruning::push_pruned;
-pub(crate) use recycle::{SpareVectors, rebox, unbox};
 pub(crate) use staging_copy::copy_for_device;
 pub(crate) use thread::{cores, host_memory, may_block, sharpen_timers, spawn};
 pub(crate) use unnested::{Callback, run_unnested};

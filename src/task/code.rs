@@ -2,7 +2,6 @@
 
 use std::iter::once;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::record;
 use crate::error::{Error, Result};
@@ -96,7 +95,7 @@ impl TaskCode {
     /// Whether the next launch of a table may be a stalling call. Once false, it stays false.
     #[inline]
     pub(crate) fn may_stall(&self) -> bool {
-        !self.probe.has_run.load(Relaxed)
+        self.probe.code.may_stall()
     }
 
     #[inline]

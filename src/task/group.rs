@@ -1,20 +1,21 @@
 //! Tasks that are submitted together, as one operation.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
-use super::launcher::Launcher;
 use super::long_group::LongGroup;
 use super::table::PORTION;
+use super::tables::Tables;
 use super::{Order, Table, Task};
-use crate::backend::{Bound, RawStream};
-use crate::completion::{Completion, Op};
+use crate::completion::Op;
 use crate::error::Result;
 use crate::kernel::{AsArgs, Packer, Signature};
 use crate::memory::{Region, Use};
-use crate::runtime::{Mode, OnHost, Request, Work};
+use crate::runtime::{Command, HostStepKind, Mode, Request};
 use crate::stream::Stream;
-use crate::trace::{Description, Kind};
+use crate::trace::Kind;
+
+/// With a larger table than this, even filling the pinned memory is no work for a caller's thread.
+const MOST_FOR_A_CALLER: usize = 1024;
+/// It sends an operation to the submitters.
+const HEAVY: usize = 64;
 
 /// Tasks of one kind that have passed every check, and borrow nothing.
 pub(crate) struct PreparedGroup {
@@ -131,7 +132,7 @@ impl Stream {
             uses.iter()
                 .for_each(|used: &Use| used.declare(&mut request));
             if table.launches(order) > PORTION {
-                let work = OnHost(Kind::Task.into(), Some(function.name.clone()));
+                let name = Some(function.name.clone());
                 let device = self.device().clone();
                 let group = LongGroup {
                     device,
@@ -139,48 +140,19 @@ impl Stream {
                     order,
                 };
                 // SAFETY: the task and so its buffers are on this device, and they are declared.
-                request.on_host(move |turn| unsafe { group.start(turn) });
-                return self.enqueue(request, work);
+                let start = move |step| unsafe { group.start(step) };
+                let command = Command::host(HostStepKind::Library, Kind::Task.into(), name, start);
+                return self.enqueue(request, command);
             }
-            let mut launcher = Launcher::new(self.device(), order);
-            launcher.tables.push(table);
-            self.enqueue(request, Together(launcher))
+            let least_weight = if table.len() > MOST_FOR_A_CALLER {
+                HEAVY
+            } else {
+                1
+            };
+            let mut tables = Tables::new(self.device(), order, least_weight);
+            tables.by_kind.push(table);
+            self.enqueue(request, Command::tasks(tables))
         };
         self.op(group.and_then(queue), ())
-    }
-}
-
-/// With a larger table than this, even filling the pinned memory is no work for a caller's thread.
-const MOST_FOR_A_CALLER: usize = 1024;
-/// It sends a job to the submitters.
-const HEAVY: usize = 64;
-
-struct Together(Launcher);
-
-impl Work for Together {
-    fn describe(&self) -> Description {
-        Kind::Task.into()
-    }
-
-    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
-        // SAFETY: the caller's promise, and the task's binding has vouched for the arguments.
-        unsafe { self.0.launch(driver, stream) }
-    }
-
-    fn weight(&self) -> usize {
-        let is_large = self.0.tables.iter().any(|t| t.len() > MOST_FOR_A_CALLER);
-        self.0.weight().max(if is_large { HEAVY } else { 1 })
-    }
-
-    fn may_stall(&self) -> bool {
-        self.0.may_stall()
-    }
-
-    fn name_kernels(&self, names: &mut BTreeSet<String>) {
-        self.0.name_kernels(names);
-    }
-
-    fn await_memory(&mut self) -> Option<Arc<Completion>> {
-        self.0.await_memory()
     }
 }

@@ -1,4 +1,4 @@
-//! A group of more launches than a stream's window holds. The host takes the stream's turn and
+//! A group of more launches than a stream's window holds. A host step
 //! sends them in portions, since a launch blocks its thread once the driver's queue is full.
 
 use std::sync::LazyLock;
@@ -23,21 +23,21 @@ impl LongGroup {
     ///
     /// # Safety
     ///
-    /// `turn` and the table are the device's, and the turn's operation has declared all that the
+    /// `step` and the table are the device's, and the step's operation has declared all that the
     /// records point to. Their task's binding has vouched for them.
-    pub(super) unsafe fn start(self, turn: HostStep) {
+    pub(super) unsafe fn start(self, step: HostStep) {
         SENDERS.run(move || {
             // SAFETY: the caller's promise.
-            let result = unsafe { self.run(&turn) };
+            let result = unsafe { self.run(&step) };
             drop(self);
-            turn.finish(result);
+            step.finish(result);
         });
     }
 
     /// # Safety
     ///
     /// As for [`start`](Self::start).
-    unsafe fn run(&self, turn: &HostStep) -> Result<()> {
+    unsafe fn run(&self, step: &HostStep) -> Result<()> {
         let (table, order) = (&self.table, self.order);
         let bytes = table
             .pinned_bytes(order)
@@ -46,6 +46,6 @@ impl LongGroup {
         let memory = self.device.0.tasks.records.allocate_blocking(bytes)?;
         let (pinned, name) = (memory.allocation().address(), &table.code().function().name);
         // SAFETY: the caller's promise, and `memory` is kept until the tasks have finished.
-        unsafe { table.run_in_portions(order, pinned, &turn.stream(), name) }
+        unsafe { table.run_in_portions(order, pinned, &step.stream(), name) }
     }
 }

@@ -1,16 +1,16 @@
 //! Tasks: device functions that run many to a launch, and that device code can spawn.
 
-mod bundle;
 mod code;
 mod group;
 mod handle;
-mod launcher;
+mod joiner;
 mod long_group;
 mod queue;
 mod record;
 mod spawn;
 mod submit;
 mod table;
+mod tables;
 
 pub(crate) use code::TaskCode;
 pub(crate) use group::PreparedGroup;

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use super::group::PreparedGroup;
-use super::submit::Manner;
 use super::{Order, Task};
 use crate::completion::Op;
 use crate::device::Device;
@@ -101,7 +100,7 @@ impl TaskQueue {
         arguments: S::Args<'a>,
     ) -> Op<()> {
         self.0
-            .submit_as(task, threads, arguments, Manner::SideBySide)
+            .submit_as(task, threads, arguments, Order::SideBySide)
     }
 
     /// Queues a task for each thread count and arguments, as one operation. If any two of them

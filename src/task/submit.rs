@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::bundle::Record;
 use super::group::PreparedGroup;
+use super::joiner::SingleTask;
 use super::{Order, Table, Task, TaskCode};
 use crate::completion::Op;
 use crate::error::Result;
-use crate::kernel::{ArgumentBytes, AsArgs, Listed, Packer, Signature};
+use crate::kernel::{AsArgs, Listed, Packer, Signature};
 use crate::memory::{Region, Use};
-use crate::runtime::{Access, Mode, Ties};
+use crate::runtime::{Access, ArgumentBytes, Mode, Ties};
 use crate::stream::Stream;
 
 impl Stream {
@@ -59,7 +59,7 @@ impl Stream {
         threads: usize,
         arguments: S::Args<'a>,
     ) -> Op<()> {
-        self.submit_as(task, threads, arguments, Manner::InOrder)
+        self.submit_as(task, threads, arguments, Order::InOrder)
     }
 
     /// Queues a task for each thread count and arguments, one after the other, as one operation.
@@ -95,13 +95,13 @@ impl Stream {
         task: &'a Task<S>,
         threads: usize,
         arguments: S::Args<'a>,
-        manner: Manner,
+        order: Order,
     ) -> Op<()> {
         let mut packer = Packer::listing(task.code.function());
         match task.prepare(threads, arguments, &mut packer) {
             Ok(threads) => {
                 let buffers = packer.listed.as_deref().unwrap_or_default();
-                self.submit_packed(&task.code, threads, &packer.bytes, buffers, manner)
+                self.submit_packed(&task.code, threads, &packer.bytes, buffers, order)
             }
             Err(error) => self.op(Err(error), ()),
         }
@@ -115,7 +115,7 @@ impl Stream {
             task.threads,
             &task.arguments,
             &buffers,
-            Manner::InScope,
+            Order::SideBySide,
         )
     }
 
@@ -126,7 +126,7 @@ impl Stream {
         threads: u32,
         arguments: &[u8],
         buffers: &[(&Region, Mode)],
-        manner: Manner,
+        order: Order,
     ) -> Op<()> {
         let function = code.function();
         if let Err(error) = self.queue.engine().check_owns("task", function.engine()) {
@@ -147,41 +147,26 @@ impl Stream {
         };
         let mut accesses = SmallVec::<[Access<'_>; 4]>::new();
         uses().for_each(|(region, mode)| accesses.push(region.access(mode)));
-        let record = Record {
-            stream: self,
+        let task = SingleTask {
+            device: self.device(),
             code,
             threads,
             arguments,
             buffers,
             permits,
-            order: if manner == Manner::InOrder {
-                Order::InOrder
-            } else {
-                Order::SideBySide
-            },
+            order,
         };
         let ties = Ties {
             accesses: &accesses,
             stated,
-            is_ordered: manner == Manner::InOrder,
-            may_be_twin: manner != Manner::InScope,
+            is_ordered: order == Order::InOrder,
         };
-        match self.queue.enqueue_member(&record, &ties) {
-            Ok(Some((completion, twin))) if ties.may_be_twin => Op::of_twin(completion, twin, ()),
-            Ok(Some((completion, _))) => Op::new(Ok(completion), ()),
+        match self.queue.enqueue_member(&task, &ties) {
+            Ok(Some(completion)) => Op::new(Ok(completion), ()),
             Ok(None) => submit_alone(),
             Err(error) => self.op(Err(error), ()),
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Manner {
-    InOrder,
-    /// Beside the stream's other tasks, unless they conflict.
-    SideBySide,
-    /// The same, with a completion of its own for the scope to watch.
-    InScope,
 }
 
 /// A task that has passed every check, and borrows nothing.

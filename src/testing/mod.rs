@@ -21,19 +21,16 @@
 //! # Ok::<(), async_hip::Error>(()) }).unwrap();
 //! ```
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
 pub use crate::backend::simulated::Call;
 use crate::backend::simulated::{Latch, Simulation};
-use crate::backend::{Bound, RawStream};
 use crate::device::{Device, DeviceBuilder};
 use crate::error::{Error, Result};
-use crate::runtime::{Engine, Request, Work};
+use crate::runtime::{Command, Engine, Request};
 use crate::stream::Stream;
-use crate::trace::{Description, Kind};
 
 /// A CPU device of its own that can be held up and made to fail. It dereferences to [`Device`].
 ///
@@ -79,8 +76,12 @@ impl SimulatedDevice {
         self.engine()
             .check_owns("stream", stream.device().engine())?;
         let (simulation, latch) = (self.simulation.clone(), Latch::default());
-        let work = GateWork(simulation.clone(), latch.clone());
-        stream.enqueue(Request::default(), work)?;
+        let held = (simulation.clone(), latch.clone());
+        // SAFETY: the stream is this device's.
+        let hold = Command::call(Some("gate".to_owned()), move |_, stream| unsafe {
+            held.0.hold(stream, held.1.clone())
+        });
+        stream.enqueue(Request::default(), hold)?;
         Ok(Gate { simulation, latch })
     }
 
@@ -219,22 +220,5 @@ impl Drop for Gate {
 impl fmt::Debug for Gate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Gate").finish_non_exhaustive()
-    }
-}
-
-struct GateWork(Arc<Simulation>, Latch);
-
-impl Work for GateWork {
-    fn describe(&self) -> Description {
-        Kind::Wait.into()
-    }
-
-    unsafe fn submit(&mut self, _: &Bound<'_>, stream: RawStream) -> Result<()> {
-        // SAFETY: `gate` has checked that the stream is this device's.
-        unsafe { self.0.hold(stream, self.1.clone()) }
-    }
-
-    fn name_kernels(&self, names: &mut BTreeSet<String>) {
-        names.insert("gate".to_owned());
     }
 }

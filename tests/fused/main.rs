@@ -18,7 +18,7 @@ mod lifetimes;
 mod limits;
 mod portions;
 mod random;
+mod same_memory;
 mod scopes;
 mod stale_modules;
 mod threads;
-mod twins;

@@ -119,3 +119,20 @@ async fn every_node_of_a_long_chain_can_change_at_once() -> Result<()> {
     assert_eq!(rig.read(&data).await, [expected]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_replay_that_is_overtaken_by_a_later_change_keeps_its_own_arguments() -> Result<()> {
+    let rig = Rig::new().await?;
+    let (mut early, mut late) = (rig.zeros(1).await?, rig.zeros(1).await?);
+    let (mut graph, node) = rig.appender(&mut early, 1).await?;
+    let (stream, gate) = rig.backlogged_stream().await?;
+    let overtaken = stream.replay(&graph);
+    graph.set_launch(&node, &rig.append, 1, (&mut late, 2))?;
+    // Without waiting, as building a graph for it could wait for the gate.
+    let overtaking = rig.stream.replay(&graph);
+    tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    gate.open().await;
+    overtaken.await.and(overtaking.await)?;
+    assert_eq!([rig.read(&early).await, rig.read(&late).await], [[1], [2]]);
+    Ok(())
+}

@@ -53,7 +53,7 @@ async fn a_failed_driver_call_fails_one_replay() -> Result<()> {
     rig.gpu.controls().fail_next(Call::CreateGraph);
     assert_fails!(rig.appender(&mut data, 0).await, Driver, "CreateGraph");
 
-    for call in [Call::UpdateGraph, Call::LaunchGraph, Call::RecordEvent] {
+    for call in [Call::LaunchGraph, Call::RecordEvent] {
         let (graph, _) = rig.appender(&mut data, 2).await?;
         let stream = &rig.stream;
         rig.gpu.controls().fail_next(call);
@@ -109,7 +109,7 @@ async fn a_fault_resolves_every_replay_and_names_the_graphs_kernels() -> Result<
 }
 
 #[tokio::test]
-async fn a_change_that_a_driver_may_refuse_builds_the_graph_anew() -> Result<()> {
+async fn a_change_that_the_driver_refuses_builds_the_graph_anew() -> Result<()> {
     let rig = Rig::simulated().await?;
     let mut data = rig.zeros(4).await?;
     let mut recording = rig.gpu.record();
@@ -127,5 +127,13 @@ async fn a_change_that_a_driver_may_refuse_builds_the_graph_anew() -> Result<()>
     graph.set_launch(&launch, &rig.count, 1, (&data, 2))?;
     rig.stream.replay(&graph).await?;
     assert_eq!(rig.read(&data).await[0], 9);
+
+    // Only if that fails too does the replay.
+    rig.gpu.controls().fail_next(Call::UpdateGraph);
+    rig.gpu.controls().fail_next(Call::CreateGraph);
+    graph.set_launch(&launch, &rig.count, 1, (&data, 3))?;
+    assert_fails!(rig.stream.replay(&graph).await, Driver, "CreateGraph");
+    rig.stream.replay(&graph).await?;
+    assert_eq!(rig.read(&data).await[0], 10);
     Ok(())
 }

@@ -228,3 +228,35 @@ async fn nothing_is_left_of_dropped_graphs() -> Result<()> {
     .await;
     Ok(())
 }
+
+#[tokio::test]
+async fn a_graph_is_updated_after_the_driver_has_freed_what_it_referred_to() -> Result<()> {
+    let rig = rig_with_room_for(2).await?;
+    let (mut from, mut into) = (rig.zeros(1).await?, rig.zeros(1).await?);
+    let mut recording = rig.gpu.record();
+    let (fill, copy) = (
+        recording.fill(&mut from, 0)?,
+        recording.copy(&mut into, &from)?,
+    );
+    let download = recording.download(&into)?;
+    let mut graph = recording.build().await?;
+    for value in 1..=4 {
+        let (mut large, mut other) = (rig.zeros(WORDS).await?, rig.zeros(WORDS).await?);
+        graph.set_fill(&fill, &mut large, value)?;
+        graph.set_copy(&copy, &mut other, &large)?;
+        graph.set_download(&download, &other.slice(WORDS - 1..)?)?;
+        assert_eq!(*rig.stream.replay(&graph).await?.take(&download)?, [value]);
+
+        graph.set_fill(&fill, &mut from, value + 10)?;
+        graph.set_copy(&copy, &mut into, &from)?;
+        graph.set_download(&download, &into)?;
+        drop((large, other));
+        // The pool must give both blocks back to the driver to make room for this one.
+        drop(rig.zeros(2 * WORDS).await?);
+        assert_eq!(
+            *rig.stream.replay(&graph).await?.take(&download)?,
+            [value + 10]
+        );
+    }
+    Ok(())
+}

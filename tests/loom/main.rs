@@ -1,6 +1,6 @@
 //! Runs the library's own synchronisation code under loom, which tries every interleaving.
 //!
-//! The three files are included as they are. This crate stands in for what they import.
+//! The files are included as they are. This crate stands in for what they import.
 
 #[allow(dead_code, reason = "the models use a part")]
 #[path = "../../src/runtime/backlog.rs"]
@@ -8,15 +8,32 @@ mod backlog;
 #[path = "../../src/completion/state/mod.rs"]
 #[allow(dead_code, reason = "the models use a part")]
 mod completion;
+#[allow(dead_code, reason = "the models use a part")]
+#[path = "../../src/runtime/in_flight/fifo.rs"]
+mod fifo;
 #[path = "../../src/runtime/reactor/inbox.rs"]
 mod inbox;
 
+mod commit;
 mod parking;
+mod submit_token;
 mod sys;
-mod turns;
 mod waking;
 
-struct Place;
+/// The models give no operation a position.
+enum Position {}
+
+impl Position {
+    fn stream_id(&self) -> usize {
+        match *self {}
+    }
+
+    fn number(&self) -> u64 {
+        match *self {}
+    }
+
+    fn set_number(&self, _: u64) {}
+}
 
 #[derive(Clone, Copy)]
 struct Timing;

@@ -13,12 +13,12 @@ use super::memory::{self, DeviceMemory};
 use super::registrar::Registrar;
 use super::runtime::{Runtime, Vendor};
 use super::sequence::Sequence;
-use super::shortcuts::Stock;
+use super::stand_in;
 use super::{describe, kernel, module, printers};
 use crate::backend::{
     DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern, PinInPlace,
-    PreviousBinding, Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawLaunch,
-    RawModule, RawStream, Shortcut, Shortcuts, Step,
+    PreviousBinding, Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawModule,
+    RawStream, Step,
 };
 use crate::compile::{Compiled, TranslationUnit};
 use crate::error::Result;
@@ -33,7 +33,7 @@ pub(super) struct GpuDevice {
     /// Whether its graphs are [`Sequence`]s.
     pub makes_sequences: bool,
     registrar: Option<Registrar>,
-    shortcuts: Option<&'static Stock>,
+    stand_in: Option<RawFunction>,
 }
 
 impl GpuDevice {
@@ -44,14 +44,12 @@ impl GpuDevice {
         let previous = context.bind()?;
         let memory = DeviceMemory::of(runtime, &info);
         let graphs = Graphs::of(runtime, index);
-        let shortcuts = graphs.as_ref().ok().and_then(|graphs| {
-            let make = || {
-                let stock = Stock::make(runtime, &info, graphs);
-                (stock
-                    .inspect_err(|error| tracing::warn!(%error, "launches will take no shortcuts")))
-                .ok()?
-            };
-            runtime.devices[index].shortcuts.get_or_init(make).as_ref()
+        let stand_in = *runtime.devices[index].stand_in.get_or_init(|| {
+            let loaded = stand_in::load(runtime, &info);
+            (loaded.inspect_err(
+                |error| tracing::warn!(%error, "no launch will go through a one-node graph"),
+            ))
+            .ok()?
         });
         context.unbind(previous);
         // HIP sets a device up when its first stream is made.
@@ -65,7 +63,7 @@ impl GpuDevice {
             makes_sequences: runtime.quirks.has(Quirk::GraphsSkipWaits)
                 || runtime.quirks.has(Quirk::WrongFillNodes),
             registrar,
-            shortcuts,
+            stand_in,
         })
     }
 
@@ -297,11 +295,8 @@ impl Driver for GpuDevice {
     }
 
     unsafe fn unload(&self, module: RawModule) {
-        // A module that a graph may still refer to stays.
-        if (self.shortcuts).is_none_or(|stock| stock.forget_functions(&self.graphs)) {
-            // SAFETY: the trait's contract.
-            unsafe { module::unload(module) }
-        }
+        // SAFETY: the trait's contract.
+        unsafe { module::unload(module) }
     }
 
     unsafe fn launch(
@@ -316,19 +311,8 @@ impl Driver for GpuDevice {
         self.runtime.check(status)
     }
 
-    fn shortcuts(&self) -> Option<&'static Shortcuts> {
-        self.shortcuts.map(|stock| &stock.shortcuts)
-    }
-
-    unsafe fn launch_through(
-        &self,
-        shortcut: &Shortcut,
-        stream: RawStream,
-        launch: RawLaunch<'_>,
-    ) -> Result<()> {
-        let stock = self.shortcuts.expect("the shortcut is this driver's");
-        // SAFETY: the trait's contract.
-        unsafe { stock.launch((self.runtime, &self.graphs), shortcut, stream, launch) }
+    fn stand_in(&self) -> Option<RawFunction> {
+        self.stand_in
     }
 
     unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {

@@ -19,7 +19,7 @@ mod registrar;
 mod requirement;
 mod runtime;
 mod sequence;
-mod shortcuts;
+mod stand_in;
 mod status;
 #[cfg(test)]
 mod tests;

@@ -103,8 +103,8 @@ impl Sequence {
         let parts = unsafe { &(*address_of(graph)).parts };
         parts.iter().try_for_each(|(_, part)| match part {
             Part::Chain(chain) => launch_chain(*chain),
-            // SAFETY: a step's memory and module are valid for as long as the graph holds it.
-            Part::Call(step) => unsafe { submit(step, driver, stream) },
+            // SAFETY: the caller's promise covers each step.
+            Part::Call(step) => unsafe { step.as_step().submit(driver, stream) },
         })
     }
 
@@ -118,26 +118,6 @@ impl Sequence {
                 // SAFETY: the sequence had the only handle, and is not in flight.
                 unsafe { graphs.destroy(chain) };
             }
-        }
-    }
-}
-
-/// # Safety
-///
-/// As for the driver's call of the step's kind.
-unsafe fn submit(step: &OwnedStep, driver: &dyn Driver, stream: RawStream) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match *step {
-            OwnedStep::Launch(ref launch) => {
-                driver.launch(stream, launch.function, &launch.geometry, &launch.arguments)
-            }
-            OwnedStep::Copy(copy) => driver.copy(stream, copy),
-            OwnedStep::Fill {
-                address,
-                pattern,
-                count,
-            } => driver.fill(stream, address, pattern, count),
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 
@@ -11,8 +11,7 @@ use super::{Call, Simulation};
 use crate::backend::stream_pool::initial_streams;
 use crate::backend::{
     DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern, PreviousBinding,
-    Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream,
-    Shortcuts, Step,
+    Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream, Step,
 };
 use crate::compile::{Compiled, TranslationUnit};
 use crate::error::Result;
@@ -221,12 +220,6 @@ impl Driver for Arc<Simulation> {
                 self.cpu.launch(stream, function, geometry, arguments)
             })
         }
-    }
-
-    /// They are no faster, but the code that uses them runs. All simulated devices share them.
-    fn shortcuts(&self) -> Option<&'static Shortcuts> {
-        static ALL: LazyLock<Shortcuts> = LazyLock::new(|| Shortcuts::new(64));
-        Some(&ALL)
     }
 
     unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {

@@ -2,17 +2,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::{Completion, HELD, Stage};
-
-/// Tells one operation's futures apart.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Awaiter {
-    Owner,
-    Other(Stage, usize),
-}
-
-/// Hears that a future is pending, or with `false` that it has been dropped.
-pub(crate) type AwaitObserver = fn(&Completion, Awaiter, bool);
+use super::{AwaitObserver, Awaiter, Completion, HELD};
 
 impl Completion {
     /// Whether it cannot go on before some code of the program's has run.

@@ -1,7 +1,6 @@
 //! How far one operation has come, and who waits for it.
 
 mod held;
-mod twins;
 mod unread;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,11 +11,7 @@ use std::task::Waker;
 use slab::Slab;
 use smallvec::SmallVec;
 
-use self::held::AwaitObserver;
-pub(crate) use self::held::Awaiter;
-use self::twins::Twins;
-pub(crate) use self::unread::ErrorSink;
-use super::{Place, Timing};
+use super::{Position, Timing};
 use crate::error::{Error, Result};
 use crate::sys::sync::{AtomicU16, Mutex};
 
@@ -56,11 +51,26 @@ impl Stage {
     }
 }
 
+/// Tells one operation's futures apart.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Awaiter {
+    Owner,
+    Other(Stage, usize),
+}
+
+/// Hears that a future is pending, or with `false` that it has been dropped.
+type AwaitObserver = fn(&Completion, Awaiter, bool);
+
+/// Keeps failures that nobody has read.
+pub(crate) trait ErrorSink: Send + Sync {
+    fn report(&self, error: Error);
+}
+
 pub(crate) struct Completion {
     state: AtomicU16,
     waiters: Mutex<Waiters>,
-    /// Work that runs on no stream has no place.
-    pub place: Option<Place>,
+    /// Absent for work that runs on no stream.
+    pub position: Option<Position>,
 }
 
 #[derive(Default)]
@@ -84,7 +94,6 @@ struct Rare {
     by_stage: [Slab<Waker>; 2],
     failure: Option<Box<Failure>>,
     timing: Option<Box<Timing>>,
-    twins: Option<Box<Twins>>,
     observer: Option<AwaitObserver>,
     /// The failure elsewhere for which the work was cancelled.
     withdrawn_for: Option<Box<Error>>,
@@ -98,23 +107,13 @@ struct Failure {
     sink: Option<Arc<dyn ErrorSink>>,
 }
 
-impl Failure {
-    fn new(operation: Option<String>, error: Error) -> Self {
-        Self {
-            error,
-            operation,
-            sink: None,
-        }
-    }
-}
-
 impl Completion {
     #[inline]
-    pub(crate) fn new(place: Option<Place>) -> Self {
+    pub(crate) fn new(position: Option<Position>) -> Self {
         Self {
             state: AtomicU16::new(0),
             waiters: Mutex::default(),
-            place,
+            position,
         }
     }
 
@@ -123,6 +122,23 @@ impl Completion {
         let completion = Self::new(None);
         completion.state.store(BEGUN, Release);
         completion
+    }
+
+    /// Tells streams apart.
+    #[inline]
+    pub(crate) fn stream_id(&self) -> Option<usize> {
+        self.position.as_ref().map(Position::stream_id)
+    }
+
+    #[inline]
+    pub(crate) fn set_number(&self, number: u64) {
+        self.position.iter().for_each(|it| it.set_number(number));
+    }
+
+    /// Its number on its stream, or 0 if it has none.
+    #[inline]
+    pub(crate) fn number(&self) -> u64 {
+        self.position.as_ref().map_or(0, Position::number)
     }
 
     #[inline]
@@ -211,6 +227,16 @@ impl Completion {
         self.state.load(Acquire) & STOP_REQUESTED != 0
     }
 
+    /// Fails if an abort has come in time.
+    #[inline]
+    pub(crate) fn check_not_aborted(&self) -> Result<()> {
+        if self.state.load(Acquire) & ABORTED == 0 {
+            Ok(())
+        } else {
+            Err(Error::Cancelled)
+        }
+    }
+
     /// Ends the time in which the work can be aborted.
     #[inline]
     pub(crate) fn begin(&self) -> Result<()> {
@@ -228,16 +254,13 @@ impl Completion {
 
     /// The same, with the name that its poison will have.
     pub(crate) fn fail_as(&self, operation: Option<String>, error: Error) {
-        self.fail_all_but(0, Failure::new(operation, error));
-    }
-
-    fn fail_all_but(&self, survivors: u32, failure: Failure) {
+        let failure = Box::new(Failure {
+            error,
+            operation,
+            sink: None,
+        });
         let mut waiters = self.waiters.lock();
-        let rare = waiters.rare.get_or_insert_default();
-        let _replaced = rare.failure.replace(Box::new(failure));
-        if let Some(twins) = &mut rare.twins {
-            twins.survivors = survivors;
-        }
+        let _replaced = (waiters.rare.get_or_insert_default().failure).replace(failure);
         drop(waiters);
         self.state.fetch_or(FAILED, Release);
     }
@@ -341,11 +364,6 @@ impl Completion {
         drop(waiters);
         drop(unused);
         is_pending
-    }
-
-    /// Has the operation's own future polled, though nothing has happened.
-    pub(crate) fn wake_owner(&self, wakeups: &mut Wakeups) {
-        wakeups.0.extend(self.waiters.lock().owner.take());
     }
 
     /// Whether `waker` is still among its waiters.

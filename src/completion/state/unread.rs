@@ -5,13 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
-use super::{ABANDONED, Completion, DONE, FAILED, REPORTED_ELSEWHERE};
-use crate::error::Error;
-
-/// Keeps failures that nobody has read.
-pub(crate) trait ErrorSink: Send + Sync {
-    fn report(&self, error: Error);
-}
+use super::{ABANDONED, Completion, DONE, ErrorSink, FAILED, REPORTED_ELSEWHERE};
 
 impl Completion {
     /// Has its failure, if any, go to `sink` unless its future reads it. The failure is final.

@@ -96,16 +96,8 @@ impl Shared {
         let round = match earlier.as_ref().map(|it| it.round) {
             None => Round::First,
             Some(Round::Last(count)) => Round::Last(count + 1),
-            Some(Round::First | Round::Later) => {
-                if !can_expect_memory(state) {
-                    self.reclaim_for_first(state);
-                }
-                if can_expect_memory(state) {
-                    Round::Later
-                } else {
-                    Round::Last(0)
-                }
-            }
+            Some(Round::First | Round::Later) if can_expect_memory(state) => Round::Later,
+            Some(Round::First | Round::Later) => Round::Last(0),
         };
         let (size, stores) = (state.waiting[0].size, state.stores);
         if let Some(address) = state.take_cached(size) {

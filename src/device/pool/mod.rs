@@ -14,21 +14,18 @@
 
 mod allocation;
 mod free_wait;
-mod reclaim;
 mod shared;
 mod slow_frees;
 mod state;
 mod upstream;
 mod worker;
 
-use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex};
 
 pub(crate) use allocation::{Owner, PoolAllocation};
-use reclaim::Reclaimers;
-pub(crate) use reclaim::{Reclaim, Shortfall};
 use shared::Shared;
 use state::{State, Waiter};
 pub(crate) use upstream::Kind;
@@ -80,7 +77,6 @@ impl Pool {
             is_for_buffers,
             trim_after,
             state: Mutex::default(),
-            reclaimers: Reclaimers::default(),
             worker: Workers::on_demand("hip-memory", 1),
             worker_wakeup: Condvar::new(),
             free_threads: Workers::on_demand("hip-free", slow_frees::THREADS),
@@ -114,9 +110,6 @@ impl Pool {
     pub(crate) fn allocate(&self, bytes: usize) -> Result<Owner> {
         let pool = &self.0;
         let mut state = pool.state.lock();
-        if bytes > pool.limit - state.owned {
-            MutexGuard::unlocked(&mut state, || pool.reclaimers.run(None));
-        }
         // The size is not rounded up beyond the room that is left.
         let size = size_class(bytes).min(pool.limit - state.owned);
         if size < bytes {
@@ -142,7 +135,6 @@ impl Pool {
         let waiter = Waiter {
             size,
             requested_at: state.commit(size),
-            waiting_since: Instant::now(),
             never_waits: pool.is_for_buffers && (Family::has_current() || Awaited::is_recording()),
             arrival,
             recipient: owner.allocation().clone(),
@@ -174,10 +166,6 @@ impl Pool {
             worker::wake(pool, state);
         }
         owner
-    }
-
-    pub(crate) fn add_reclaimer(&self, reclaimer: Weak<dyn Reclaim>) {
-        self.0.reclaimers.add(reclaimer);
     }
 
     pub(crate) fn usage(&self) -> PoolUsage {

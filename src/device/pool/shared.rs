@@ -1,11 +1,9 @@
 //! What a pool's handle, its allocations and its threads have in common.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::reclaim::{Reclaimers, Shortfall};
 use super::state::{Locked, State, answer_at};
 use super::upstream::Upstream;
 use crate::error::{Error, Result};
@@ -18,7 +16,6 @@ pub(super) struct Shared {
     pub is_for_buffers: bool,
     pub trim_after: Duration,
     pub state: Mutex<State>,
-    pub reclaimers: Reclaimers,
     pub worker: Workers,
     /// Wakes the worker.
     pub worker_wakeup: Condvar,
@@ -26,16 +23,6 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    /// Asks the reclaimers for memory, after the driver has refused the first request.
-    pub(super) fn reclaim_for_first(self: &Arc<Self>, state: &mut Locked<'_>) {
-        let requested_at = state.waiting[0].waiting_since;
-        let shortfall = Shortfall {
-            expect: &|| Box::new(ExpectedMemory::new(self.clone())),
-            requested_at,
-        };
-        MutexGuard::unlocked(state, || self.reclaimers.run(Some(&shortfall)));
-    }
-
     /// Waits for a change. If a request in the queue may not wait, refuses that one instead.
     pub(super) fn await_dropped_memory(&self, state: &mut Locked<'_>) {
         let Some(index) = state.waiting.iter().position(|waiter| waiter.never_waits) else {
@@ -57,26 +44,5 @@ impl Shared {
         let address = MutexGuard::unlocked(state, || self.upstream.allocate(size))?;
         state.in_use += size;
         Ok(address)
-    }
-}
-
-/// Keeps requests waiting until it is dropped, and the loader thread has finished what it had by
-/// then.
-struct ExpectedMemory(Arc<Shared>);
-
-impl ExpectedMemory {
-    fn new(pool: Arc<Shared>) -> Self {
-        pool.state.lock().expectations += 1;
-        Self(pool)
-    }
-}
-
-impl Drop for ExpectedMemory {
-    fn drop(&mut self) {
-        let pool = self.0.clone();
-        self.0.upstream.engine.loader.run(move || {
-            pool.state.lock().expectations -= 1;
-            pool.worker_wakeup.notify_one();
-        });
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
 
 use parking_lot::MutexGuard;
 
@@ -17,7 +16,6 @@ pub(super) struct Waiter {
     pub size: usize,
     /// By the pool's [clock](State::clock).
     pub requested_at: u64,
-    pub waiting_since: Instant,
     /// It fails rather than wait for dropped memory.
     pub never_waits: bool,
     pub arrival: Arc<Completion>,
@@ -51,8 +49,6 @@ pub(super) struct State {
     pub waiting: VecDeque<Waiter>,
     /// For each allocation that has memory but no owner, the time at which it lost its owner.
     pub draining: BTreeSet<u64>,
-    /// How many [`Expectation`](super::reclaim::Expectation)s there are.
-    pub expectations: usize,
     /// Counts requests and drops, to tell which came first, and whether the pool is idle.
     pub clock: u64,
     /// The size of a block that `allocate_if_cached` did not find.
@@ -127,7 +123,7 @@ impl State {
 /// Whether memory is sure to come back that the first request may wait for.
 pub(super) fn can_expect_memory(state: &State) -> bool {
     let requested_at = state.waiting[0].requested_at;
-    state.expectations > 0 || state.draining.first().is_some_and(|&at| at < requested_at)
+    state.draining.first().is_some_and(|&at| at < requested_at)
 }
 
 pub(super) fn answer_first(state: &mut Locked<'_>, answer: Result<usize>) {

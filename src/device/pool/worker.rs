@@ -134,9 +134,6 @@ impl Shared {
 
     /// The driver has no memory for the first request, on a backend whose frees are not slow.
     fn handle_shortage(self: &Arc<Self>, state: &mut Locked<'_>, refusal: Error) {
-        if state.cached == 0 && !can_expect_memory(state) {
-            self.reclaim_for_first(state);
-        }
         let size = state.waiting[0].size;
         if let Some(address) = state.take_cached(size) {
             answer_first(state, Ok(address));

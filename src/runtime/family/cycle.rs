@@ -15,7 +15,7 @@ struct HeldUp(HashMap<usize, u64>);
 
 impl HeldUp {
     fn has(&self, operation: &Completion) -> bool {
-        let is_behind = operation.place.as_ref().is_some_and(|place| {
+        let is_behind = operation.position.as_ref().is_some_and(|place| {
             let first = self.0.get(&place.stream_id());
             first.is_some_and(|&first| first <= place.number())
         });
@@ -24,7 +24,7 @@ impl HeldUp {
 
     /// Returns whether that is news.
     fn add(&mut self, operation: &Completion) -> bool {
-        operation.place.as_ref().is_some_and(|place| {
+        operation.position.as_ref().is_some_and(|place| {
             let first = self.0.entry(place.stream_id()).or_insert(u64::MAX);
             let is_earlier = place.number() < *first;
             *first = place.number().min(*first);
@@ -35,7 +35,7 @@ impl HeldUp {
     /// The first job of `queue` that is not known to be held up, and needs one that is.
     fn next_in(&self, queue: &StreamState) -> Option<Arc<Completion>> {
         queue.backlog.inspect(|jobs, _| {
-            let headers = jobs.iter().map(|job| job.header());
+            let headers = jobs.iter();
             let mut free = headers.take_while(|job| !self.has(&job.completion));
             let first = free.find(|job| job.dependencies.any(&|earlier| self.has(earlier)));
             first.map(|job| job.completion.clone())
@@ -55,7 +55,7 @@ impl Family {
         for family in self.lineage() {
             held_up.add(&family.parent);
         }
-        let queues = Vec::from_iter(census::engines().iter().flat_map(|engine| engine.queues()));
+        let queues = StreamState::all();
         // A nested parent finds its own cycles, and the task that launched it may handle the error.
         let mut others = census::families();
         others.retain(|other| !other.lineage().any(|each| Arc::ptr_eq(each, self)));

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex};
 
 use self::shadows::Shadows;
-use super::{Access, Engine, Request, StreamState};
+use super::{Access, Engine, HostStep, Request, StreamState};
 use crate::completion::{Awaited, Completion, Stage};
 use crate::error::{Error, Result};
 
@@ -161,6 +161,19 @@ impl Family {
     }
 }
 
+impl HostStep {
+    /// A family for work within this operation, which was queued with `uses` as a member of
+    /// `outer`. It must be closed, and its members be over, before the step goes on or ends.
+    pub(crate) fn open_family(
+        &self,
+        call_number: u64,
+        uses: &Request<'_>,
+        outer: Option<Arc<Family>>,
+    ) -> Arc<Family> {
+        Family::new(self.completion.clone(), call_number, uses, outer)
+    }
+}
+
 /// The right to add members to a family, which cannot close meanwhile.
 pub(crate) struct Pass(Arc<Family>);
 
@@ -195,8 +208,8 @@ impl Pass {
             accesses: self.redirect(request.accesses.into_vec())?.into(),
             after: request.after,
             holds: request.holds,
-            host_work: request.host_work,
-            family: Some(&self.0),
+            parent_calls: self.0.call_numbers(),
+            ignores_limit: request.ignores_limit,
             is_timed: request.is_timed,
         };
         let member = enqueue(redirected)?;

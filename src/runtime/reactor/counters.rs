@@ -30,19 +30,19 @@ impl AddAssign for Tally {
     }
 }
 
-/// Each changes once for a poll or a job, rather than for an operation.
+/// Each changes once for a poll or a submission, rather than for each task.
 #[derive(Default)]
 pub(crate) struct Counters {
     completed: AtomicU64,
     failed: AtomicU64,
     wakeups: AtomicU64,
-    /// Operations in flight that have joined another's job, so that no lane counts them.
+    /// Tasks in flight that have joined another's operation, so that no stream counts them.
     joiners: AtomicU64,
 }
 
 impl Counters {
     #[inline]
-    pub(super) fn add(&self, tally: Tally) {
+    pub(crate) fn add(&self, tally: Tally) {
         self.completed.fetch_add(tally.completed, Relaxed);
         if tally.failed > 0 {
             self.failed.fetch_add(tally.failed, Release);

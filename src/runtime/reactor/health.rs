@@ -5,8 +5,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Completion, Stage};
 use crate::backend::{Context, DeviceId, Quirk};
+use crate::completion::{Completion, Stage};
 use crate::error::{Error, Result};
 
 pub(crate) struct Health {

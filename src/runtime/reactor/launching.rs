@@ -1,4 +1,4 @@
-//! Kernels that the driver may have, but no lane does. A fault must name those too.
+//! Kernels that the driver may have, but no in-flight queue does. A fault must name those too.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicUsize;
@@ -8,21 +8,19 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use slab::Slab;
 
-use super::Reactor;
-
 /// A submission can be stuck in the driver, and that must not keep a failure from being known.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(super) struct Launching {
-    /// How many jobs are between their driver call and their lane.
+pub(crate) struct Launching {
+    /// How many submissions are between their first driver call and their commit.
     submissions: AtomicUsize,
     /// Kernels that one of the library's threads waits for by itself.
     names: Mutex<Slab<String>>,
 }
 
 impl Launching {
-    /// Only once the device is failing. On return, every earlier submission is in its lane.
+    /// Only once the device is failing. On return, every earlier submission is committed.
     pub(super) fn settle(&self) -> BTreeSet<String> {
         let start = Instant::now();
         while self.submissions.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
@@ -31,23 +29,18 @@ impl Launching {
         let names = self.names.lock();
         names.iter().map(|(_, name)| name.clone()).collect()
     }
-}
 
-impl Reactor {
-    /// To be held from before a job's first driver call until its lane has it.
+    /// To be held from before a submission's first driver call until its commit.
     #[inline]
     pub(crate) fn begin_submission(&self) -> impl Sized {
-        // What starts after a failure has not caused it.
-        (!self.health.is_failing()).then(|| {
-            self.launching.submissions.fetch_add(1, SeqCst);
-            Submission(&self.launching)
-        })
+        self.submissions.fetch_add(1, SeqCst);
+        Submission(self)
     }
 
-    /// To be held while `kernel` may be running outside any lane.
+    /// To be held while `kernel` may be running outside any in-flight queue.
     pub(crate) fn note_running(&self, kernel: &str) -> impl Sized + use<'_> {
-        let key = self.launching.names.lock().insert(kernel.to_owned());
-        Running(&self.launching, key)
+        let key = self.names.lock().insert(kernel.to_owned());
+        Running(self, key)
     }
 }
 

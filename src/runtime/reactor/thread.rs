@@ -11,7 +11,7 @@ use super::inbox::Inbox;
 use super::launching::Launching;
 use super::polling::DOZE;
 use super::watch::Watch;
-use super::{Counters, Health, InFlightQueue};
+use super::{Counters, Health, Source};
 use crate::backend::{Context, EventPool, StreamPool};
 use crate::error::{Error, Result};
 use crate::sys;
@@ -26,10 +26,10 @@ pub(crate) struct Reactor {
     pub events: EventPool,
     pub timing_events: EventPool,
     pub counters: CachePadded<Counters>,
-    pub(super) inbox: CachePadded<Inbox<Arc<InFlightQueue>>>,
-    /// The weight of everything in flight, on all lanes.
-    pub(super) load: CachePadded<AtomicUsize>,
-    pub(super) launching: CachePadded<Launching>,
+    pub inbox: CachePadded<Inbox<Arc<dyn Source>>>,
+    /// The weight of everything in flight, on all streams.
+    pub load: CachePadded<AtomicUsize>,
+    pub launching: CachePadded<Launching>,
 }
 
 impl Reactor {
@@ -79,25 +79,26 @@ impl Reactor {
         let mut arrivals = Vec::new();
         let mut pause = None;
         let mut dozes = 0;
+        let device = self.context.info().id;
         while self.inbox.collect(pause, &mut arrivals) {
             if pause != Some(Duration::ZERO) {
                 self.counters.note_wakeup();
             }
             let now = Instant::now();
-            watches.extend(arrivals.drain(..).map(|lane| Watch::new(lane, now)));
-            self.health.publish(self.context.info().id, || {
+            watches.extend(arrivals.drain(..).map(|source| Watch::new(source, now)));
+            self.health.publish(device, || {
                 let mut names = self.launching.settle();
-                // A lane may have arrived between the collection and the report.
+                // A stream may have arrived between the collection and the report.
                 self.inbox.collect(Some(Duration::ZERO), &mut arrivals);
-                watches.extend(arrivals.drain(..).map(|lane| Watch::new(lane, now)));
+                watches.extend(arrivals.drain(..).map(|source| Watch::new(source, now)));
                 for watch in &watches {
-                    watch.lane.collect_kernel_names(&mut names);
+                    watch.source.name_kernels(&mut names);
                 }
                 names.into_iter().collect()
             });
 
             let is_failing = self.health.is_failing();
-            watches.retain_mut(|watch| watch.visit(now, is_failing));
+            watches.retain_mut(|watch| watch.visit(now, is_failing, device));
 
             pause = match watches.iter().map(|watch| watch.due).min() {
                 Some(due) => {

@@ -1,62 +1,69 @@
-//! When the reactor looks at one lane.
+//! When the reactor looks at one stream.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::InFlightQueue;
+use super::Progress;
 use super::polling::DOZE;
+use crate::backend::DeviceId;
+use crate::completion::Poller;
 
-/// A lane that has, or just had, work in flight.
+/// A stream's in-flight queue, as the reactor sees it.
+pub(crate) trait Source: Poller {
+    fn progress(&self) -> &Progress;
+
+    /// Returns false, instead, if it has work in flight. Its next commit registers it again.
+    fn deregister_if_empty(&self) -> bool;
+
+    /// Adds the kernels that are in flight, for a report.
+    fn name_kernels(&self, names: &mut BTreeSet<String>);
+}
+
+/// A stream that has, or just had, work in flight.
 pub(super) struct Watch {
-    pub lane: Arc<InFlightQueue>,
+    pub source: Arc<dyn Source>,
     pub due: Instant,
     retired: u64,
     was_awaited: bool,
-    has_alerted: bool,
     /// When the present wait began, or an operation last finished.
     waiting_since: Instant,
-    /// How long the lane may stand still before the next warning.
+    /// How long the stream may stand still before the next warning.
     warn_after: Duration,
 }
 
 impl Watch {
-    pub(super) fn new(lane: Arc<InFlightQueue>, now: Instant) -> Self {
+    pub(super) fn new(source: Arc<dyn Source>, now: Instant) -> Self {
         Self {
             due: now,
-            retired: lane.attention.retired(),
+            retired: source.progress().retired(),
             was_awaited: false,
-            has_alerted: false,
             waiting_since: now,
-            warn_after: lane.attention.warn_after,
-            lane,
+            warn_after: source.progress().warn_after,
+            source,
         }
     }
 
-    /// Polls the lane if that is due. Returns whether to go on watching it.
-    pub(super) fn visit(&mut self, now: Instant, is_failing: bool) -> bool {
-        let is_new_wait = self.lane.attention.take_new_demand();
-        if now < self.due && !is_new_wait && !is_failing {
+    /// Polls the stream if that is due. Returns whether to go on watching it.
+    pub(super) fn visit(&mut self, now: Instant, is_failing: bool, device: DeviceId) -> bool {
+        let progress = self.source.progress();
+        if !progress.take_new_demand() && now < self.due && !is_failing {
             return true;
         }
-        self.lane.poll();
+        self.source.poll(1);
 
-        let retired = self.lane.attention.retired();
+        let retired = progress.retired();
         let has_progressed = std::mem::replace(&mut self.retired, retired) != retired;
-        // A lane that has just moved is likely to get more work, so it stays for another round.
-        if !has_progressed && self.lane.unwatch_if_empty() {
-            self.lane.end_lease_if_idle();
+        // A stream that has just moved is likely to get more work, so it stays for another round.
+        if !has_progressed && self.source.deregister_if_empty() {
             return false;
         }
-        let is_awaited = self.lane.attention.is_awaited();
+        let is_awaited = progress.is_awaited();
         if has_progressed {
-            if std::mem::take(&mut self.has_alerted) {
-                self.lane.attention.set_alert(false);
-            }
             if self.was_awaited {
-                self.lane.attention.note_wait(now - self.waiting_since);
+                progress.note_wait(now - self.waiting_since);
             }
-            self.warn_after = self.lane.attention.warn_after;
+            self.warn_after = progress.warn_after;
         }
         if has_progressed || (is_awaited && !self.was_awaited) {
             self.waiting_since = now;
@@ -64,35 +71,18 @@ impl Watch {
         self.was_awaited = is_awaited;
 
         let waited = now - self.waiting_since;
-        self.warn_if_stuck(waited);
         self.due = now
             + if is_awaited {
-                self.attend(waited)
+                progress.pause(waited)
             } else {
                 DOZE
             };
+        if waited >= self.warn_after {
+            self.warn_after = waited.saturating_mul(2);
+            let mut kernels = BTreeSet::new();
+            self.source.name_kernels(&mut kernels);
+            tracing::warn!(%device, ?waited, ?kernels, "a stream has stopped making progress");
+        }
         true
-    }
-
-    /// Returns the pause until the next look at a lane that somebody waits for.
-    fn attend(&mut self, waited: Duration) -> Duration {
-        let attention = &self.lane.attention;
-        let outlook = attention.outlook(waited);
-        if !self.has_alerted && attention.tuning.is_time_to_alert(&outlook) {
-            self.has_alerted = true;
-            self.lane.alert_oldest();
-        }
-        attention.tuning.pause(&outlook)
-    }
-
-    fn warn_if_stuck(&mut self, waited: Duration) {
-        if waited < self.warn_after {
-            return;
-        }
-        self.warn_after = waited.saturating_mul(2);
-        let mut kernels = BTreeSet::new();
-        self.lane.collect_kernel_names(&mut kernels);
-        let device = self.lane.reactor().context.info().id;
-        tracing::warn!(%device, ?waited, ?kernels, "a stream has stopped making progress");
     }
 }

@@ -150,7 +150,7 @@ impl Predecessors {
     /// The few that stand for all: the newest of each stream, and one that has failed. That is
     /// known only once all are submitted, so the error is one that is not yet.
     pub(in crate::runtime) fn reduce(&self) -> Result<Vec<Arc<Completion>>, Arc<Completion>> {
-        let number = |operation: &Completion| operation.place.as_ref().map(|p| p.number());
+        let number = |operation: &Completion| operation.number();
         let mut newest = BTreeMap::<Option<usize>, &Arc<Completion>>::new();
         let pending = Filter {
             below: Progress::Failed,

@@ -93,7 +93,7 @@ fn prune_in_steps(owner: &Arc<impl Tracked>) {
     }
     let again = Waker::from(Arc::new(PruneAgain(Arc::downgrade(owner))));
     // On a stream that is worked off in order, half are finished when the median is.
-    let number = |operation: &&Arc<Completion>| operation.place.as_ref().map(|p| p.number());
+    let number = |operation: &&Arc<Completion>| operation.number();
     let middle = pending.len() / 2;
     let median =
         (!pending.is_empty()).then(|| pending.select_nth_unstable_by_key(middle, number).1);

@@ -87,7 +87,7 @@ impl TaskGraph {
             if (edge.node).is_some_and(|earlier| self.follow_node(id, earlier)) {
                 continue;
             }
-            let is_on_device = kind.is_device() && completion.place.is_some() && !is_held;
+            let is_on_device = kind.is_device() && completion.position.is_some() && !is_held;
             // Even if it has ended, its external node may still be starting earlier children.
             if let Some(external) = self.external_for(completion).filter(|_| !is_on_device) {
                 self.follow_external(id, external, &mut edge.cross_edge);

@@ -8,9 +8,9 @@ use super::parent::{Code, Descendants, Parent};
 use super::waves::{FirstWave, Waves};
 use crate::completion::{Completion, Op};
 use crate::error::{Error, Result};
-use crate::kernel::{ArgumentBytes, LaunchShape, Module, Packer, Param, Signature};
+use crate::kernel::{LaunchShape, Module, Packer, Param, Signature};
 use crate::memory::Use;
-use crate::runtime::{Marker, Mode, OnHost, Request, waits};
+use crate::runtime::{ArgumentBytes, Command, HostStepKind, Mode, Request, waits};
 use crate::stream::Stream;
 use crate::trace::Kind;
 
@@ -135,14 +135,14 @@ impl Stream {
     fn enqueue_parent(&self, launch: PreparedParent) -> Result<Arc<Completion>> {
         let mut request = Request::default();
         let Some(first) = launch.first else {
-            return self.enqueue(request, Marker);
+            return self.enqueue(request, Command::Marker);
         };
         let device = self.device().clone();
         (device.engine()).check_owns("kernel", first.function().engine())?;
         launch.uses.iter().for_each(|u| u.declare(&mut request));
         let pass = self.family_pass();
         let has_cpu_tasks = launch.descendants.has_handlers();
-        let work = OnHost(Kind::Parent.into(), Some(first.function().name.clone()));
+        let name = Some(first.function().name.clone());
         let waves = Waves {
             device,
             first,
@@ -154,7 +154,8 @@ impl Stream {
             outer: pass.as_ref().map(|pass| pass.family().clone()),
         };
         // SAFETY: the code and the uses are on this device, and the uses are declared.
-        request.on_host(move |step| unsafe { waves.start(step) });
-        self.enqueue_with(pass, request, work)
+        let start = move |step| unsafe { waves.start(step) };
+        let command = Command::host(HostStepKind::Library, Kind::Parent.into(), name, start);
+        self.enqueue_with(pass, request, command)
     }
 }

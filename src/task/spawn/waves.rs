@@ -1,6 +1,5 @@
 //! The host step that runs one launch of a parent, until its last descendant has ended.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use tokio::runtime::Handle;
@@ -13,9 +12,9 @@ use super::supervisor::Supervisor;
 use crate::backend::Geometry;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::kernel::{ArgumentBytes, Function};
+use crate::kernel::Function;
 use crate::memory::Use;
-use crate::runtime::{Family, HostStep, Request};
+use crate::runtime::{ArgumentBytes, Family, HostStep, Request};
 use crate::sys::Workers;
 use crate::task::record::Unit;
 use crate::task::{Table, TaskCode};
@@ -112,10 +111,10 @@ impl Waves {
         arguments[..size_of::<usize>()].copy_from_slice(&queue.address().to_ne_bytes());
         match &self.first {
             FirstWave::Kernel(function, geometry) => {
-                queue.run(!function.has_run.load(Relaxed), |driver, stream| {
+                queue.run(function.code.may_stall(), |driver, stream| {
                     // SAFETY: the caller's promise, and the spawner is this queue's.
                     unsafe { driver.launch(stream, function.raw(), geometry, &arguments) }?;
-                    function.has_run.store(true, Relaxed);
+                    function.code.note_run();
                     Ok(())
                 })
             }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::backend::{Backend, Bound, Geometry, RawStream};
 use crate::error::Result;
@@ -59,7 +58,7 @@ pub(super) unsafe fn warm_up(code: &TaskCode, driver: &Bound<'_>, stream: RawStr
             // SAFETY: the caller's promise, and there are no records.
             unsafe { Launch::empty(entry, 1, 1).make(driver, stream) }?;
         }
-        code.function().has_run.store(true, Relaxed);
+        code.function().code.note_run();
     }
     Ok(())
 }

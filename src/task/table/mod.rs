@@ -15,9 +15,6 @@ use super::TaskCode;
 use super::record::{HEADER_BYTES, THREADS, Unit};
 use crate::backend::{Bound, RawStream};
 use crate::error::Result;
-use crate::sys::SpareVectors;
-
-static SPARE_UNITS: SpareVectors<Unit> = SpareVectors::new();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
@@ -67,7 +64,7 @@ impl Table {
     pub(crate) fn new(code: Arc<TaskCode>) -> Self {
         Self {
             code,
-            units: SPARE_UNITS.take(),
+            units: Vec::new(),
             totals: Totals::NONE,
         }
     }
@@ -192,11 +189,5 @@ impl Table {
 
     fn records(&self) -> impl Iterator<Item = &[Unit]> {
         self.units.chunks_exact(self.code.units)
-    }
-}
-
-impl Drop for Table {
-    fn drop(&mut self) {
-        SPARE_UNITS.give(std::mem::take(&mut self.units));
     }
 }

@@ -3,8 +3,7 @@ use futures::executor::block_on;
 use super::*;
 use crate::completion::Op;
 use crate::kernel::Packer;
-use crate::runtime::{Request, Work};
-use crate::trace::{Description, Kind};
+use crate::runtime::{Command, Request};
 use crate::{Atomic, Device, Task};
 
 /// `tally[0]` folds the indices in the order of the tasks. Each task adds up what it sees.
@@ -16,23 +15,6 @@ const SOURCE: &str = r#"
             atomicExch(tally, atomicAdd(tally, 0) * 31 + index);
         }
     }"#;
-
-struct Launch(Table, Order, usize);
-
-impl Work for Launch {
-    fn describe(&self) -> Description {
-        Kind::Task.into()
-    }
-
-    unsafe fn submit(&mut self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
-        // SAFETY: `check` keeps the module and the memory until the operation has finished.
-        unsafe { self.0.launch(self.1, self.2, driver, stream) }
-    }
-
-    fn may_stall(&self) -> bool {
-        self.0.code().may_stall()
-    }
-}
 
 /// Runs all of the tasks but the second.
 async fn check(device: &Device, task: &Task<(Atomic<[u32]>, u32)>, counts: &[u32], order: Order) {
@@ -49,7 +31,11 @@ async fn check(device: &Device, task: &Task<(Atomic<[u32]>, u32)>, counts: &[u32
     assert!(table.pinned_bytes(order) <= bytes);
     assert!(order == Order::InOrder || table.launches(order) <= 64);
     let mut pinned = device.pinned::<u8>(bytes).await.unwrap();
-    let launch = Launch(table, order, pinned.as_mut_ptr().expose_provenance());
+    let address = pinned.as_mut_ptr().expose_provenance();
+    // SAFETY: this function keeps the module and the memory until the operation has finished.
+    let launch = Command::call(None, move |driver, stream| unsafe {
+        table.launch(order, address, driver, stream)
+    });
     let launched = Op::new(stream.enqueue(Request::default(), launch), ());
     launched.await.unwrap();
 

@@ -1,0 +1,136 @@
+//! The threads that drain a device's backlogs.
+//!
+//! One is enough for one stream. Where several streams have work, a driver takes more launches a
+//! second from several threads than from one.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::CachePadded;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::error::Result;
+use crate::sys;
+
+const MOST_THREADS: usize = 3;
+const CORES_PER_THREAD: usize = 4;
+/// Where cores are plenty, a thread that runs out of work waits this long before it sleeps: more
+/// often follows at once, and a wake-up takes longer than a launch.
+const LINGER: Duration = Duration::from_micros(30);
+
+thread_local! {
+    /// The address of the pool that this thread belongs to.
+    static OWN_POOL: Cell<usize> = const { Cell::new(0) };
+}
+
+fn threads() -> usize {
+    (sys::cores() / CORES_PER_THREAD).clamp(1, MOST_THREADS)
+}
+
+/// A stream with a backlog.
+pub(crate) trait Drain: Send + Sync {
+    /// Submits a share of the backlog, and passes the submit token on.
+    fn drain(self: Arc<Self>);
+}
+
+/// Streams that are queued when it is dropped are drained all the same.
+pub(crate) struct Submitters(Arc<Pool>);
+
+#[derive(Default)]
+struct Pool {
+    state: Mutex<State>,
+    has_work: Condvar,
+    /// The length of the queue, for those who linger. Their spinning must not slow the lock down.
+    waiting: CachePadded<AtomicUsize>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Streams whose submit token the submitters have.
+    queue: VecDeque<Arc<dyn Drain>>,
+    /// Threads that will look at the queue without being woken.
+    awake: usize,
+    is_closed: bool,
+}
+
+impl Submitters {
+    /// The threads start now and stay, so that no submit token is ever lost.
+    pub(super) fn start() -> Result<Self> {
+        let submitters = Self(Arc::default());
+        for _ in 0..threads() {
+            let pool = submitters.0.clone();
+            pool.state.lock().awake += 1;
+            sys::spawn("hip-submitter", move || pool.work())?;
+        }
+        Ok(submitters)
+    }
+
+    pub(crate) fn hand_over(&self, stream: Arc<dyn Drain>) {
+        if sys::is_forked() {
+            return;
+        }
+        let pool = &self.0;
+        // A submitter hands tokens over only as it ends a drain, so it is about to look itself.
+        let is_own = OWN_POOL.get() == Arc::as_ptr(pool).addr();
+        let mut state = pool.state.lock();
+        state.queue.push_back(stream);
+        pool.waiting.store(state.queue.len(), Relaxed);
+        if state.queue.len() > state.awake + usize::from(is_own) && pool.has_work.notify_one() {
+            state.awake += 1;
+        }
+    }
+}
+
+impl Pool {
+    fn work(self: Arc<Self>) {
+        OWN_POOL.set(Arc::as_ptr(&self).addr());
+        let mut state = self.state.lock();
+        state.awake -= 1;
+        let mut may_linger = false;
+        loop {
+            if let Some(stream) = state.queue.pop_front() {
+                self.waiting.store(state.queue.len(), Relaxed);
+                // The panic hook has reported a panic.
+                let drain = AssertUnwindSafe(move || stream.drain());
+                MutexGuard::unlocked(&mut state, || drop(catch_unwind(drain)));
+                may_linger = threads() > 1;
+            } else if state.is_closed {
+                return;
+            } else if may_linger {
+                state.awake += 1;
+                may_linger = MutexGuard::unlocked(&mut state, || self.linger());
+                state.awake -= 1;
+            } else {
+                self.has_work.wait(&mut state);
+                state.awake -= 1;
+            }
+        }
+    }
+
+    /// Returns whether work has come.
+    fn linger(&self) -> bool {
+        let start = Instant::now();
+        while self.waiting.load(Relaxed) == 0 {
+            if start.elapsed() >= LINGER {
+                return false;
+            }
+            std::hint::spin_loop();
+        }
+        true
+    }
+}
+
+impl Drop for Submitters {
+    fn drop(&mut self) {
+        if !sys::is_forked() {
+            let mut state = self.0.state.lock();
+            state.is_closed = true;
+            state.awake += self.0.has_work.notify_all();
+        }
+    }
+}

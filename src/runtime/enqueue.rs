@@ -1,0 +1,114 @@
+//! Where an operation takes its position on a stream.
+
+use std::sync::Arc;
+
+use super::dependency::Listing;
+use super::in_flight::InFlightQueue;
+use super::operation::Operation;
+use super::stopwatch::Stopwatch;
+use super::{Command, Need, Request, StreamState, tracker, waits};
+use crate::completion::{Completion, Pace, Position};
+use crate::error::{Error, Result};
+use crate::{sys, trace};
+
+impl StreamState {
+    /// Queues `command`, to run only if all of `stated` succeed. After an error nothing has been
+    /// touched.
+    #[inline]
+    pub(crate) fn enqueue(
+        self: &Arc<Self>,
+        mut request: Request<'_>,
+        stated: &[Arc<Completion>],
+        command: Command,
+    ) -> Result<Arc<Completion>> {
+        let (completion, holds) = (self.new_completion(), std::mem::take(&mut request.holds));
+        let mut operation = Operation::new(command, completion.clone(), holds);
+        let mut span = None;
+        if request.is_timed || trace::is_on() {
+            let command = &operation.command;
+            span = self.open_span(command.describe(), |names: &mut _| {
+                command.name_kernels(names)
+            });
+            operation.stopwatch = Stopwatch::start(request.is_timed, span.clone());
+        }
+        self.push(operation, &request, stated)
+            .inspect_err(|error| span.iter().for_each(|span| span.note_error(error)))?;
+        Ok(completion)
+    }
+
+    #[inline]
+    pub(super) fn new_completion(&self) -> Arc<Completion> {
+        let position = Position::new(Arc::<InFlightQueue>::downgrade(&self.in_flight));
+        Arc::new(Completion::new(Some(position)))
+    }
+
+    fn push(
+        self: &Arc<Self>,
+        operation: Box<Operation>,
+        request: &Request<'_>,
+        stated: &[Arc<Completion>],
+    ) -> Result<()> {
+        sys::check_not_forked()?;
+        let pace = Pace::begin();
+        // Freeing this can wait until the device is busy with the operation.
+        let mut former_tail = None;
+        let (mut follower, mut pending) = (None, waits::Pending::default());
+        let with_token = self.backlog.push(operation, |operation, summary, ahead| {
+            self.check_accepts(ahead.filter(|_| !request.ignores_limit).unwrap_or(0))?;
+            operation.queued_at = pace.began_at();
+            if ahead.is_some() {
+                operation.stamp();
+            }
+            let Operation {
+                command,
+                completion,
+                dependencies,
+                ..
+            } = &mut **operation;
+            let event = request.after.map(|(earlier, _)| earlier);
+            let after = summary.newest_follower().into_iter().chain(event);
+            if self.may_have_to_follow(&request.accesses, after.clone()) {
+                follower = self.reserve(completion, command, request, after, &mut pending)?;
+            }
+            completion.set_number(self.in_flight.progress.note_queued());
+            if let Some(follower) = &follower {
+                follower.hold_back(dependencies);
+                summary.follower = Some(completion.clone());
+            } else {
+                let listing = Listing(dependencies, completion);
+                tracker::link(&request.accesses, completion, listing, drop);
+            }
+            if let Some((earlier, need)) = request.after {
+                dependencies.add(completion, earlier, need);
+            }
+            for earlier in stated {
+                dependencies.add(completion, earlier, Need::Success);
+            }
+            dependencies.sort();
+            former_tail = summary.newest.replace(completion.clone());
+            Ok::<_, Error>(())
+        })?;
+        if let Some(follower) = follower {
+            follower.start_waiting();
+        }
+        if let Some(operation) = with_token {
+            self.submit_or_hand_over(operation, &pace);
+        }
+        Ok(())
+    }
+
+    /// Runs under the backlog's lock, so a shutdown that has seen the tail has seen everything.
+    #[inline]
+    pub(super) fn check_accepts(&self, waiting: usize) -> Result<()> {
+        self.group.check_open()?;
+        let limit = self.group.settings.backlog_limit;
+        if waiting >= limit {
+            return Err(Error::Overloaded {
+                what: "operations in a stream's backlog (`backlog_limit`)",
+                limit,
+                unsent: Default::default(),
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,9 @@
+//! A stream's submissions, from their commit until they are retired.
+
+mod fifo;
+mod queue;
+mod retire;
+mod submission;
+
+pub(super) use queue::InFlightQueue;
+pub(super) use submission::{Fence, Submission};

@@ -1,0 +1,115 @@
+//! Releases the resources of finished operations, and only then completes them.
+//!
+//! So whoever is woken finds its memory and its permits free.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Weak};
+
+use super::Submission;
+use crate::completion::{Completion, Stage, Wakeups};
+use crate::error::Error;
+use crate::runtime::Command;
+use crate::runtime::members::prefetching;
+use crate::runtime::operation::Operation;
+use crate::runtime::reactor::{Progress, Reactor, Tally};
+use crate::runtime::unreported::StreamErrors;
+
+/// The state of the one thread that retires a stream's operations.
+pub(super) struct Retirer {
+    /// The stream's number in spans and timelines.
+    stream: u64,
+    /// Every submission keeps it alive.
+    unreported: Weak<StreamErrors>,
+    pub finished: Vec<Submission>,
+    released: Vec<Arc<Completion>>,
+    tally: Tally,
+}
+
+/// After a burst, the list of released operations keeps no more room than this.
+const RESTING_CAPACITY: usize = 512;
+
+impl Retirer {
+    pub(super) fn new(stream: u64, unreported: Weak<StreamErrors>) -> Self {
+        Self {
+            stream,
+            unreported,
+            finished: Vec::new(),
+            released: Vec::new(),
+            tally: Tally::default(),
+        }
+    }
+
+    /// Retires all that is in `finished`. With the device's `failure`, they all fail.
+    pub(super) fn retire(
+        &mut self,
+        (reactor, progress): (&Reactor, &Progress),
+        failure: Option<&Error>,
+        wakeups: &mut Wakeups,
+    ) {
+        let (mut finished, mut count) = (std::mem::take(&mut self.finished), 0);
+        for mut submission in finished.drain(..) {
+            // Releasing can run a foreign waker, whose panic must not end the reactor.
+            for operation in submission.operations.drain(..) {
+                count += 1;
+                let release = || self.release(operation, reactor, failure);
+                drop(catch_unwind(AssertUnwindSafe(release)));
+            }
+            drop(catch_unwind(AssertUnwindSafe(|| drop(submission))));
+        }
+        self.finished = finished;
+        progress.note_retired(count);
+        reactor.counters.add(std::mem::take(&mut self.tally));
+        prefetching(&self.released).for_each(|each| each.advance(Stage::Done, wakeups));
+        self.released.clear();
+        self.released.shrink_to(RESTING_CAPACITY);
+    }
+
+    #[inline]
+    fn release(&mut self, operation: Box<Operation>, reactor: &Reactor, failure: Option<&Error>) {
+        let Operation {
+            mut command,
+            completion,
+            stopwatch,
+            is_encoded,
+            ..
+        } = *operation;
+        let first = self.released.len();
+        let has_succeeded = failure.is_none() && completion.has_passed(Stage::Submitted);
+        let mut tally = Tally::of_one(has_succeeded);
+        if let Command::Tasks(tasks) = &mut command
+            && let Some(members) = &mut tasks.members
+        {
+            tally = members.tally(has_succeeded);
+            reactor.counters.note_joiners_retired(members.len() - 1);
+            self.released.append(&mut members.completions);
+        }
+        self.released.push(completion);
+        self.tally += tally;
+
+        let completions = &self.released[first..];
+        if let Some(error) = failure {
+            completions.iter().for_each(|each| each.fail(error.clone()));
+        }
+        if has_succeeded {
+            // SAFETY: its fence has passed, and it becomes done only after this.
+            unsafe { command.finish_on_host() };
+        } else if is_encoded && reactor.may_still_copy() {
+            command.abandon_copies();
+        }
+        // A device's fault is the error of every later call anyway.
+        if tally.failed > 0
+            && reactor.health.check().is_ok()
+            && let Some(unreported) = self.unreported.upgrade()
+        {
+            let failed = completions
+                .iter()
+                .filter(|each| !each.has_passed(Stage::Submitted));
+            failed.for_each(|each| each.report_if_unread(unreported.clone()));
+        }
+        if let Some((stopwatch, completion)) = stopwatch.zip(completions.last()) {
+            let kernels = |names: &mut _| command.name_kernels(names);
+            let track = (reactor.context.info().id, self.stream);
+            stopwatch.report(completion, command.describe(), kernels, track);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! A run of operations that the driver has, and the one fence that says when they have finished.
+
+use std::sync::Arc;
+
+use super::fifo::Entry;
+use crate::backend::RawEvent;
+use crate::completion::{Completion, Stage, Wakeups};
+use crate::runtime::operation::Run;
+use crate::runtime::{Executable, Hold};
+
+pub(crate) enum Fence {
+    /// Shared while another stream is told to wait for it, which keeps it from being reused.
+    Event(Arc<RawEvent>),
+    /// No event could be recorded, so the whole stream must drain.
+    StreamIdle,
+    /// The run has finished, and so has everything before it.
+    Passed,
+}
+
+pub(in crate::runtime) struct Submission {
+    /// Never empty.
+    pub operations: Run,
+    pub last_number: u64,
+    pub fence: Fence,
+    /// How much of the driver's queue it takes up.
+    pub weight: usize,
+    /// What it was launched as.
+    pub _graph: Option<Arc<Executable>>,
+    /// Keeps the stream and its device open.
+    pub _stream: Hold,
+}
+
+impl Submission {
+    pub(super) fn last(&self) -> Option<Arc<Completion>> {
+        Some(self.operations.last()?.completion.clone())
+    }
+}
+
+impl Entry for Submission {
+    #[inline]
+    fn last_number(&self) -> u64 {
+        self.last_number
+    }
+
+    #[inline]
+    fn mark_submitted(&self, wakeups: &mut Wakeups) {
+        for operation in &self.operations {
+            for completion in operation.members().iter().chain([&operation.completion]) {
+                completion.advance(Stage::Submitted, wakeups);
+            }
+        }
+    }
+}

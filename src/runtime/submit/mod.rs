@@ -1,0 +1,10 @@
+//! What the holder of a stream's submit token does: it hands operations to the driver, in order.
+//!
+//! `drain` picks the runs. Each goes through `run`, and ends in `commit`. A host step ends there too.
+
+mod commit;
+mod drain;
+mod host;
+mod order;
+mod run;
+mod token;
