@@ -5,7 +5,6 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use super::{RawEvent, Uses};
-use crate::backend::{Backend, Bound, RawStream};
 use crate::completion::{Op, Stage};
 use crate::device::Device;
 use crate::error::Result;
