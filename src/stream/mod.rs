@@ -8,6 +8,7 @@ mod download;
 mod enqueue;
 mod family;
 mod fill;
+mod handles;
 mod host_range;
 mod launch;
 mod new_buffer;

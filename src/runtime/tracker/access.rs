@@ -2,8 +2,8 @@
 
 use std::any::Any;
 use std::ops::{ControlFlow, Range};
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -60,8 +60,6 @@ impl Access<'_> {
 /// The uses of one allocation that later ones may have to wait for.
 pub(crate) struct Tracker {
     pub(super) state: Mutex<State>,
-    /// Counts the operations that were recorded. Changes under the lock.
-    version: AtomicU64,
     /// How many entries there were after the last operation was recorded.
     len: AtomicUsize,
     /// How many ranges are reserved by work that is not recorded yet.
@@ -110,7 +108,6 @@ impl Tracker {
     pub(crate) fn of(memory: Option<Weak<dyn OwnedMemory>>) -> Arc<Self> {
         Arc::new(Self {
             state: Mutex::default(),
-            version: AtomicU64::new(0),
             len: AtomicUsize::new(0),
             reservations: AtomicUsize::new(0),
             memory,
@@ -143,11 +140,6 @@ impl Tracker {
     }
 
     #[inline]
-    pub(in crate::runtime) fn version(&self) -> u64 {
-        self.version.load(Relaxed)
-    }
-
-    #[inline]
     fn apply<'a>(
         self: &Arc<Self>,
         accesses: impl Iterator<Item = &'a Access<'a>> + Clone,
@@ -155,7 +147,6 @@ impl Tracker {
         found: &mut impl Found,
     ) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
-        self.version.store(self.version() + 1, Relaxed);
         let stream = operation.stream_id().map(|id| id as u64);
         // All look-ups come before any record, or the operation could depend on itself.
         for Access { range, mode, .. } in accesses.clone() {
