@@ -54,7 +54,7 @@ fn a_nested_scope_cannot_wait_for_what_follows_it_in_an_ordered_parent() {
 }
 
 #[test]
-fn a_nested_scope_that_waits_for_a_child_in_line_gives_up_its_turn() {
+fn a_nested_scope_that_waits_for_a_child_without_a_permit_releases_its_own() {
     run(async |gpu| {
         let scope = gpu.scope_with(ScopeOptions::new().limit(1), async |s| {
             let (sender, in_line) = oneshot::channel::<Token>();

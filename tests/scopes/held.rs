@@ -164,17 +164,17 @@ fn a_predecessor_comes_after_what_does_not_wait_for_it_and_its_children_go_first
     run(async |gpu| {
         let word = &shared(gpu, 1).await;
         let scope = gpu.scope(async |s| {
-            let ((stranger, go), (helper, go_helper)) = (held_back(&s), held_back(&s));
-            stranger.launch(&gpu.stir, one(), (&mut *word.lock().await, 2));
+            let ((unrelated, go), (subtask, go_subtask)) = (held_back(&s), held_back(&s));
+            unrelated.launch(&gpu.stir, one(), (&mut *word.lock().await, 2));
             let predecessor = s.spawn(async move {
-                helper.launch(&gpu.stir, one(), (&mut *word.lock().await, 3));
+                subtask.launch(&gpu.stir, one(), (&mut *word.lock().await, 3));
                 Ok(())
             });
             s.after(&predecessor)
                 .launch(&gpu.stir, one(), (&mut *word.lock().await, 4));
             predecessor.await?;
             let last = s.download(&*word.lock().await);
-            drop(go_helper);
+            drop(go_subtask);
             tick().await;
             drop(go);
             last.await
@@ -359,7 +359,7 @@ fn a_predecessor_that_awaits_a_follower_is_a_cycle() {
 }
 
 #[test]
-fn a_follower_in_the_only_seat_is_a_cycle_and_with_a_second_seat_is_not() {
+fn a_follower_with_the_only_permit_is_a_cycle_and_with_a_second_permit_is_not() {
     run(async |gpu| {
         for limit in [1, 2] {
             let word = shared(gpu, 1).await;

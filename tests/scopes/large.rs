@@ -41,7 +41,7 @@ fn ordered() -> ScopeOptions {
     ScopeOptions::new().ordered()
 }
 
-async fn count_in_turn(counter: &AtomicU32, turn: u32) -> Result<()> {
+async fn count_in_order(counter: &AtomicU32, turn: u32) -> Result<()> {
     assert_eq!(counter.fetch_add(1, SeqCst), turn);
     Ok(())
 }
@@ -65,7 +65,7 @@ fn a_cpu_chain() {
     run_large(async |gpu, tasks| {
         let counter = &AtomicU32::new(0);
         let scope = gpu.scope_with(ordered(), async |s| {
-            (0..tasks).for_each(|turn| drop(s.spawn(count_in_turn(counter, turn))));
+            (0..tasks).for_each(|turn| drop(s.spawn(count_in_order(counter, turn))));
             Ok(())
         });
         scope.await.unwrap();
@@ -79,7 +79,7 @@ fn a_mixed_chain() {
         let (on_host, mut on_device) = (&AtomicU32::new(0), gpu.word(0).await);
         let scope = gpu.scope_with(ordered(), async |s| {
             for turn in 0..tasks / 2 {
-                s.spawn(count_in_turn(on_host, turn));
+                s.spawn(count_in_order(on_host, turn));
                 s.launch(&gpu.count, one(), (&mut on_device, turn));
             }
             s.download(&on_device).await
@@ -163,7 +163,7 @@ fn a_fan_out_and_in_on_the_cpu() {
     run_large(async |gpu, tasks| {
         let counter = &AtomicU32::new(0);
         let scope = gpu.scope(async |s| {
-            let fan = s.after(&s.spawn(count_in_turn(counter, 0)));
+            let fan = s.after(&s.spawn(count_in_order(counter, 0)));
             let add = || async { Ok(counter.fetch_add(1, SeqCst)) };
             let all = Vec::from_iter((1..tasks).map(|_| fan.spawn(add())));
             s.after_all(&all).spawn(add()).await
@@ -231,7 +231,7 @@ fn a_chain_of_scopes_that_each_have_an_edge_to_the_outside() {
             let latches = Vec::from_iter((0..tasks / 4).map(|_| s.latch()));
             for (turn, latch) in (0..).zip(latches) {
                 s.scope(async move |inner| {
-                    inner.after(&latch).spawn(count_in_turn(counter, turn));
+                    inner.after(&latch).spawn(count_in_order(counter, turn));
                     latch.release();
                     Ok(())
                 });
@@ -252,7 +252,7 @@ fn a_chain_of_scopes_whose_latches_the_body_releases_one_by_one() {
                 let (latch, (sender, is_waiting)) = (s.latch(), tokio::sync::oneshot::channel());
                 let token = latch.token();
                 s.scope(async move |inner| {
-                    inner.after(token).spawn(count_in_turn(counter, turn));
+                    inner.after(token).spawn(count_in_order(counter, turn));
                     Ok(sender.send(()))
                 });
                 (latch, is_waiting)

@@ -85,7 +85,7 @@ fn a_nested_scope_fails_the_outer_dependants_of_its_latch_when_it_ends() {
     });
 }
 
-/// A nested scope waits for the latch, and takes the only turn that `then` could have.
+/// A nested scope waits for the latch, and takes the only permit that `then` could have.
 async fn behind_a_held_scope(gpu: &async_hip::Device, is_released: bool) -> Result<()> {
     let scope = gpu.scope_with(ScopeOptions::new().limit(1), async |s| {
         let latch = s.latch();
@@ -111,7 +111,7 @@ fn a_forgotten_latch_is_found_through_nested_scopes_and_limits() {
 }
 
 #[test]
-fn a_scope_that_waits_for_a_latch_leaves_its_turn_to_the_child_that_releases_it() {
+fn a_scope_that_waits_for_a_latch_leaves_its_permit_to_the_child_that_releases_it() {
     run(async |gpu| behind_a_held_scope(gpu, true).await.unwrap());
 }
 

@@ -16,12 +16,12 @@ fn limit(children: usize) -> ScopeOptions {
 }
 
 #[derive(Default)]
-struct Crowd {
+struct Concurrency {
     now: AtomicUsize,
     most: AtomicUsize,
 }
 
-impl Crowd {
+impl Concurrency {
     async fn join(self: Arc<Self>) -> Result<()> {
         self.most
             .fetch_max(self.now.fetch_add(1, SeqCst) + 1, SeqCst);
@@ -34,18 +34,18 @@ impl Crowd {
 #[test]
 fn no_more_cpu_children_than_the_limit_run_at_once() {
     run_threaded(async |gpu| {
-        let crowd = Arc::<Crowd>::default();
+        let running = Arc::<Concurrency>::default();
         let scope = gpu.scope_with(limit(3), async |s| {
             for _ in 0..200 {
-                s.spawn(crowd.clone().join());
-                s.spawn_parallel(crowd.clone().join());
-                let work = crowd.clone().join();
+                s.spawn(running.clone().join());
+                s.spawn_parallel(running.clone().join());
+                let work = running.clone().join();
                 s.scope(async |inner| Ok(inner.spawn(work)));
             }
             Ok(())
         });
         scope.await.unwrap();
-        assert!((1..=3).contains(&crowd.most.load(SeqCst)));
+        assert!((1..=3).contains(&running.most.load(SeqCst)));
     });
 }
 
@@ -110,7 +110,7 @@ fn producers_that_wait_for_room_stop_when_the_scope_fails() {
 }
 
 #[test]
-fn cancelled_children_leave_the_line_and_their_turn() {
+fn cancelled_children_stop_waiting_and_release_their_permits() {
     run(async |gpu| {
         let scope = gpu.scope_with(limit(1), async |s| {
             let (running, in_line) = (s.spawn(never()), s.spawn(never()));
@@ -126,43 +126,45 @@ fn cancelled_children_leave_the_line_and_their_turn() {
 }
 
 #[test]
-fn children_that_await_their_own_helpers_lend_them_their_turns() {
+fn children_that_await_their_own_subtasks_lend_them_their_permits() {
     run_threaded(async |gpu| {
-        for turns in [1, 3] {
-            let (parents, helpers) = (Arc::<Crowd>::default(), Arc::<Crowd>::default());
-            let scope = gpu.scope_with(limit(turns), async |s| {
+        for permits in [1, 3] {
+            let (parents, subtasks) =
+                (Arc::<Concurrency>::default(), Arc::<Concurrency>::default());
+            let scope = gpu.scope_with(limit(permits), async |s| {
                 for _ in 0..30 {
-                    let (own, parents, helpers) = (s.to_static(), parents.clone(), helpers.clone());
+                    let (own, parents, subtasks) =
+                        (s.to_static(), parents.clone(), subtasks.clone());
                     s.spawn_parallel(async move {
                         parents.join().await?;
                         let first = own.spawn_blocking(|| Ok(()));
-                        own.after(&first).spawn(helpers.clone().join()).await?;
-                        let others = (0..5).map(|_| own.spawn(helpers.clone().join()));
+                        own.after(&first).spawn(subtasks.clone().join()).await?;
+                        let others = (0..5).map(|_| own.spawn(subtasks.clone().join()));
                         join_all(others).await.into_iter().collect::<Result<()>>()
                     });
                 }
                 Ok(())
             });
             scope.await.unwrap();
-            assert!((1..=turns).contains(&parents.most.load(SeqCst)));
-            assert!((1..=turns).contains(&helpers.most.load(SeqCst)));
+            assert!((1..=permits).contains(&parents.most.load(SeqCst)));
+            assert!((1..=permits).contains(&subtasks.most.load(SeqCst)));
         }
     });
 }
 
 #[test]
-fn a_child_that_awaits_room_waits_for_its_helpers_but_not_for_itself() {
+fn a_child_that_awaits_room_waits_for_its_subtasks_but_not_for_itself() {
     run(async |gpu| {
         let scope = gpu.scope_with(limit(1), async |s| {
             let own = s.clone();
             let producer = s.spawn(async move {
-                let mut helpers: Vec<async_hip::Child<()>> = Vec::new();
+                let mut subtasks: Vec<async_hip::Child<()>> = Vec::new();
                 for _ in 0..20 {
                     own.ready().await?;
-                    assert!(helpers.iter().all(|helper| helper.is_finished()));
-                    helpers.push(own.spawn(succeed()));
+                    assert!(subtasks.iter().all(|subtask| subtask.is_finished()));
+                    subtasks.push(own.spawn(succeed()));
                 }
-                Ok(helpers.len())
+                Ok(subtasks.len())
             });
             producer.await
         });

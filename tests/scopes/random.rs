@@ -172,7 +172,7 @@ impl Trial {
         for (id, task) in self.graph.tasks.iter().enumerate() {
             assert!(
                 !board.ran_out_of_turn(id),
-                "task {id} ran out of turn ({:?} of {}): {task:?}",
+                "task {id} ran out of order ({:?} of {}): {task:?}",
                 self.mishap,
                 self.victim
             );
