@@ -75,15 +75,24 @@ pub(super) struct Defaults {
     pub(super) device: Device,
     pub(super) priority: Priority,
     pub(super) terms: Terms,
+    /// Whether `terms` differs from the default.
+    pub(super) has_terms: bool,
 }
 
 impl Defaults {
     pub(super) fn on(device: &Device) -> Self {
+        let terms = Terms::inherited();
         Self {
             device: device.clone(),
             priority: Priority::Normal,
-            terms: Terms::inherited(),
+            has_terms: terms.family.is_some(),
+            terms,
         }
+    }
+
+    fn terms_mut(&mut self) -> &mut Terms {
+        self.has_terms = true;
+        &mut self.terms
     }
 }
 
@@ -198,13 +207,13 @@ impl<'env, E> Scope<'env, E> {
     /// See [`with_priority`](Self::with_priority) for an example.
     #[must_use]
     pub fn with_permit(&self, permit: Permit) -> Self {
-        self.with_defaults(|defaults| defaults.terms.add_permit(permit))
+        self.with_defaults(|defaults| defaults.terms_mut().add_permit(permit))
     }
 
     /// A handle whose children record their times. See [`Token`] for an example.
     #[must_use]
     pub fn timed(&self) -> Self {
-        self.with_defaults(|defaults| defaults.terms.is_timed = true)
+        self.with_defaults(|defaults| defaults.terms_mut().is_timed = true)
     }
 
     /// A handle whose launches may complete together, as with
@@ -214,7 +223,7 @@ impl<'env, E> Scope<'env, E> {
     /// See [`launch`](Self::launch) for an example.
     #[must_use]
     pub fn batched(&self) -> Self {
-        self.with_defaults(|defaults| defaults.terms.is_batched = true)
+        self.with_defaults(|defaults| defaults.terms_mut().is_batched = true)
     }
 
     /// A handle that can move into any task or thread. Its children cannot borrow anything.
@@ -230,8 +239,8 @@ impl<'env, E> Scope<'env, E> {
         &self.defaults.device
     }
 
-    /// Waits until the scope has fewer children than its [limit](crate::ScopeOptions::limit). A producer
-    /// that awaits this before each child needs bounded memory, and stops when the scope fails.
+    /// Waits until the scope has fewer children than its [limit](crate::ScopeOptions::limit).
+    /// Await this before adding each child, to bound memory and to stop when the scope fails.
     ///
     /// If the caller is itself a child of the scope, it waits only while a child that it has added
     /// is unfinished. Otherwise it could be waiting for itself. Children that wait for a
@@ -304,9 +313,9 @@ impl<'env, E> Scope<'env, E> {
 
     /// Resolves once [`is_cancelled`](Self::is_cancelled) holds.
     ///
-    /// When a scope fails, it drops its body and its async children at their next `await`. One that
-    /// has called this or `is_cancelled`, or has polled this future, is left to end by itself, so
-    /// that it can clean up. The scope waits for it.
+    /// When a scope fails, it drops its body and its async children at their next `await`. It does
+    /// not drop a task that has called this method or `is_cancelled`, or has polled this future.
+    /// The scope waits for such a task to end by itself, so that it can clean up.
     ///
     /// # Cancelling
     ///

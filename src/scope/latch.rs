@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::scheduler::NodeRef;
-use super::task_graph::{Kind, NewNode, Prepared};
+use super::task_graph::{HostStarter, Kind, NewNode};
 use super::{Scope, Token};
 use crate::completion::{Completion, Event};
 use crate::error::{Error, Result};
@@ -40,10 +40,10 @@ impl<E> Scope<'_, E> {
     /// See [`Latch`] for an example.
     pub fn latch(&self) -> Latch {
         let completion = Arc::new(Completion::new(None));
-        let prepare = || Prepared::on_host(&completion, None);
+        let mut starter = HostStarter::new(&completion, None);
         let node = self
             .state
-            .add(NewNode::new(Kind::Latch), &[], prepare, None)
+            .add(NewNode::new(Kind::Latch), &[], &mut starter)
             .inspect_err(|refusal| completion.finish(Err(refusal.clone())));
         Latch(Token::new(Event::new(completion), node.ok()))
     }

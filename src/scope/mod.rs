@@ -13,6 +13,7 @@ mod enqueue;
 mod executor;
 mod handle;
 mod latch;
+mod launch;
 mod open;
 mod operations;
 mod options;
@@ -23,6 +24,7 @@ mod spawn;
 mod state;
 mod stop;
 mod stream_pool;
+mod submit;
 mod task_graph;
 mod token;
 

@@ -1,17 +1,15 @@
-//! The children that run on a device: those of a stream's operations that borrow no host memory.
+//! A scope's methods that add device children.
 
 use bytemuck::Pod;
 
+use super::child::Child;
 use super::device_child::DeviceChild;
-use super::stream_pool::StreamClass;
-use super::{Child, Scope};
+use super::handle::Scope;
 use crate::completion::Op;
-use crate::graph::{Downloads, Graph, PreparedReplay};
-use crate::kernel::{
-    Arguments, AsArgs, Kernel, LaunchShape, PreparedLaunch, Signature, UntypedKernel,
-};
+use crate::graph::{Downloads, Graph};
+use crate::kernel::{Arguments, AsArgs, Kernel, LaunchShape, Signature, UntypedKernel};
 use crate::memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, Use};
-use crate::routine::{PreparedCall, Routine};
+use crate::routine::Routine;
 use crate::runtime::Mode;
 use crate::stream::{Discarded, Stream, TransferError, Upload};
 use crate::sys;
@@ -64,7 +62,9 @@ impl<E> Scope<'_, E> {
         shape: impl LaunchShape,
         arguments: S::Args<'a>,
     ) -> Child<()> {
-        self.add_operation(PreparedLaunch::typed(kernel, shape, arguments))
+        self.add_launch(&kernel.untyped, |packer| {
+            kernel.prepare(shape, arguments, packer)
+        })
     }
 
     /// Adds [`Stream::launch_untyped`] as a [device child](Self#device-children), with the errors
@@ -80,8 +80,7 @@ impl<E> Scope<'_, E> {
         shape: impl LaunchShape,
         arguments: &Arguments<'a>,
     ) -> Child<()> {
-        // SAFETY: the caller's promise.
-        self.add_operation(unsafe { PreparedLaunch::untyped(kernel, shape, arguments) })
+        self.add_launch(kernel, |packer| kernel.prepare(shape, arguments, packer))
     }
 
     /// Adds [`TaskQueue::submit`](crate::TaskQueue::submit) as a [device
@@ -244,138 +243,6 @@ impl<E> Scope<'_, E> {
 
 fn keep<T>(slice: &DeviceSlice<T>, mode: Mode) -> Use {
     Use::new(slice.region(), mode)
-}
-
-impl DeviceChild for PreparedLaunch {
-    type Output = ();
-
-    fn name(&self) -> String {
-        self.kernel.name().to_owned()
-    }
-
-    fn uses(&self) -> &[Use] {
-        &self.uses
-    }
-
-    fn queue(self, stream: &Stream) -> Op<()> {
-        stream.launch_prepared(&self)
-    }
-}
-
-impl DeviceChild for PreparedCall {
-    type Output = ();
-
-    fn name(&self) -> String {
-        self.name()
-    }
-
-    fn uses(&self) -> &[Use] {
-        self.uses()
-    }
-
-    fn queue(self, stream: &Stream) -> Op<()> {
-        stream.call_prepared(self)
-    }
-
-    fn class(&self) -> StreamClass {
-        if self.is_on_host() {
-            StreamClass::Host
-        } else {
-            StreamClass::Device
-        }
-    }
-}
-
-impl DeviceChild for PreparedParent {
-    type Output = ();
-
-    fn name(&self) -> String {
-        self.name()
-    }
-
-    fn uses(&self) -> &[Use] {
-        self.uses()
-    }
-
-    fn queue(self, stream: &Stream) -> Op<()> {
-        stream.launch_prepared_parent(self)
-    }
-
-    fn class(&self) -> StreamClass {
-        StreamClass::Host
-    }
-}
-
-impl DeviceChild for PreparedReplay {
-    type Output = Downloads;
-
-    fn name(&self) -> String {
-        self.name()
-    }
-
-    fn uses(&self) -> &[Use] {
-        self.uses()
-    }
-
-    fn queue(self, stream: &Stream) -> Op<Downloads> {
-        stream.replay_prepared(self)
-    }
-}
-
-impl DeviceChild for PreparedTask {
-    type Output = ();
-
-    fn name(&self) -> String {
-        self.name()
-    }
-
-    fn uses(&self) -> &[Use] {
-        self.uses()
-    }
-
-    fn queue(self, stream: &Stream) -> Op<()> {
-        stream.submit_prepared(&self)
-    }
-
-    fn class(&self) -> StreamClass {
-        StreamClass::Task
-    }
-}
-
-impl DeviceChild for PreparedGroup {
-    type Output = ();
-
-    fn name(&self) -> String {
-        self.name()
-    }
-
-    fn uses(&self) -> &[Use] {
-        self.uses()
-    }
-
-    fn queue(self, stream: &Stream) -> Op<()> {
-        stream.submit_group(Ok(self))
-    }
-}
-
-impl<T: Pod, H: HostBuffer<T>> DeviceChild for Upload<T, H> {
-    type Output = Self;
-
-    fn name(&self) -> String {
-        Kind::Upload.name().to_owned()
-    }
-
-    fn uses(&self) -> &[Use] {
-        &[]
-    }
-
-    fn queue(self, stream: &Stream) -> Op<Self> {
-        self.queue(stream)
-    }
-
-    fn salvage(self) -> Option<Self> {
-        Some(self)
-    }
 }
 
 struct Call<F, const N: usize> {

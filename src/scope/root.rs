@@ -18,7 +18,7 @@ use super::scheduler::{NodeRef, Scheduler};
 use super::state::ScopeState;
 use super::stop::StopReason;
 use super::stream_pool::StreamPool;
-use super::task_graph::{Failure, NewNode, Prepared, Signals, TaskGraph};
+use super::task_graph::{Failure, HostStarter, NewNode, Signals, TaskGraph};
 use crate::completion::{Completion, Event, Slot};
 use crate::error::{Error, Result};
 use crate::runtime::waits;
@@ -47,9 +47,9 @@ where
     let stop = new.add_stop_signal();
     let scheduler = Scheduler::new(defaults.device.0.group.unreported.clone());
     let end = Arc::new(Completion::new(None));
-    let prepare = || Prepared::on_host(&end, None);
+    let mut starter = HostStarter::new(&end, None);
     let added = (scheduler.update()?)
-        .change(|graph, work| graph.add(None, new, &mut [], prepare, || false, work))?;
+        .change(|graph, work| graph.add(None, new, &mut [], &mut starter, work))?;
     let running = Running::new(scheduler.clone(), added.id, end.clone());
     let root = running.node();
 

@@ -13,7 +13,7 @@ use super::current::{self, Frame};
 use super::executor::SpawnQueue;
 use super::stop::InnerScope;
 use super::task_graph::{
-    Effects, Failure, GraphOwner, HostStart, NodeId, Queued, Ready, Start, TaskGraph, Worklist,
+    Failure, GraphOwner, HostEffects, HostStart, NodeId, Queued, Ready, Start, TaskGraph, Worklist,
 };
 use crate::completion::{Completion, ErrorSink, Stage};
 use crate::error::{Error, Result};
@@ -221,27 +221,27 @@ impl Drop for Update<'_> {
             let unstarted = std::mem::take(&mut self.unstarted);
             DISPOSERS.run(move || drop(unstarted));
         }
-        let Effects {
-            starts,
-            stops,
-            changed,
-            room_for_subtasks,
-            ..
-        } = &mut self.work.effects;
-        for (stop, reason) in stops.drain(..) {
-            ignoring_panic(|| stop.request(reason));
+        let effects = &mut self.work.effects;
+        if let Some(host) = &mut effects.host {
+            run_host_effects(host);
         }
-        for (id, completion, start) in starts.drain(..) {
-            if let Start::Host(start) = start {
-                ignoring_panic(|| start(id, completion));
-            }
-        }
-        for signals in room_for_subtasks.drain(..) {
-            ignoring_panic(|| signals.room.notify_waiters());
-        }
-        for signals in changed.drain(..) {
+        for signals in &effects.changed {
             ignoring_panic(|| signals.room.notify_one());
         }
+    }
+}
+
+fn run_host_effects(effects: &mut HostEffects) {
+    for (stop, reason) in effects.stops.drain(..) {
+        ignoring_panic(|| stop.request(reason));
+    }
+    for (id, completion, start) in effects.starts.drain(..) {
+        if let Start::Host(start) = start {
+            ignoring_panic(|| start(id, completion));
+        }
+    }
+    for signals in effects.room_for_subtasks.drain(..) {
+        ignoring_panic(|| signals.room.notify_waiters());
     }
 }
 

@@ -8,7 +8,7 @@ use tokio::runtime::Handle;
 use super::running::{Body, Running};
 use super::state::refused;
 use super::stop::Shield;
-use super::task_graph::{Kind, NewNode, Prepared, Start};
+use super::task_graph::{HostStarter, Kind, NewNode};
 use super::{Child, Scope};
 use crate::completion::{Completion, Op, Promise, Slot, Value};
 use crate::error::Error;
@@ -253,10 +253,8 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
             let scheduler = scheduler.upgrade().expect("the scheduler is the caller");
             start(Running::new(scheduler, id, completion));
         };
-        // A refused child's code must be dropped here, and not under the graph's lock.
-        let mut start = Some(Start::Host(Box::new(start)));
-        let prepare = || Prepared::on_host(&completion, start.take());
-        match self.state.add(new, &self.after, prepare, None) {
+        let mut starter = HostStarter::new(&completion, Some(Box::new(start)));
+        match self.state.add(new, &self.after, &mut starter) {
             Ok(node) => Child::new(Op::new(Ok(completion), Value::Shared(value)), Some(node)),
             Err(error) => Child::new(refused(self.device(), error, None), None),
         }

@@ -8,12 +8,11 @@ use super::cross_scope::CrossScopeEdge;
 use super::current;
 use super::scheduler::NodeRef;
 use super::stream_pool::StreamPool;
-use super::task_graph::{Added, Edge, NewNode, Prepared, Queued, Signals};
+use super::task_graph::{Added, Edge, NewNode, Signals, Starter};
 use super::token::Token;
 use crate::completion::{Op, Value};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::stream::After;
 
 pub(super) struct ScopeState {
     pub scope: NodeRef,
@@ -21,22 +20,13 @@ pub(super) struct ScopeState {
     pub streams: Arc<StreamPool>,
 }
 
-/// How a device child goes straight to a stream.
-pub(super) struct AtOnce<'a> {
-    /// Whether a waiting child has reserved some of its memory.
-    pub is_reserved: &'a dyn Fn() -> bool,
-    pub queue: &'a mut dyn FnMut(After) -> Queued,
-}
-
 impl ScopeState {
-    /// Adds a node. A device child that need not wait for the host is queued with `at_once`. For
-    /// any other node, `prepare` is called under the graph's lock. A refusal fails the scope.
+    /// Adds a node that comes after `tokens`. A refusal fails the scope.
     pub(super) fn add(
         &self,
         mut new: NewNode,
         tokens: &[Token],
-        prepare: impl FnOnce() -> Prepared,
-        mut at_once: Option<AtOnce<'_>>,
+        starter: &mut impl Starter,
     ) -> Result<NodeRef> {
         let NodeRef {
             scheduler,
@@ -46,28 +36,10 @@ impl ScopeState {
         new.creator = current::task_in(scheduler.id);
         let mut edges = SmallVec::<[Edge<'_>; 4]>::new();
         for token in tokens {
-            let is_ours = |node: &&NodeRef| Arc::ptr_eq(&node.scheduler, scheduler);
-            let node = token.node.as_ref().filter(is_ours).map(|node| node.id);
-            let mut cross_edge = None;
-            if let (None, Some(other)) = (node, &token.node)
-                && other.scheduler.inspect(|graph| graph.may_wait(other.id))?
-            {
-                cross_edge = Some(
-                    CrossScopeEdge::new(scheduler.id, other.scheduler.id)
-                        .inspect_err(|e| self.fail(e))?,
-                );
-            }
-            let completion = token.completion();
-            edges.push(Edge {
-                completion,
-                node,
-                cross_edge,
-            });
+            edges.push(self.edge_from(token)?);
         }
-
-        let is_reserved = || at_once.as_ref().is_some_and(|child| (child.is_reserved)());
         let added = update.change_then(
-            |graph, work| graph.add(Some(*scope), new, &mut edges, prepare, is_reserved, work),
+            |graph, work| graph.add(Some(*scope), new, &mut edges, starter, work),
             |added| !matches!(added, Ok(Added { after: Some(_), .. })),
         );
         let Added {
@@ -75,8 +47,8 @@ impl ScopeState {
             after,
             externals,
         } = added.inspect_err(|error| self.fail(error))?;
-        if let (Some(after), Some(child)) = (after, &mut at_once) {
-            let queued = (child.queue)(after);
+        if let Some(after) = after {
+            let queued = starter.queue_now(after);
             update.change(|graph, work| graph.queued(id, queued, work));
         }
         drop(update);
@@ -84,6 +56,24 @@ impl ScopeState {
             scheduler.watch_external(external, edges[index].completion);
         }
         Ok(scheduler.node(id))
+    }
+
+    fn edge_from<'t>(&self, token: &'t Token) -> Result<Edge<'t>> {
+        let ours = &self.scope.scheduler;
+        let mut edge = Edge {
+            completion: token.completion(),
+            node: None,
+            cross_edge: None,
+        };
+        if let Some(NodeRef { scheduler, id }) = &token.node {
+            if scheduler.id == ours.id {
+                edge.node = Some(*id);
+            } else if scheduler.inspect(|graph| graph.may_wait(*id))? {
+                let cross_edge = CrossScopeEdge::new(ours.id, scheduler.id);
+                edge.cross_edge = Some(cross_edge.inspect_err(|error| self.fail(error))?);
+            }
+        }
+        Ok(edge)
     }
 
     /// Makes a child's refusal the scope's error.

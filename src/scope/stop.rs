@@ -123,7 +123,7 @@ impl<F: Future> Future for Stoppable<'_, F> {
                 signal.cancel_inner_scopes_if_requested();
                 return Poll::Pending;
             }
-            // One whole poll follows a failure, so that the future sees the error of what it awaits.
+            // One whole poll follows a failure, so the future sees the error of what it awaits.
             if !is_last_poll {
                 cx.waker().wake_by_ref();
                 return Poll::Pending;

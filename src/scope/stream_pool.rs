@@ -7,9 +7,8 @@ use parking_lot::Mutex;
 use crate::backend::Priority;
 use crate::completion::{Completion, Stage};
 use crate::device::Device;
-use crate::memory::Use;
-use crate::runtime::Family;
-use crate::stream::Stream;
+use crate::runtime::{Access, Family};
+use crate::stream::{Stream, Terms};
 
 /// How far the search for a child's predecessors goes. They only guide the choice of a stream.
 const MOST_CONSIDERED: usize = 96;
@@ -34,124 +33,154 @@ pub(crate) enum StreamClass {
     Device,
     /// Host steps, and work that waits for one.
     Host,
-    /// A task that waits for nothing but other tasks. These share a stream, so they can be fused.
+    /// Tasks that wait only for other tasks. They share one stream, so that they can be fused.
     Task,
 }
-
-const CLASSES: [StreamClass; 3] = [StreamClass::Device, StreamClass::Host, StreamClass::Task];
 
 /// The streams of one device and priority.
 struct StreamSet {
     device: Device,
     priority: Priority,
-    /// By class, the least recently used first.
-    streams: [Vec<Stream>; CLASSES.len()],
+    streams: Vec<PooledStream>,
+    /// Counts the children that were placed here.
+    uses: u64,
+}
+
+struct PooledStream {
+    stream: Arc<Stream>,
+    class: StreamClass,
+    last_use: u64,
 }
 
 impl StreamPool {
     pub(super) fn new(width: usize) -> Arc<Self> {
-        let sets = Mutex::default();
         Arc::new(Self {
             width,
             family: Family::current(),
-            sets,
+            sets: Mutex::default(),
         })
     }
 
-    pub(super) fn choose(
+    /// The stream for a child that has these accesses and comes after `stated`. The handle has no
+    /// [`Terms`].
+    pub(super) fn choose<'a>(
         &self,
         placement: &Placement<'_>,
-        uses: &[Use],
+        accesses: impl Iterator<Item = Access<'a>>,
         stated: &[Arc<Completion>],
-    ) -> Stream {
-        let Placement {
-            device, priority, ..
-        } = *placement;
+    ) -> Arc<Stream> {
         // Any of these streams may be waiting for the parent of a CPU task that calls from outside.
-        let is_ours = |caller: &Arc<Family>| {
-            self.family
-                .as_ref()
-                .is_some_and(|own| Arc::ptr_eq(own, caller))
-        };
-        if Family::current().is_some_and(|caller| !is_ours(&caller)) {
-            return new_stream(device, priority);
+        let own_family = self.family.as_ref().map(Arc::as_ptr);
+        if Family::current().is_some_and(|caller| Some(Arc::as_ptr(&caller)) != own_family) {
+            return new_stream(placement);
         }
         let sets = &mut *self.sets.lock();
-        let is_right =
-            |s: &StreamSet| Arc::ptr_eq(&s.device.0, &device.0) && s.priority == priority;
-        let set = sets.iter().position(is_right).unwrap_or_else(|| {
-            sets.push(StreamSet {
-                device: device.clone(),
-                priority,
-                streams: Default::default(),
-            });
+        let index = sets.iter().position(|set| set.is_for(placement));
+        let index = index.unwrap_or_else(|| {
+            sets.push(StreamSet::new(placement));
             sets.len() - 1
         });
-
-        let mut class = placement.class;
-        // Directly behind a predecessor, a child waits for nothing extra, and saves one event wait.
-        let mut behind = [None::<usize>; CLASSES.len()];
-        let mut consider = |earlier: &Arc<Completion>| {
-            if earlier.has_reached(Stage::Done) {
-                return;
-            }
-            let found = sets[set].find(earlier);
-            if let Some((list, index, 0)) = found {
-                let oldest = &mut behind[list as usize];
-                *oldest = Some(oldest.map_or(index, |other| other.min(index)));
-            }
-            let is_hosted =
-                |set: &StreamSet| matches!(set.find(earlier), Some((StreamClass::Host, ..)));
-            let is_held_back = || {
-                !device.engine().runs(earlier)
-                    || !earlier.has_reached(Stage::Submitted) && sets.iter().any(is_hosted)
-            };
-            class = match (class, found) {
-                (StreamClass::Host, _) | (_, Some((StreamClass::Task, ..))) => class,
-                (_, Some((StreamClass::Device, ..))) => StreamClass::Device,
-                _ if is_held_back() => StreamClass::Host,
-                _ => StreamClass::Device,
-            };
+        let mut choice = Choice {
+            sets,
+            own: &sets[index],
+            class: placement.class,
+            behind: [None; 3],
         };
-        for access in uses.iter().filter_map(Use::access) {
-            access.visit_predecessors(MOST_CONSIDERED, &mut consider);
+        for access in accesses {
+            access.visit_predecessors(MOST_CONSIDERED, |earlier| choice.consider(earlier));
         }
-        stated.iter().for_each(consider);
+        stated.iter().for_each(|earlier| choice.consider(earlier));
+        let (class, behind) = (choice.class, choice.behind[choice.class as usize]);
 
-        let width = if class == StreamClass::Task {
-            1
-        } else {
-            self.width
-        };
-        let streams = &mut sets[set].streams[class as usize];
-        let load = |index: &usize| streams[*index].queue.pending();
-        let index = behind[class as usize].or_else(|| {
-            let lightest = (0..streams.len()).min_by_key(load);
-            lightest.filter(|index| load(index) == 0 || streams.len() == width)
+        let set = &mut sets[index];
+        let chosen = behind.or_else(|| set.least_loaded(class, self.width));
+        let chosen = chosen.unwrap_or_else(|| {
+            set.streams.push(PooledStream {
+                stream: new_stream(placement),
+                class,
+                last_use: 0,
+            });
+            set.streams.len() - 1
         });
-        match index {
-            Some(index) => streams[index..].rotate_left(1),
-            None => streams.push(new_stream(device, priority)),
-        }
-        streams[streams.len() - 1].clone()
+        set.uses += 1;
+        set.streams[chosen].last_use = set.uses;
+        set.streams[chosen].stream.clone()
     }
 }
 
-fn new_stream(device: &Device, priority: Priority) -> Stream {
-    let stream = device.stream_with_priority(priority);
+fn new_stream(placement: &Placement<'_>) -> Arc<Stream> {
+    let stream = placement.device.stream_with_priority(placement.priority);
     stream.queue.dedicate_to_a_scope();
-    stream
+    Arc::new(stream.with_terms(Terms::default()))
+}
+
+/// What a child's predecessors say about its stream.
+struct Choice<'a> {
+    sets: &'a [StreamSet],
+    own: &'a StreamSet,
+    class: StreamClass,
+    /// For each class, the least recently used stream whose last operation is a predecessor. A
+    /// child waits for nothing extra there, and saves one event wait.
+    behind: [Option<usize>; 3],
+}
+
+impl Choice<'_> {
+    fn consider(&mut self, earlier: &Arc<Completion>) {
+        if earlier.has_reached(Stage::Done) {
+            return;
+        }
+        let (found, streams) = (self.own.find(earlier), &self.own.streams);
+        if let Some((index, 0)) = found {
+            let oldest = &mut self.behind[streams[index].class as usize];
+            if oldest.is_none_or(|other| streams[index].last_use < streams[other].last_use) {
+                *oldest = Some(index);
+            }
+        }
+        self.class = match (self.class, found.map(|(index, _)| streams[index].class)) {
+            (StreamClass::Host, _) | (_, Some(StreamClass::Task)) => self.class,
+            (_, Some(StreamClass::Device)) => StreamClass::Device,
+            _ if self.needs_host_wait(earlier) => StreamClass::Host,
+            _ => StreamClass::Device,
+        };
+    }
+
+    /// Whether the host would have to hold a child back until `earlier` is submitted or done.
+    fn needs_host_wait(&self, earlier: &Arc<Completion>) -> bool {
+        let is_on_host_stream = |set: &StreamSet| {
+            (set.find(earlier)).is_some_and(|(at, _)| set.streams[at].class == StreamClass::Host)
+        };
+        !self.own.device.engine().runs(earlier)
+            || !earlier.has_reached(Stage::Submitted) && self.sets.iter().any(is_on_host_stream)
+    }
 }
 
 impl StreamSet {
-    /// The class and index of the stream that has `operation`, and how many came after it there.
-    fn find(&self, operation: &Completion) -> Option<(StreamClass, usize, u64)> {
-        CLASSES
-            .into_iter()
-            .zip(&self.streams)
-            .find_map(|(list, streams)| {
-                let mut streams = streams.iter().enumerate();
-                streams.find_map(|(index, s)| Some((list, index, s.queue.count_after(operation)?)))
-            })
+    fn new(placement: &Placement<'_>) -> Self {
+        Self {
+            device: placement.device.clone(),
+            priority: placement.priority,
+            streams: Vec::new(),
+            uses: 0,
+        }
+    }
+
+    fn is_for(&self, placement: &Placement<'_>) -> bool {
+        Arc::ptr_eq(&self.device.0, &placement.device.0) && self.priority == placement.priority
+    }
+
+    /// The index of the stream that has `operation`, and how many came after it there.
+    #[inline]
+    fn find(&self, operation: &Completion) -> Option<(usize, u64)> {
+        let mut streams = self.streams.iter().enumerate();
+        streams.find_map(|(index, s)| Some((index, s.stream.queue.count_after(operation)?)))
+    }
+
+    /// The stream of `class` with the least work, unless all are busy and another may be made.
+    fn least_loaded(&self, class: StreamClass, width: usize) -> Option<usize> {
+        let width = if class == StreamClass::Task { 1 } else { width };
+        let streams = || (self.streams.iter().zip(0..)).filter(|(s, _)| s.class == class);
+        let loads = streams().map(|(s, index)| (s.stream.queue.pending(), s.last_use, index));
+        let (load, _, index) = loads.min()?;
+        (load == 0 || streams().count() == width).then_some(index)
     }
 }

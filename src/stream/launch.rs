@@ -113,7 +113,7 @@ impl Stream {
     }
 
     #[inline(always)]
-    fn enqueue_packed(
+    pub(crate) fn enqueue_packed(
         &self,
         request: Request<'_>,
         function: &Arc<Function>,

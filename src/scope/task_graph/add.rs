@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::graph::TaskGraph;
-use super::node::{NewNode, NodeId, Phase, Start};
+use super::node::{HostStart, NewNode, NodeId, Phase, Queued, Start};
 use super::worklist::Worklist;
 use crate::completion::{Completion, Stage};
 use crate::error::{Error, Result};
@@ -21,11 +21,44 @@ pub(in crate::scope) struct Prepared {
     pub call: Option<Call>,
 }
 
-impl Prepared {
-    pub(in crate::scope) fn on_host(completion: &Arc<Completion>, start: Option<Start>) -> Self {
-        Self {
-            completion: completion.clone(),
-            start,
+/// Says how a new node starts. It keeps a refused node's code, which must not be dropped under
+/// the graph's lock.
+pub(in crate::scope) trait Starter {
+    /// Whether it is a device child, and no waiting child has reserved any of its memory.
+    fn may_queue_now(&self) -> bool;
+
+    /// Called outside the graph's lock, and only if `may_queue_now` has returned true.
+    fn queue_now(&mut self, after: After) -> Queued;
+
+    /// Called under the graph's lock, for every other node that is added.
+    fn defer(&mut self) -> Prepared;
+}
+
+/// Starts a CPU child, a scope or a latch.
+pub(in crate::scope) struct HostStarter<'a> {
+    completion: &'a Arc<Completion>,
+    start: Option<HostStart>,
+}
+
+impl<'a> HostStarter<'a> {
+    pub(in crate::scope) fn new(completion: &'a Arc<Completion>, start: Option<HostStart>) -> Self {
+        Self { completion, start }
+    }
+}
+
+impl Starter for HostStarter<'_> {
+    fn may_queue_now(&self) -> bool {
+        false
+    }
+
+    fn queue_now(&mut self, _: After) -> Queued {
+        unreachable!("only device children are queued")
+    }
+
+    fn defer(&mut self) -> Prepared {
+        Prepared {
+            completion: self.completion.clone(),
+            start: self.start.take().map(Start::Host),
             call: None,
         }
     }
@@ -49,18 +82,13 @@ pub(in crate::scope) struct Added {
 }
 
 impl TaskGraph {
-    /// Adds a node to `scope`, or the root. Calls `prepare`, unless the node is refused or is a
-    /// device child that can be queued at once.
-    ///
-    /// `is_reserved` says whether a waiting child has reserved some of this child's memory. It is
-    /// asked after the edges are read, since the end of one can be what made the reservation.
+    /// Adds a node to `scope`, or the root.
     pub(in crate::scope) fn add(
         &mut self,
         scope: Option<NodeId>,
         new: NewNode,
         edges: &mut [Edge<'_>],
-        prepare: impl FnOnce() -> Prepared,
-        is_reserved: impl FnOnce() -> bool,
+        starter: &mut impl Starter,
         work: &mut Worklist,
     ) -> Result<Added> {
         if let Some(scope) = scope {
@@ -104,11 +132,12 @@ impl TaskGraph {
 
         let node = self.node(id);
         let mut after = None;
-        if kind.is_device() && node.waits == 0 && outcome.is_ok() && !is_reserved() {
+        // Reservations are checked after the edges, since the end of an edge can make one.
+        if node.waits == 0 && outcome.is_ok() && starter.may_queue_now() {
             after = Some(std::mem::take(&mut node.after));
             self.enter_phase(id, Phase::Ready, work);
         } else {
-            let prepared = prepare();
+            let prepared = starter.defer();
             (node.completion, node.start) = (Some(prepared.completion), prepared.start);
             self.join_wait_graph(id, &held, prepared.call, work);
             match outcome {

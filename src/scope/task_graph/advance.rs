@@ -35,18 +35,26 @@ impl TaskGraph {
             if work.unpublished.is_empty() {
                 return None;
             }
-            let nodes = &self.nodes;
-            let is_ours = |id: &mut NodeId| nodes[id.key].publisher == work.number;
-            let late_edges: Vec<NodeId> = self.late_edges.extract_if(.., is_ours).collect();
-            if late_edges.is_empty() {
+            if !self.release_late_edges(work) {
                 for id in std::mem::take(&mut work.unpublished) {
                     self.publish(id, work);
                 }
             }
-            late_edges
-                .into_iter()
-                .for_each(|id| self.release_dependants(id, work));
         }
+    }
+
+    /// Resolves the new edges from `work`'s unpublished nodes. Returns whether there were any.
+    fn release_late_edges(&mut self, work: &mut Worklist) -> bool {
+        if self.late_edges.is_empty() {
+            return false;
+        }
+        let nodes = &self.nodes;
+        let is_ours = |id: &mut NodeId| nodes[id.key].publisher == work.number;
+        let late: Vec<NodeId> = self.late_edges.extract_if(.., is_ours).collect();
+        for &id in &late {
+            self.release_dependants(id, work);
+        }
+        !late.is_empty()
     }
 
     /// Notes that one of `id`'s edges is resolved.
@@ -65,7 +73,7 @@ impl TaskGraph {
         }
     }
 
-    /// Starts a node whose edges are all resolved, unless it must wait for a permit or a reservation.
+    /// Starts a node whose edges are resolved, unless it must wait for a permit or a reservation.
     pub(super) fn make_ready(&mut self, id: NodeId, work: &mut Worklist) {
         let node = self.node(id);
         if node.kind.is_device() {
@@ -88,7 +96,10 @@ impl TaskGraph {
             timing.ready = Instant::now();
         }
         if let (Some(start), Some(completion)) = (node.start.take(), &node.completion) {
-            work.effects.starts.push((id, completion.clone(), start));
+            work.effects
+                .host()
+                .starts
+                .push((id, completion.clone(), start));
         }
     }
 
@@ -177,6 +188,9 @@ impl TaskGraph {
     /// Resolves the edges from `id` that wait for its present phase.
     fn release_dependants(&mut self, id: NodeId, work: &mut Worklist) {
         let node = self.node(id);
+        if node.until_queued.is_empty() && node.until_over.is_empty() {
+            return;
+        }
         let (mut dependants, outcome) = (Vec::new(), node.outcome.clone());
         let operation = match &node.phase {
             Phase::Queued(operation) => Some(operation.clone()),
@@ -218,7 +232,9 @@ impl TaskGraph {
         self.leave_wait_graph(id, work);
         let node = self.nodes.remove(id.key);
         let effects = &mut work.effects;
-        effects.unused_stops.extend(node.stop);
+        if let Some(stop) = node.stop {
+            effects.host().unused_stops.push(stop);
+        }
         if let Some(external) = node.external {
             self.externals.remove(&external.address);
         }

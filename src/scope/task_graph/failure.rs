@@ -50,7 +50,7 @@ impl TaskGraph {
         })
     }
 
-    /// Fails `id` and, unless its failure is ignored, the whole graph. If this is the first failure,
+    /// Fails `id` and, unless its failure is ignored, the whole graph. If it is the first failure,
     /// the outermost scope will return `cause` if there is one, and `error` otherwise.
     pub(in crate::scope) fn fail(
         &mut self,
@@ -149,7 +149,7 @@ impl TaskGraph {
                         _ => reason,
                     };
                     let stop = node.stop.clone().map(|stop| (stop, reason));
-                    work.effects.stops.extend(stop);
+                    work.effects.host().stops.extend(stop);
                 }
             }
             let node = self.node(id);

@@ -21,8 +21,8 @@ mod recheck;
 mod wait_graph;
 mod worklist;
 
-pub(super) use add::{Added, Edge, Prepared};
+pub(super) use add::{Added, Edge, HostStarter, Prepared, Starter};
 pub(super) use advance::Ready;
 pub(super) use graph::{Failure, GraphOwner, TaskGraph};
 pub(super) use node::{HostStart, Kind, NewNode, NodeId, Queued, Signals, Start};
-pub(super) use worklist::{Effects, Worklist};
+pub(super) use worklist::{HostEffects, Worklist};

@@ -112,7 +112,7 @@ impl TaskGraph {
             subtasks.unfinished -= 1;
             if subtasks.unfinished == 0 {
                 let signals = self.scope_node(scope).signals.clone();
-                work.effects.room_for_subtasks.push(signals);
+                work.effects.host().room_for_subtasks.push(signals);
             }
         }
     }

@@ -43,7 +43,7 @@ impl TaskGraph {
             call,
             on_cycle,
         };
-        waits::add_member(member, &mut work.effects.waits);
+        waits::add_member(member, &mut work.effects.host().waits);
     }
 
     /// Returns whether a device child whose edges are resolved may be queued now. If it conflicts
@@ -72,7 +72,7 @@ impl TaskGraph {
 
     pub(super) fn leave_wait_graph(&mut self, id: NodeId, work: &mut Worklist) {
         if let Some(completion) = &self.node(id).completion {
-            waits::end(completion, &mut work.effects.waits);
+            waits::end(completion, &mut work.effects.host().waits);
         }
     }
 

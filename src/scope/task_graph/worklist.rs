@@ -27,20 +27,30 @@ pub(in crate::scope) struct Worklist {
 pub(in crate::scope) struct Effects {
     /// Operations whose ends must be watched.
     pub queued: SmallVec<[(NodeId, Queued); 1]>,
-    pub starts: Vec<(NodeId, Arc<Completion>, Start)>,
-    pub stops: Vec<(Arc<StopSignal>, StopReason)>,
-    /// Dropping one can drop a waker.
-    pub unused_stops: Vec<Arc<StopSignal>>,
     /// Scopes that have made room, or closed.
     pub changed: SmallVec<[Arc<Signals>; 1]>,
+    /// Boxed, since a device child that is queued at once has none of these.
+    pub host: Option<Box<HostEffects>>,
+    pub wakeups: Wakeups,
+}
+
+#[derive(Default)]
+pub(in crate::scope) struct HostEffects {
+    pub starts: SmallVec<[(NodeId, Arc<Completion>, Start); 1]>,
+    pub stops: Vec<(Arc<StopSignal>, StopReason)>,
+    /// Dropping one can drop a waker.
+    pub unused_stops: SmallVec<[Arc<StopSignal>; 1]>,
     /// Scopes in which a child has no unfinished subtask left, and so may add one.
     pub room_for_subtasks: Vec<Arc<Signals>>,
     /// Calls that no longer wait for a reservation.
     pub waits: waits::Pending,
-    pub wakeups: Wakeups,
 }
 
 impl Effects {
+    pub(super) fn host(&mut self) -> &mut HostEffects {
+        self.host.get_or_insert_default()
+    }
+
     /// Finishes `completion` under the graph's lock, so that a node is never gone before its
     /// outcome can be read. Its waiters are woken later.
     pub(super) fn resolve(&mut self, completion: &Completion, outcome: Result<()>) {

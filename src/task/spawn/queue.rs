@@ -86,7 +86,7 @@ impl<'a> SpawnQueue<'a> {
         if self.is_set_up {
             return fill(0, 0, CAPACITY_AT);
         }
-        // Zero the whole prefix, or memory checkers would report that its copy reads unwritten bytes.
+        // Zero the whole prefix, or memory checkers would report a copy of unwritten bytes.
         fill(0, 0, PREFIX)?;
         fill(CAPACITY_AT, self.capacity, 4)
     }

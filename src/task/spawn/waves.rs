@@ -96,8 +96,8 @@ impl Waves {
                 break;
             }
             step.check_wanted()?;
-            // SAFETY: the binding's promise covers all descendants. The host step keeps others off the
-            // parent's memory, and the CPU tasks' work on it has finished.
+            // SAFETY: the binding's promise covers all descendants. The host step keeps others off
+            // the parent's memory, and the CPU tasks' work on it has finished.
             spawned = unsafe { queue.run_tables(next.tables()) }?;
         }
         Ok(())
