@@ -47,7 +47,7 @@ pub struct Service {
 }
 
 impl Service {
-    /// Each of `workers` has a searcher for every shard of `matrix`, and works on one batch at a time.
+    /// Each of `workers` has a searcher for every shard of `matrix`, and takes one batch at a time.
     pub async fn start(
         matrix: &Matrix,
         workers: Vec<Vec<impl Searcher>>,
