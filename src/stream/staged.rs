@@ -200,7 +200,7 @@ impl StagedCopy {
             on_end: Mutex::new(Some(on_end)),
             host: Some(host),
         });
-        // The job holds the device memory, and must be the last to.
+        // The operation holds the device memory, and must be the last to.
         drop(route);
         for _ in 1..threads {
             copy.clone().queue_go();

@@ -1,4 +1,4 @@
-//! A kernel that repeats on a stream goes through a shared graph, which may not show.
+//! A kernel that has run before may go through a cached one-node graph, which must not show.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
@@ -71,6 +71,58 @@ fn a_module_whose_kernel_has_repeated_can_be_replaced() {
             drop(kernel);
             module.unload().await.unwrap();
             assert_all(&stream, &data, expected).await;
+        }
+    });
+}
+
+#[test]
+fn more_kernels_than_graphs_keep_their_order_on_gated_and_free_streams() {
+    const KERNELS: usize = 80;
+    run(async |gpu| {
+        let source = (0..KERNELS).map(|index| {
+            let body = format!("if (len > 0) *x = *x * 3 + salt + {index};");
+            format!(
+                "__global__ void step{index}(unsigned* x, size_t len, unsigned salt) {{ {body} }}\n"
+            )
+        });
+        let module = gpu.module(String::from_iter(source).leak()).await;
+        // SAFETY: each checks its slice's length.
+        let bind = |index| unsafe { module.kernel(&format!("step{index}")) }.unwrap();
+        let kernels: Vec<Kernel<(Out<[u32]>, u32)>> = (0..KERNELS).map(bind).collect();
+        let streams = [(); 4].map(|()| gpu.stream());
+        let mut words = try_join_all(streams.iter().map(|it| it.zeros(1)))
+            .await
+            .unwrap();
+        let mut expected = [0_u32; 4];
+        let mut launch = |stream: usize, kernel: usize, salt: u32| {
+            expected[stream] = expected[stream]
+                .wrapping_mul(3)
+                .wrapping_add(salt + kernel as u32);
+            streams[stream].launch(
+                &kernels[kernel],
+                Shape::new(1, 1),
+                (&mut words[stream], salt),
+            )
+        };
+        try_join_all((0..KERNELS).map(|kernel| launch(0, kernel, 0)))
+            .await
+            .unwrap();
+
+        let (gate, mut random) = (gpu.gate(&streams[0]).await, fastrand::Rng::with_seed(16));
+        for salt in 0..4000 {
+            // The kernels in use drift, so graphs keep changing hands.
+            let kernel = (salt as usize / 50 + random.usize(..12)) % KERNELS;
+            let stream = random.usize(usize::from(salt >= 400)..4);
+            let op = launch(stream, kernel, salt);
+            if stream == 1 {
+                op.await.unwrap();
+            } else {
+                op.detach().unwrap();
+            }
+        }
+        gate.open().await;
+        for ((stream, word), expected) in streams.iter().zip(&words).zip(expected) {
+            assert_all(stream, word, expected).await;
         }
     });
 }
