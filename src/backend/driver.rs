@@ -131,7 +131,8 @@ pub(crate) trait Driver: Send + Sync + 'static {
     unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph>;
     /// Quick. The step is of the node's kind, and a copy keeps its direction; a launch may change
     /// its function, geometry and arguments. The graph is not in flight, and no other thread uses
-    /// it. After an error it may only be destroyed.
+    /// it. The kernels that it has had are loaded, but the memory of its former steps may have been
+    /// freed. After an error it may only be destroyed.
     ///
     /// A driver may refuse a step that a new graph would accept: CUDA a fill of another size, or a
     /// function that has clusters or prints, and HIP a geometry beyond the limits of the function
@@ -141,7 +142,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// never overlap, unless they are on one stream. HIP submits the nodes one by one, so each
     /// needs room in the stream's queue, and after an error some may be in flight.
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
-    /// Stalling. The graph is not in flight.
+    /// Stalling. The graph is not in flight. The memory and the modules of its steps may be gone.
     unsafe fn destroy_graph(&self, graph: RawGraph);
     /// How many `update_graph` calls one graph may take before it should be replaced, if that is
     /// limited. Needs no binding.

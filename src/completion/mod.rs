@@ -28,5 +28,5 @@ pub(crate) use promise::Promise;
 pub(crate) use state::{Awaiter, Completion, ErrorSink, Stage, Wakeups};
 pub use timing::Timing;
 pub(crate) use value::{Guarded, Slot, Value};
-pub(crate) use wait::{Wait, when_all_done};
+pub(crate) use wait::{Wait, first_done, when_all_done};
 pub(crate) use yielding::SpendBudget;

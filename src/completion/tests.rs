@@ -143,3 +143,14 @@ fn a_guarded_value_of_a_failed_operation_goes_to_its_disposer() {
     assert!(block_on(Op::<u64>::new(Ok(completion), Value::Guarded(guarded))).is_err());
     assert_eq!(disposed.load(SeqCst), 5);
 }
+
+#[test]
+fn the_first_of_several_ends_the_wait_and_leaves_no_waker_behind() {
+    let all = [(); 3].map(|()| Arc::new(Completion::new(None)));
+    let first = first_done(all.to_vec());
+    assert!(!first.has_reached(Stage::Done));
+    all[1].finish(Err(Error::Overlap));
+    assert!(first.has_passed(Stage::Done));
+    assert!(all.iter().all(|it| Arc::strong_count(it) == 1) && Arc::strong_count(&first) == 1);
+    assert!(first_done(all.to_vec()).has_passed(Stage::Done));
+}

@@ -114,6 +114,28 @@ pub(crate) fn when_all_done(
     }
 }
 
+/// What finishes when the first of `completions` has, or at once if there are none.
+pub(crate) fn first_done(completions: Vec<Arc<Completion>>) -> Arc<Completion> {
+    let first = Arc::new(Completion::begun());
+    let waker = Waker::from(Arc::new(Finish(first.clone())));
+    let mut waits = Vec::from_iter(completions.into_iter().map(|it| Wait::new(it, Stage::Done)));
+    let watch = |wait: &mut Wait| wait.completion.wake_at(Stage::Done, &mut wait.key, &waker);
+    if waits.is_empty() || !waits.iter_mut().all(watch) {
+        waker.wake();
+    }
+    // One of the others may stay pending for any time, and must not collect wakers.
+    when_all_done([first.clone()], move || drop(waits));
+    first
+}
+
+struct Finish(Arc<Completion>);
+
+impl Wake for Finish {
+    fn wake(self: Arc<Self>) {
+        self.0.finish(Ok(()));
+    }
+}
+
 struct RunOnDrop<F: FnOnce()>(Option<F>);
 
 impl<F: FnOnce()> Wake for RunOnDrop<F> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use smallvec::{SmallVec, smallvec};
 
-use crate::backend::Step;
+use crate::backend::{RawFunction, Step};
 use crate::device::Owner;
 use crate::error::{Error, Result};
 use crate::kernel::{PreparedLaunch, UntypedKernel};
@@ -45,6 +45,13 @@ impl Action {
             Self::Copy(route) | Self::Upload { route, .. } => smallvec![Step::Copy(route.raw())],
             Self::Fill(fill) => fill.steps().collect(),
             Self::Download(from) => smallvec![Step::Copy(Route::down(from, landing).raw())],
+        }
+    }
+
+    pub(super) fn kernel(&self) -> Option<RawFunction> {
+        match self {
+            Self::Launch { launch, .. } => Some(launch.kernel.raw),
+            _ => None,
         }
     }
 

@@ -77,6 +77,10 @@ impl Blueprint for ReplayBlueprint {
             wiring,
             summary,
         } = &*self.plan;
+        // A node that gets another kernel may have to grow, which takes a hundred launches' time.
+        if is_hurried && !actions.has_same_kernels_as(contents.version) {
+            return Update::TooSlow;
+        }
         if !Arc::ptr_eq(&contents.wiring, wiring) {
             if is_hurried {
                 return Update::TooSlow;

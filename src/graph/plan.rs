@@ -29,6 +29,8 @@ pub(super) struct Actions {
     chunks: Vec<Arc<Chunk>>,
     /// How many changes there have been.
     version: u64,
+    /// The last version that gave a node another kernel.
+    kernels_version: u64,
 }
 
 #[derive(Clone)]
@@ -46,7 +48,11 @@ impl Actions {
             version: 0,
         };
         let chunks = actions.chunks(CHUNK).map(chunk).map(Arc::new).collect();
-        Self { chunks, version: 0 }
+        Self {
+            chunks,
+            version: 0,
+            kernels_version: 0,
+        }
     }
 
     pub(super) fn version(&self) -> u64 {
@@ -59,8 +65,15 @@ impl Actions {
 
     pub(super) fn set(&mut self, node: usize, action: Arc<Action>) {
         self.version += 1;
+        if self.get(node).kernel() != action.kernel() {
+            self.kernels_version = self.version;
+        }
         let chunk = Arc::make_mut(&mut self.chunks[node / CHUNK]);
         (chunk.actions[node % CHUNK], chunk.version) = ((self.version, action), self.version);
+    }
+
+    pub(super) fn has_same_kernels_as(&self, other: u64) -> bool {
+        (self.kernels_version..=self.version).contains(&other)
     }
 
     /// The nodes that may be different in another version. For a later one, that is all of them.

@@ -22,7 +22,7 @@ impl Drop for Loaded {
         let (engine, handle) = (self.engine.clone(), self.handle);
         let mut unloaded = Unloaded(self.unloaded.clone(), Some(Error::ThreadLost));
         self.engine.unloader.run(move || {
-            // SAFETY: this was the last handle.
+            // SAFETY: this was the last handle, and this is the unloader.
             let result = unsafe { engine.unload(handle) };
             unloaded.set(result.err());
         });

@@ -99,7 +99,7 @@ impl Stream {
     /// # Cancelling
     ///
     /// Dropping the future detaches the call. [`Op::abort`] withdraws a closure until it is next on
-    /// the stream has come. Nothing stops one that is running: if the device fails meanwhile, the
+    /// the stream. Nothing stops one that is running: if the device fails meanwhile, the
     /// future resolves and the closure keeps its memory until it returns.
     ///
     /// # Examples

@@ -77,7 +77,7 @@ pub(crate) struct HostStep {
 }
 
 impl HostStep {
-    /// The idle driver stream, for use until the step ends.
+    /// The driver stream, for use until the step ends.
     pub(crate) fn stream(&self) -> BlockingStream {
         self.stream.clone()
     }

@@ -27,6 +27,7 @@ pub(super) struct SingleTask<'a> {
     pub arguments: &'a [u8],
     pub buffers: &'a [(&'a Region, Mode)],
     pub permits: Option<&'a Hold>,
+    /// Nothing may join a task that is in its stream's order, except to follow it.
     pub order: Order,
 }
 
@@ -81,7 +82,6 @@ impl Joiner for SingleTask<'_> {
             before.least_weight = 1;
         }
         let least_weight = if is_stream_idle { 1 } else { WEIGHT_WHILE_OPEN };
-        // Nothing may join a task that is in its stream's order, except to follow it.
         Tables::new(self.device, self.order, least_weight)
     }
 }

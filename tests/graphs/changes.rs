@@ -2,6 +2,7 @@
 
 use async_hip::Result;
 use async_hip::testing::Call;
+use futures::future::try_join_all;
 
 use crate::rig::Rig;
 use crate::support::eventually;
@@ -134,5 +135,41 @@ async fn a_replay_that_is_overtaken_by_a_later_change_keeps_its_own_arguments() 
     gate.open().await;
     overtaken.await.and(overtaking.await)?;
     assert_eq!([rig.read(&early).await, rig.read(&late).await], [[1], [2]]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_changed_replay_takes_whichever_driver_graph_is_free_first() -> Result<()> {
+    let rig = Rig::simulated().await?;
+    let (mut data, controls) = (rig.zeros(1).await?, rig.gpu.controls());
+    let (mut graph, node) = rig.appender(&mut data, 0).await?;
+    let mut buffers = try_join_all((0..3).map(|_| rig.zeros(1))).await?;
+    // The first round builds all three graphs, which may not happen beside several gates.
+    let (stream, gate) = rig.gated_stream().await;
+    for amount in 1..=3 {
+        graph.set_launch(&node, &rig.count, 1, (&data, amount))?;
+        stream.replay(&graph).detach()?;
+    }
+    eventually("three were launched", || controls.graph_launches() == 4).await;
+    gate.open().await;
+    stream.synchronize().await?;
+
+    let mut gates = Vec::new();
+    for (launched, buffer) in (5..).zip(&mut buffers) {
+        let (stream, gate) = rig.gated_stream().await;
+        graph.set_launch(&node, &rig.count, 1, (buffer, 1))?;
+        stream.replay(&graph).detach()?;
+        eventually("it was launched", || controls.graph_launches() == launched).await;
+        gates.push(gate);
+    }
+    graph.set_launch(&node, &rig.count, 1, (&data, 10))?;
+    let replay = rig.stream.replay(&graph);
+    tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    gates.remove(1).open().await;
+    replay.await?;
+    assert_eq!(rig.read(&data).await, [16]);
+    for gate in gates {
+        gate.open().await;
+    }
     Ok(())
 }

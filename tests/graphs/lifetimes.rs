@@ -231,7 +231,10 @@ async fn nothing_is_left_of_dropped_graphs() -> Result<()> {
 
 #[tokio::test]
 async fn a_graph_is_updated_after_the_driver_has_freed_what_it_referred_to() -> Result<()> {
-    let rig = rig_with_room_for(2).await?;
+    let settings = Device::builder()
+        .memory_limit(14 * MIB)
+        .pinned_limit(8 * MIB);
+    let rig = Rig::on(support::device_with(settings).await).await?;
     let (mut from, mut into) = (rig.zeros(1).await?, rig.zeros(1).await?);
     let mut recording = rig.gpu.record();
     let (fill, copy) = (
@@ -244,15 +247,19 @@ async fn a_graph_is_updated_after_the_driver_has_freed_what_it_referred_to() -> 
         let (mut large, mut other) = (rig.zeros(WORDS).await?, rig.zeros(WORDS).await?);
         graph.set_fill(&fill, &mut large, value)?;
         graph.set_copy(&copy, &mut other, &large)?;
-        graph.set_download(&download, &other.slice(WORDS - 1..)?)?;
-        assert_eq!(*rig.stream.replay(&graph).await?.take(&download)?, [value]);
+        graph.set_download(&download, &other)?;
+        assert_eq!(
+            rig.stream.replay(&graph).await?.take(&download)?[WORDS - 1],
+            value
+        );
 
         graph.set_fill(&fill, &mut from, value + 10)?;
         graph.set_copy(&copy, &mut into, &from)?;
         graph.set_download(&download, &into)?;
         drop((large, other));
-        // The pool must give both blocks back to the driver to make room for this one.
+        // The pools must give their blocks back to the driver to make room for these.
         drop(rig.zeros(2 * WORDS).await?);
+        drop(rig.gpu.pinned::<u8>(7 * MIB).await?);
         assert_eq!(
             *rig.stream.replay(&graph).await?.take(&download)?,
             [value + 10]

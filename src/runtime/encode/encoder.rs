@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{direct, graph, tasks};
 use crate::backend::{Bound, RawStream};
-use crate::completion::Stage;
+use crate::completion::{Stage, first_done};
 use crate::error::{Error, Result};
 use crate::runtime::dependency::Blocker;
 use crate::runtime::driver_access::Privilege;
@@ -23,6 +23,15 @@ pub(in crate::runtime) struct Encoder<'a> {
     pub stream: RawStream,
     pub privilege: Privilege,
     pub launches_as_graphs: bool,
+}
+
+/// What the first phase has found.
+pub(in crate::runtime) enum Prepared {
+    /// The run needs no graph.
+    Plain,
+    Graph(Arc<Executable>),
+    /// It will not run.
+    Failed(Error),
 }
 
 /// Why a run cannot be submitted now.
@@ -41,13 +50,9 @@ impl From<Blocker> for Obstacle {
 }
 
 impl Encoder<'_> {
-    /// The first phase, for a run whose dependencies are met. Returns the graph that the run will be
-    /// launched as, if any, or else the error that it fails with.
+    /// The first phase, for a run whose dependencies are met.
     #[inline]
-    pub(crate) fn prepare(
-        &self,
-        run: &mut Run,
-    ) -> Result<Result<Option<Arc<Executable>>, Error>, Obstacle> {
+    pub(crate) fn prepare(&self, run: &mut Run) -> Result<Prepared, Obstacle> {
         let is_timed = run.iter().any(|operation| operation.stopwatch.is_some());
         let may_stall = run[0].command.may_stall() || is_timed && self.engine.clock.may_stall();
         if may_stall && self.privilege < Privilege::Stalling {
@@ -55,31 +60,27 @@ impl Encoder<'_> {
         }
         let is_batch = run.len() > 1;
         match &mut run[0].command {
-            Command::Tasks(tasks) => tasks::prepare(tasks)?,
-            Command::Launch(_) if !is_batch && !self.launches_as_graphs => {}
-            Command::Launch(_) | Command::Replay(_) => {
-                // SAFETY: the driver is the engine's, and the run's dependencies are met.
-                let graph =
-                    unsafe { graph::acquire(self.engine, &self.driver, self.privilege, run) };
-                return match graph {
-                    Ok(graph) => Ok(Ok(Some(graph))),
-                    Err(Miss::NeedsPrivilege) => Err(Obstacle::NeedsPrivilege),
-                    Err(_) if is_batch => Err(Obstacle::Unbatchable),
-                    Err(Miss::Busy(user)) => Err(Blocker::until(user, Stage::Done).into()),
-                    Err(Miss::NotStocked) => Ok(Ok(None)),
-                    Err(Miss::Failed(error)) => Ok(Err(error)),
-                };
-            }
-            _ => {}
+            Command::Launch(_) if is_batch || self.launches_as_graphs => {}
+            Command::Replay(_) => {}
+            Command::Tasks(tasks) => return Ok(tasks::prepare(tasks).map(|()| Prepared::Plain)?),
+            _ => return Ok(Prepared::Plain),
         }
-        Ok(Ok(None))
+        // SAFETY: the driver is the engine's, and the run's dependencies are met.
+        match unsafe { graph::acquire(self.engine, &self.driver, self.privilege, run) } {
+            Ok(graph) => Ok(Prepared::Graph(graph)),
+            Err(Miss::NeedsPrivilege) => Err(Obstacle::NeedsPrivilege),
+            Err(_) if is_batch => Err(Obstacle::Unbatchable),
+            Err(Miss::Busy(users)) => Err(Blocker::until(first_done(users), Stage::Done).into()),
+            Err(Miss::NotStocked) => Ok(Prepared::Plain),
+            Err(Miss::Failed(error)) => Ok(Prepared::Failed(error)),
+        }
     }
 
     /// The second phase. It also times the run, if anybody wants that.
     ///
     /// # Safety
     ///
-    /// `graph` is what [`prepare`](Self::prepare) has just returned for `run`. Both live until the
+    /// [`prepare`](Self::prepare) has just passed `run`, and given `graph`. Both live until the
     /// device is done with all that this puts on the stream, also after an error.
     #[inline]
     pub(crate) unsafe fn encode(&self, run: &mut Run, graph: Option<&Executable>) -> Result<()> {

@@ -11,5 +11,5 @@ mod encoder;
 mod graph;
 mod tasks;
 
-pub(super) use encoder::{Encoder, Obstacle};
+pub(super) use encoder::{Encoder, Obstacle, Prepared};
 pub(super) use graph::{batch_length, may_batch, weight};

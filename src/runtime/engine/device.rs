@@ -65,7 +65,7 @@ impl Engine {
         let chains = ChainCaches::new(&access);
         if let Some(stand_in) = stand_in
             // SAFETY: the driver has given the function.
-            && let Err(error) = access.stalling_call(|driver| unsafe { chains.stock(driver, stand_in) })
+            && let Err(error) = access.stalling_call(|driver| unsafe { chains.stock(&access, driver, stand_in) })
         {
             tracing::warn!(%error, "fewer launches will go through one-node graphs");
         }
@@ -128,7 +128,7 @@ impl Engine {
     ///
     /// # Safety
     ///
-    /// The module is this device's, and nothing holds it any more.
+    /// The module is this device's, and nothing holds it any more. This is the unloader's thread.
     pub(crate) unsafe fn unload(&self, module: RawModule) -> Result<()> {
         self.slow_call(|driver| {
             // SAFETY: the caller's promise, so none of the module's kernels is pending.

@@ -75,7 +75,7 @@ impl Submitters {
             return;
         }
         let pool = &self.0;
-        // A submitter hands tokens over only as it ends a drain, so it is about to look itself.
+        // A submitter hands tokens over only near the end of a drain, so it will soon look itself.
         let is_own = OWN_POOL.get() == Arc::as_ptr(pool).addr();
         let mut state = pool.state.lock();
         state.queue.push_back(stream);

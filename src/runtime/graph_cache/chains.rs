@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
+use super::stock::Stock;
 use super::{Blueprint, Executable, GraphCache, GraphUser, Miss, Update};
 use crate::backend::{Bound, Geometry, GraphNode, Quirk, RawFunction, Step};
 use crate::error::Result;
@@ -25,7 +26,7 @@ type Contents = Vec<(RawFunction, Geometry, ArgumentBytes)>;
 
 /// A device's chains, by length.
 pub(crate) struct ChainCaches {
-    singles: GraphCache<Contents>,
+    singles: Stock<Contents>,
     /// What the unused ones among those hold. Absent where there are none.
     stand_in: OnceLock<Launch>,
     batches: [GraphCache<Contents>; BATCH_LENGTHS.len()],
@@ -40,7 +41,7 @@ impl ChainCaches {
             MOST_BATCHES
         };
         Self {
-            singles: GraphCache::stock(device),
+            singles: Stock::new(),
             stand_in: OnceLock::new(),
             batches: BATCH_LENGTHS.map(|_| GraphCache::new(device, limit)),
         }
@@ -51,7 +52,12 @@ impl ChainCaches {
     /// # Safety
     ///
     /// `driver` is this device's, and `function` is as [`Driver::stand_in`](crate::backend::Driver::stand_in) says.
-    pub(crate) unsafe fn stock(&self, driver: &Bound<'_>, function: RawFunction) -> Result<()> {
+    pub(crate) unsafe fn stock(
+        &self,
+        device: &Arc<DriverAccess>,
+        driver: &Bound<'_>,
+        function: RawFunction,
+    ) -> Result<()> {
         let stand_in = self.stand_in.get_or_init(|| Launch {
             kernel: KernelCode::new(String::new(), function, Arc::new(())),
             geometry: Geometry {
@@ -63,7 +69,8 @@ impl ChainCaches {
             may_batch: false,
         });
         // SAFETY: the caller's promise.
-        (0..STOCK).try_for_each(|_| unsafe { self.singles.add(driver, &Chain(&[stand_in])) })
+        (0..STOCK)
+            .try_for_each(|_| unsafe { self.singles.add(device, driver, &Chain(&[stand_in])) })
     }
 
     /// A graph of `launches`, which are one or as many as a batch has.
@@ -77,29 +84,28 @@ impl ChainCaches {
         user: &GraphUser<'_>,
         launches: &[&Launch],
     ) -> Result<Arc<Executable>, Miss> {
-        let cache = match launches {
-            [launch] => Some(&self.singles).filter(|_| {
-                self.stand_in.get().is_some()
-                    && launch.arguments.len() <= MOST_ARGUMENT_BYTES
-                    && !launch.kernel.may_stall()
-                    && !launch.kernel.is_refused_by_graphs()
-            }),
-            _ => (BATCH_LENGTHS.iter().position(|&len| len == launches.len()))
-                .map(|at| &self.batches[at]),
+        let chain = Chain(launches);
+        let [launch] = launches else {
+            let index = BATCH_LENGTHS.iter().position(|&len| len == launches.len());
+            // SAFETY: the caller's promise.
+            return unsafe { self.batches[index.ok_or(Miss::NotStocked)?].acquire(user, &chain) };
         };
-        // SAFETY: the caller's promise.
-        unsafe {
-            cache
-                .ok_or(Miss::NotStocked)?
-                .acquire(user, &Chain(launches))
+        if self.stand_in.get().is_none()
+            || launch.arguments.len() > MOST_ARGUMENT_BYTES
+            || launch.kernel.may_stall()
+            || launch.kernel.is_refused_by_graphs()
+        {
+            return Err(Miss::NotStocked);
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.singles.acquire(user, &chain) }
     }
 
     /// For the moment before a module is unloaded.
     ///
     /// # Safety
     ///
-    /// `driver` is this device's.
+    /// `driver` is this device's. It is called before each of its unloads, on one thread.
     pub(crate) unsafe fn evict_unloaded(&self, driver: &Bound<'_>) {
         if let Some(stand_in) = self.stand_in.get() {
             // SAFETY: the caller's promise, and the stand-in is loaded for good.

@@ -1,16 +1,21 @@
 //! Graphs that the driver has instantiated, kept to be updated and launched again.
 //!
-//! Single launches, batches and replays all get theirs from a [`GraphCache`]. What differs is the
-//! [`Blueprint`], which says what the graph should hold.
+//! Single launches, batches and replays all keep theirs in `slots`, and a [`Blueprint`] says what a
+//! graph should hold next. They differ in what happens on a miss: a [`GraphCache`] builds a graph,
+//! while the `stock` of one-node graphs never does.
 
 mod blueprint;
 mod cache;
+mod cached;
 mod chains;
 mod executable;
+mod slots;
+mod stock;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use blueprint::{Blueprint, Update};
-pub(crate) use cache::{GraphCache, GraphUser, Miss};
+pub(crate) use cache::GraphCache;
 pub(super) use chains::{BATCH_LENGTHS, ChainCaches};
 pub(crate) use executable::Executable;
+pub(crate) use slots::{GraphUser, Miss};

@@ -2,8 +2,8 @@
 
 use futures::future::try_join_all;
 
-use super::cache::STOCK_RETENTION;
 use super::chains::STOCK;
+use super::stock::RETENTION;
 use crate::device::{Device, DeviceBuilder};
 use crate::error::Result;
 use crate::kernel::{Kernel, Module, Out, Shape};
@@ -39,7 +39,7 @@ async fn stock(device: &Device) -> Result<()> {
     let loader = &device.engine().loader;
     crate::completion::Op::run_on(loader, move || {
         // SAFETY: the kernel is empty, has one parameter of a pointer's size, and is never unloaded.
-        engine.stalling_call(|driver| unsafe { engine.chains.stock(driver, function) })
+        engine.stalling_call(|driver| unsafe { engine.chains.stock(&engine, driver, function) })
     })
     .await
 }
@@ -115,7 +115,7 @@ async fn more_kernels_than_graphs_do_not_thrash_and_idle_ones_give_way() -> Resu
     }
     assert_eq!(gpu.graph_launches(), 3 * STOCK);
 
-    for _ in 0..STOCK_RETENTION {
+    for _ in 0..RETENTION {
         counter.launch(&kernels, STOCK).await?;
     }
     let before = gpu.graph_launches();

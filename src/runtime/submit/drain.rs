@@ -80,53 +80,59 @@ impl StreamState {
             Ok(Outcome::Committed) => self.release_token(),
             Ok(Outcome::HostStep(operation, stream)) => self.begin_host_step(operation, stream),
             Err(Obstacle::Blocked(blocker)) => self.wait_for(number, blocker),
-            Err(Obstacle::NeedsPrivilege | Obstacle::Unbatchable) => self.wake_by_ref(),
+            Err(_) => self.wake_by_ref(),
         }
     }
 
-    /// A submitter's share of the backlog: one batch, or up to `SHARE` single operations. With the
-    /// right to stall it is one run, since everybody else is kept out of the driver meanwhile.
+    /// A submitter's share of the backlog: one batch, or up to `SHARE` single operations.
     fn submit_share(self: &Arc<Self>, privilege: Privilege) -> Stop {
         let (mut wakeups, may_stall) = (Wakeups::default(), privilege == Privilege::Stalling);
         let _guard = self.engine().lock_for(may_stall);
         let encoder = self.encoder(privilege, None);
         let mut waiting = self.take_share();
-        let mut stop = (Ok(Outcome::Committed), 0);
-
-        let mut singles = if may_stall { 1 } else { SHARE };
-        if let Some(length) = encode::batch_length(waiting.iter().map(|it| &**it)) {
-            stop = self.submit_front(&mut waiting, length, &encoder, &mut wakeups);
-            if matches!(stop.0, Err(Obstacle::Unbatchable)) {
-                (stop.0, singles) = (Ok(Outcome::Committed), SHARE);
-            } else {
-                singles = 0;
+        let batch = encode::batch_length(waiting.iter().map(|it| &**it));
+        let stop = match batch
+            .map(|length| self.submit_front(&mut waiting, length, &encoder, &mut wakeups))
+        {
+            // Everybody else is kept out of the driver meanwhile.
+            None if may_stall => self.submit_singly(&mut waiting, 1, &encoder, &mut wakeups),
+            // A whole share, or a driver that builds no graphs would be asked again for each launch.
+            None | Some((Err(Obstacle::Unbatchable), _)) => {
+                self.submit_singly(&mut waiting, SHARE, &encoder, &mut wakeups)
             }
+            Some(stop) => stop,
+        };
+        if !waiting.is_empty() {
+            self.backlog.put_back(waiting.into_iter());
         }
+        stop
+    }
+
+    fn submit_singly(
+        self: &Arc<Self>,
+        waiting: &mut VecDeque<Box<Operation>>,
+        most: usize,
+        encoder: &Result<Encoder<'_>>,
+        wakeups: &mut Wakeups,
+    ) -> Stop {
         let mut was_batchable = true;
-        for _ in 0..singles {
-            let Some(next) = waiting
-                .front()
-                .filter(|_| matches!(stop.0, Ok(Outcome::Committed)))
-            else {
-                break;
-            };
+        for _ in 0..most.min(waiting.len()) {
             // A run of launches that begins here may make a batch in the next share.
-            let is_batchable = encode::may_batch(next);
-            if is_batchable && !was_batchable {
+            let is_batchable = encode::may_batch(&waiting[0]);
+            if !std::mem::replace(&mut was_batchable, is_batchable) && is_batchable {
                 break;
             }
-            was_batchable = is_batchable;
             // Another thread made these. Fetch the next ones while the driver is at work.
             if let (Some(second), Some(third)) = (waiting.get(1), waiting.get(2)) {
                 sys::prefetch(Arc::as_ptr(&second.completion), size_of::<Completion>());
                 sys::prefetch(&raw const **third, size_of::<Operation>());
             }
-            stop = self.submit_front(&mut waiting, 1, &encoder, &mut wakeups);
+            let stop = self.submit_front(waiting, 1, encoder, wakeups);
+            if !matches!(stop.0, Ok(Outcome::Committed)) {
+                return stop;
+            }
         }
-        if !waiting.is_empty() {
-            self.backlog.put_back(waiting.into_iter());
-        }
-        stop
+        (Ok(Outcome::Committed), 0)
     }
 
     fn take_share(&self) -> VecDeque<Box<Operation>> {

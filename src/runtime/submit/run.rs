@@ -8,7 +8,7 @@ use super::order::{DeviceWaits, WINDOW, make_waits};
 use crate::backend::RawStream;
 use crate::completion::Wakeups;
 use crate::error::Result;
-use crate::runtime::encode::{self, Encoder, Obstacle};
+use crate::runtime::encode::{self, Encoder, Obstacle, Prepared};
 use crate::runtime::in_flight::Fence;
 use crate::runtime::operation::{Operation, Run};
 use crate::runtime::{Command, StreamState, lasting_poison};
@@ -62,12 +62,13 @@ impl StreamState {
         } else {
             self.order_on_device(&run[0], weight)
         }?;
-        let graph = match run
+        let mut prepared = match run
             .iter()
             .try_for_each(|operation| self.check_may_run(operation))
         {
             Ok(()) => encoder.prepare(run)?,
-            Err(error) => Err(error),
+            Err(_) if run.len() > 1 => return Err(Obstacle::Unbatchable),
+            Err(error) => Prepared::Failed(error),
         };
         if !waits.is_empty() {
             self.last_to_wait.store(run[0].completion.number(), Relaxed);
@@ -75,13 +76,15 @@ impl StreamState {
             unsafe { make_waits(&encoder.driver, encoder.stream, &waits) }?;
         }
         // From here on nothing in the run can be aborted.
-        let begun = run
+        match run
             .iter()
-            .try_for_each(|operation| operation.completion.begin());
-        let graph = begun.and(graph);
-        if graph.is_err() && run.len() > 1 {
-            return Err(Obstacle::Unbatchable);
-        } else if graph.is_ok() && matches!(run[0].command, Command::Host { .. }) {
+            .try_for_each(|operation| operation.completion.begin())
+        {
+            Ok(()) => {}
+            Err(_) if run.len() > 1 => return Err(Obstacle::Unbatchable),
+            Err(cancelled) => prepared = Prepared::Failed(cancelled),
+        }
+        if let (Prepared::Plain, Command::Host { .. }) = (&prepared, &run[0].command) {
             return Ok(Outcome::HostStep(run.remove(0), encoder.stream));
         }
 
@@ -89,10 +92,12 @@ impl StreamState {
         // What starts after a failure has not caused it.
         let _under_way =
             (!reactor.health.is_failing()).then(|| reactor.launching.begin_submission());
-        let (result, graph) = match graph {
-            // SAFETY: the submission keeps the run and the graph until its fence has passed.
-            Ok(graph) => (unsafe { encoder.encode(run, graph.as_deref()) }, graph),
-            Err(error) => (Err(error), None),
+        let (result, graph) = match prepared {
+            // SAFETY: the submission keeps the run until its fence has passed.
+            Prepared::Plain => (unsafe { encoder.encode(run, None) }, None),
+            // SAFETY: it keeps the graph too.
+            Prepared::Graph(graph) => (unsafe { encoder.encode(run, Some(&graph)) }, Some(graph)),
+            Prepared::Failed(error) => (Err(error), None),
         };
         let (result, fence) = match self.in_flight.lease.record(&encoder.driver, encoder.stream) {
             Ok(event) => (result, Fence::Event(event)),
