@@ -16,7 +16,7 @@ const MOST_ENTERED: usize = 32;
 pub(crate) struct IntervalMap<T: Value> {
     tail: Sorted<Entry<T>>,
     tree: Option<Tree<T>>,
-    /// While there is a tree, no key in it is greater than this, and none in the tail is less.
+    /// The greatest key in the tree, if there is one. No key in the tail is less.
     boundary: Key,
     forget_at: Progress,
 }
@@ -210,7 +210,15 @@ impl<T: Value> IntervalMap<T> {
             Some(tree) if key <= self.boundary => tree.prune_leaf(key, self.forget_at),
             _ => return self.tail.prune(self.forget_at),
         }
-        self.tree = self.tree.take().and_then(Tree::into_root);
+        if let Some(tree) = self.tree.take() {
+            self.put_back(tree);
+        }
+    }
+
+    /// For a tree that has shrunk. A lower boundary lets rising slices use the tail again.
+    fn put_back(&mut self, tree: Tree<T>) {
+        self.tree = tree.into_root();
+        self.boundary = self.tree.as_ref().map(Tree::last_key).unwrap_or_default();
     }
 
     /// The tree, if it may have something in `range`.
@@ -259,7 +267,7 @@ impl<T: Value> IntervalMap<T> {
             if removal.apply_to_tree(&mut tree) {
                 tree.discard();
             } else {
-                self.tree = tree.into_root();
+                self.put_back(tree);
             }
         }
     }

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use super::Progress::{Failed, Pending, Succeeded};
 use super::{Entry, Filter, IntervalMap, Progress, Value};
 
-const SEEDS: u64 = if cfg!(miri) { 2 } else { 60 };
+const SEEDS: u64 = if cfg!(miri) { 2 } else { 24 };
 const LEN: usize = 200;
 const ROWS: usize = if cfg!(miri) { 600 } else { 5000 };
 

@@ -120,6 +120,13 @@ impl<T: Value> Tree<T> {
         range.start < self.end && self.first_key.0 < range.end
     }
 
+    pub(super) fn last_key(&self) -> Key {
+        match self.items() {
+            Items::Leaf(entries) => entries[entries.len() - 1].key(),
+            Items::Branch(children) => children[children.len() - 1].last_key(),
+        }
+    }
+
     pub(super) fn least_progress(&self) -> Progress {
         let all = [Progress::Pending, Progress::Failed, Progress::Succeeded];
         all[usize::from(self.node.least_progress.load(Acquire))]

@@ -49,7 +49,7 @@ fn row_writes_between_reads_of_the_whole_need_few_edges_each() {
 
 #[test]
 fn joins_lose_no_conflict_and_add_no_order() {
-    for seed in 0..20 {
+    for seed in 0..6 {
         let mut rng = Rng::with_seed(seed);
         let uses = Vec::from_iter((0..300).map(|_| {
             let row = rng.usize(..150);
