@@ -7,7 +7,7 @@ use super::Device;
 use crate::completion::{self, Completion, Event, Op, Promise};
 use crate::error::Error;
 use crate::runtime::waits::{self, Call};
-use crate::runtime::{Engine, Family, StreamState};
+use crate::runtime::{Engine, NestedWork, StreamState};
 use crate::sys::Workers;
 
 /// Each shutdown takes a thread to time its deadline, as there may be no executor with timers.
@@ -43,7 +43,7 @@ impl Device {
     pub fn synchronize(&self) -> Op<()> {
         Op::attempt(|| {
             let engine = self.engine();
-            if Family::is_current_on(engine) {
+            if NestedWork::is_current_on(engine) {
                 return Err(Error::Cycle);
             }
             let unreported = self.0.group.unreported.clone();

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crate::runtime::{Family, HostStep, Request};
+use crate::runtime::{HostStep, NestedWork, Request};
 use crate::sys::{Headroom, Workers};
 
 const ROUND: Duration = Duration::from_millis(20);
@@ -11,29 +11,29 @@ const ROUND: Duration = Duration::from_millis(20);
 /// Looking now and then keeps the search off every await.
 static WATCHERS: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-cycles", usize::MAX));
 
-/// A family with no members, which only knows what the closure awaits.
-pub(super) struct CycleWatch(Arc<Family>);
+/// Nested work with no members, which only knows what the closure awaits.
+pub(super) struct CycleWatch(Arc<NestedWork>);
 
 impl CycleWatch {
     pub(super) fn new(step: &HostStep) -> Self {
-        Self(step.open_family(0, &Request::default(), None))
+        Self(step.open_nested(0, &Request::default(), None))
     }
 
     /// Calls `closure`. An await in it that can never end unwinds with
     /// [`Interrupted`](crate::completion::Interrupted).
     pub(super) fn run<T>(self, threads: Headroom, closure: impl FnOnce() -> T) -> T {
-        let family = Arc::downgrade(&self.0);
+        let nested = Arc::downgrade(&self.0);
         self.0.awaited().on_first_wait(move || {
             WATCHERS.run(move || {
                 let mut extra_thread = None;
                 loop {
                     std::thread::sleep(ROUND);
-                    let Some(family) = family.upgrade() else {
+                    let Some(nested) = nested.upgrade() else {
                         return;
                     };
-                    family.awaited().interrupt(family.members_in_cycles());
+                    nested.awaited().interrupt(nested.members_in_cycles());
                     // The awaited work may be another closure, and every thread a waiting one.
-                    if family.awaited().unsubmitted().is_empty() {
+                    if nested.awaited().unsubmitted().is_empty() {
                         extra_thread = None;
                     } else if extra_thread.is_none() {
                         extra_thread = Some(threads.lend());

@@ -85,7 +85,7 @@ impl Defaults {
         Self {
             device: device.clone(),
             priority: Priority::Normal,
-            has_terms: terms.family.is_some(),
+            has_terms: terms.nested.is_some(),
             terms,
         }
     }

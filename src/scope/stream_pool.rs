@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use crate::backend::Priority;
 use crate::completion::{Completion, Stage};
 use crate::device::Device;
-use crate::runtime::{Access, Family};
+use crate::runtime::{Access, NestedWork};
 use crate::stream::{Stream, Terms};
 
 /// How far the search for a child's predecessors goes. They only guide the choice of a stream.
@@ -15,8 +15,8 @@ const MOST_CONSIDERED: usize = 96;
 
 pub(super) struct StreamPool {
     width: usize,
-    /// The family of the CPU task that opened the scope.
-    family: Option<Arc<Family>>,
+    /// The nested work of the CPU task that opened the scope.
+    nested: Option<Arc<NestedWork>>,
     sets: Mutex<Vec<StreamSet>>,
 }
 
@@ -56,7 +56,7 @@ impl StreamPool {
     pub(super) fn new(width: usize) -> Arc<Self> {
         Arc::new(Self {
             width,
-            family: Family::current(),
+            nested: NestedWork::current(),
             sets: Mutex::default(),
         })
     }
@@ -70,8 +70,8 @@ impl StreamPool {
         stated: &[Arc<Completion>],
     ) -> Arc<Stream> {
         // Any of these streams may be waiting for the parent of a CPU task that calls from outside.
-        let own_family = self.family.as_ref().map(Arc::as_ptr);
-        if Family::current().is_some_and(|caller| Some(Arc::as_ptr(&caller)) != own_family) {
+        let own_nested = self.nested.as_ref().map(Arc::as_ptr);
+        if NestedWork::current().is_some_and(|caller| Some(Arc::as_ptr(&caller)) != own_nested) {
             return new_stream(placement);
         }
         let sets = &mut *self.sets.lock();

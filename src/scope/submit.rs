@@ -16,7 +16,7 @@ use crate::completion::{Completion, Op, Pace, Slot, Timing, Value};
 use crate::error::{Error, Result};
 use crate::memory::Use;
 use crate::runtime::waits::{self, Call};
-use crate::runtime::{Access, Family};
+use crate::runtime::{Access, NestedWork};
 use crate::stream::{After, Stream, Terms};
 use crate::trace::Origin;
 
@@ -104,11 +104,11 @@ impl<C: DeviceCall> Starter for NewChild<'_, C> {
         self.future = Some(Op::new(Ok(completion.clone()), value));
         let call = Some(self.defaults.describe_call(&operation, self.location));
         // It belongs to the CPU task that adds it, not to the one that happens to unblock it.
-        let family = Family::current();
+        let nested = NestedWork::current();
         let origin = self.origin.take().expect("a child is deferred once");
         let start = move |dependencies| {
             let start = || deferred.start(operation, dependencies);
-            origin.resume(|| Family::within(family.as_ref(), start))
+            origin.resume(|| NestedWork::within(nested.as_ref(), start))
         };
         Prepared {
             completion,
@@ -119,28 +119,31 @@ impl<C: DeviceCall> Starter for NewChild<'_, C> {
 }
 
 impl Defaults {
-    /// Calls `look` with the accesses that `call` would be queued with now, and its family.
+    /// Calls `look` with the accesses that `call` would be queued with now, and its parent's
+    /// nested work.
     #[inline]
     fn with_accesses<R>(
         &self,
         call: &impl DeviceCall,
-        look: impl FnOnce(&[Access<'_>], Option<&Arc<Family>>) -> R,
+        look: impl FnOnce(&[Access<'_>], Option<&Arc<NestedWork>>) -> R,
     ) -> R {
-        let Some(pass) = Family::pass_for_caller(self.terms.family.as_ref()) else {
+        let Some(guard) = NestedWork::enter_for_caller(self.terms.nested.as_ref()) else {
             let mut accesses = SmallVec::<[_; 4]>::new();
             call.accesses().for_each(|access| accesses.push(access));
             return look(&accesses, None);
         };
         // What cannot be redirected is refused when it is queued.
-        let accesses = pass.redirect(call.accesses().collect()).unwrap_or_default();
-        look(&accesses, Some(pass.family()))
+        let accesses = guard
+            .redirect(call.accesses().collect())
+            .unwrap_or_default();
+        look(&accesses, Some(guard.nested()))
     }
 
     fn describe_call(&self, child: &impl DeviceChild, place: &'static Location<'static>) -> Call {
-        self.with_accesses(child, |accesses, family| {
+        self.with_accesses(child, |accesses, nested| {
             let mut call = Call::new(child.name(), accesses, self.device.0.group.warn_after());
             call.place_in_source = Some(place);
-            call.parents = family.map(Family::call_numbers).unwrap_or_default();
+            call.parents = nested.map(NestedWork::call_numbers).unwrap_or_default();
             call
         })
     }
@@ -164,7 +167,7 @@ impl Defaults {
         let accesses = outputs.iter().filter_map(Use::access);
         let stream = streams.choose(&self.placement(class), accesses, &[]);
         let terms = Terms {
-            family: self.terms.family.clone(),
+            nested: self.terms.nested.clone(),
             ..Terms::default()
         };
         let stream = Stream::clone(&stream).with_terms(terms);
@@ -208,9 +211,9 @@ impl<T: Send + 'static> Deferred<T> {
             if let Some(name) = name {
                 let (streams, defaults) = (streams.clone(), defaults.clone());
                 let cause = self.completion.first_cause(error.clone());
-                let family = Family::current();
+                let nested = NestedWork::current();
                 let poison = move || defaults.poison(&streams, class, &outputs, name, cause);
-                let poison = move || Family::within(family.as_ref(), poison);
+                let poison = move || NestedWork::within(nested.as_ref(), poison);
                 waits::withdraw(&self.completion, Box::new(poison));
             }
             *self.value.lock() = value;

@@ -63,7 +63,7 @@ impl Stream {
     #[inline]
     pub(crate) fn terms_for_sharing(&self) -> Option<(Option<&Hold>, &[Arc<Completion>])> {
         match &self.terms {
-            _ if self.may_be_in_family() => None,
+            _ if self.may_be_nested() => None,
             None => Some((None, &[])),
             Some(terms) => (!terms.is_timed).then_some((terms.permits.as_ref(), &terms.after)),
         }

@@ -6,11 +6,11 @@ mod copy;
 mod discarded;
 mod download;
 mod enqueue;
-mod family;
 mod fill;
 mod handles;
 mod host_range;
 mod launch;
+mod nested;
 mod new_buffer;
 mod poison;
 mod probe;
@@ -256,8 +256,8 @@ impl Stream {
         request: Request<'_>,
         command: Command,
     ) -> Result<Arc<Completion>> {
-        if self.may_be_in_family() {
-            return self.enqueue_with(self.family_pass(), request, command);
+        if self.may_be_nested() {
+            return self.enqueue_with(self.enter_nested(), request, command);
         }
         self.enqueue_on_terms(request, command)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::completion::Completion;
-use crate::runtime::{Family, Hold, Permit};
+use crate::runtime::{Hold, NestedWork, Permit};
 
 /// Operations that must succeed first. Each is on a stream, or finished.
 pub(crate) type After = SmallVec<[Arc<Completion>; 2]>;
@@ -18,21 +18,21 @@ pub(crate) struct Terms {
     pub is_timed: bool,
     pub is_batched: bool,
     /// That of the CPU task that made the handle.
-    pub family: Option<Arc<Family>>,
+    pub nested: Option<Arc<NestedWork>>,
 }
 
 impl Terms {
     /// Those of a stream or a scope that this thread makes now.
     pub(crate) fn inherited() -> Self {
-        let family = Family::current();
+        let nested = NestedWork::current();
         Self {
-            family,
+            nested,
             ..Self::default()
         }
     }
 
     pub(super) fn shared(self) -> Option<Arc<Self>> {
-        (!self.is_plain() || self.family.is_some()).then(|| Arc::new(self))
+        (!self.is_plain() || self.nested.is_some()).then(|| Arc::new(self))
     }
 
     pub(crate) fn add_permit(&mut self, permit: Permit) {

@@ -189,7 +189,7 @@ fn an_abort_succeeds_exactly_if_the_work_is_skipped() {
 }
 
 #[test]
-fn committed_work_yields_only_to_a_familys_abort() {
+fn committed_work_yields_only_to_its_parents_abort() {
     loom::model(|| {
         let operation = pending();
         operation.commit();

@@ -25,7 +25,7 @@ const WATCHED_UNTIL_SUBMITTED: u16 = 1 << 5;
 const WATCHED_UNTIL_DONE: u16 = 1 << 6;
 /// An abort has come, in time or not. Work that goes in steps looks at this between them.
 const STOP_REQUESTED: u16 = 1 << 7;
-/// Others count on the work, so only a family may still withdraw it.
+/// Others count on the work, so only its parent may still withdraw it.
 const COMMITTED: u16 = 1 << 8;
 /// Its future is gone unread.
 const ABANDONED: u16 = 1 << 9;
@@ -207,7 +207,7 @@ impl Completion {
         self.abort_unless(BEGUN | SUBMITTED | COMMITTED)
     }
 
-    /// For a family, whose member may be waiting for the parent that waits for it.
+    /// For nested work, which may be waiting for the parent that waits for it.
     pub(crate) fn abort_even_if_committed(&self) -> bool {
         self.abort_unless(BEGUN | SUBMITTED)
     }

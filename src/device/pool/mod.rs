@@ -33,7 +33,7 @@ use upstream::{Block, Upstream};
 
 use crate::completion::{Awaited, Completion};
 use crate::error::{Error, Result};
-use crate::runtime::{Engine, Family};
+use crate::runtime::{Engine, NestedWork};
 use crate::sys::{self, Workers};
 
 /// How much of one kind of memory an open device holds, in bytes.
@@ -135,7 +135,8 @@ impl Pool {
         let waiter = Waiter {
             size,
             requested_at: state.commit(size),
-            never_waits: pool.is_for_buffers && (Family::has_current() || Awaited::is_recording()),
+            never_waits: pool.is_for_buffers
+                && (NestedWork::has_current() || Awaited::is_recording()),
             arrival,
             recipient: owner.allocation().clone(),
         };

@@ -1,13 +1,13 @@
 //! Finds the members that wait for themselves.
 //!
-//! Most nodes wait for all that they have edges to. One that is in line for a seat, or waits for
+//! Most nodes wait for all that they have edges to. One that waits for a permit, or waits for
 //! room, needs only one of several. So this marks whatever can still happen, and the rest is stuck.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::graph::WaitGraph;
-use super::node::{Followups, Node, NodeId, Role, Seat};
+use super::node::{Followups, Node, NodeId, PermitState, Role};
 use crate::completion::Stage;
 
 /// An await counts once it has lasted through a whole round, so one that only peeks never does.
@@ -16,20 +16,21 @@ const ROUNDS_OF_AN_AWAIT: u64 = 2;
 /// Those who wait for any one of a scope's children.
 #[derive(Default)]
 struct AnyChild {
-    for_a_seat: Vec<NodeId>,
+    for_a_permit: Vec<NodeId>,
     for_room: Vec<NodeId>,
 }
 
 impl AnyChild {
     /// Those that the end of `child` would let go.
     fn served_by(&mut self, child: &Node) -> impl Iterator<Item = &mut Vec<NodeId>> {
-        let seats = (seat_of(child) == Some(Seat::Running)).then_some(&mut self.for_a_seat);
-        seats.into_iter().chain([&mut self.for_room])
+        let permits =
+            (permit_of(child) == Some(PermitState::Held)).then_some(&mut self.for_a_permit);
+        permits.into_iter().chain([&mut self.for_room])
     }
 }
 
-fn seat_of(node: &Node) -> Option<Seat> {
-    node.member.as_ref()?.seat
+fn permit_of(node: &Node) -> Option<PermitState> {
+    node.member.as_ref()?.permit
 }
 
 fn scope_of_child(node: &Node) -> Option<NodeId> {
@@ -91,7 +92,7 @@ impl WaitGraph {
     fn choose_victim(&self, cycle: &[Obstacle]) -> Option<Arc<dyn Fn() + Send + Sync>> {
         let members = cycle.iter().filter_map(|obstacle| {
             let node = &self.nodes[obstacle.key];
-            let is_unstarted = seat_of(node) != Some(Seat::Running);
+            let is_unstarted = permit_of(node) != Some(PermitState::Held);
             let rank = (is_unstarted, obstacle.is_awaited, node.id);
             // An outermost scope cannot end early. The member that opened it is in the cycle too.
             let member = node.member.as_ref()?;
@@ -108,8 +109,12 @@ impl WaitGraph {
         for (key, node) in &self.nodes {
             self.all_waiters(node)
                 .for_each(|(waiter, _)| waits[waiter.key] += 1);
-            if let (Some(Seat::InLine), Some(scope)) = (seat_of(node), node.parent) {
-                any_child.entry(scope).or_default().for_a_seat.push(node.id);
+            if let (Some(PermitState::Waiting), Some(scope)) = (permit_of(node), node.parent) {
+                any_child
+                    .entry(scope)
+                    .or_default()
+                    .for_a_permit
+                    .push(node.id);
                 waits[key] += 1;
             }
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use slab::Slab;
 
 use super::call::next_call_number;
-use super::node::{Await, Edge, Followups, Member, Node, NodeId, Role, RoomWait, Seat};
+use super::node::{Await, Edge, Followups, Member, Node, NodeId, PermitState, Role, RoomWait};
 use super::reservations::Reservations;
 use crate::completion::{Awaiter, Completion};
 
@@ -121,11 +121,11 @@ impl WaitGraph {
         self[earlier].dependants = dependants;
     }
 
-    pub(super) fn set_seat(&mut self, id: NodeId, seat: Seat) {
+    pub(super) fn set_permit_state(&mut self, id: NodeId, permit: PermitState) {
         let node = &mut self[id];
         node.is_past_stated_edges = true;
         if let Some(member) = &mut node.member {
-            member.seat = Some(seat);
+            member.permit = Some(permit);
         }
     }
 

@@ -43,10 +43,10 @@ impl WaitGraph {
             successors(parent(&id), parent)
         };
         let around_earlier = HashSet::<NodeId>::from_iter(around(earlier).chain([earlier]));
-        let is_news = |scope: &NodeId| {
+        let is_new = |scope: &NodeId| {
             self[*scope].latched_by != Some(earlier) && !around_earlier.contains(scope)
         };
-        for scope in Vec::from_iter(around(id).take_while(is_news)) {
+        for scope in Vec::from_iter(around(id).take_while(is_new)) {
             self[scope].latched_by = Some(earlier);
             self.add_edge(scope, earlier, Edge::FromWithin);
             self.add_latched_edge(scope, followups);

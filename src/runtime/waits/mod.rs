@@ -33,7 +33,7 @@ pub(crate) use self::call::{Call, next_call_number};
 use self::downstream::Downstream;
 use self::graph::WaitGraph;
 use self::node::{Followups, Member, NodeId};
-pub(crate) use self::node::{Role, Seat};
+pub(crate) use self::node::{PermitState, Role};
 use crate::completion::{Awaiter, Completion};
 use crate::error::{Error, Result};
 use crate::sys::{self, Callback};
@@ -131,13 +131,15 @@ pub(crate) fn add_member(new: NewMember<'_>, pending: &mut Pending) {
 }
 
 /// Notes that a member on the host waits for no stated edge any more.
-pub(crate) fn set_seat(member: &Completion, seat: Seat) {
-    change_node(member, |graph, node, _| graph.set_seat(node, seat));
+pub(crate) fn set_permit_state(member: &Completion, permit: PermitState) {
+    change_node(member, |graph, node, _| {
+        graph.set_permit_state(node, permit)
+    });
 }
 
 /// Notes that a device child waits for no stated edge any more. Returns whether it is ready.
 /// If not, `resume` is called when it is.
-pub(crate) fn take_turn(held: &Completion, resume: impl FnOnce() -> Callback) -> bool {
+pub(crate) fn poll_ready(held: &Completion, resume: impl FnOnce() -> Callback) -> bool {
     change_node(held, |graph, node, caller| {
         graph.reserve_member(node, &mut Downstream::of(caller));
         graph.poll_ready(node, resume)

@@ -24,12 +24,12 @@ pub(crate) enum Role {
     OutermostScope,
 }
 
-/// How a member on the host stands with its scope's limit.
+/// Whether a member on the host has one of the permits that its scope's limit allows.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Seat {
+pub(crate) enum PermitState {
     /// It starts when one of its scope's running children has ended.
-    InLine,
-    Running,
+    Waiting,
+    Held,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub(super) enum Edge {
 
 pub(super) struct Member {
     pub role: Role,
-    pub seat: Option<Seat>,
+    pub permit: Option<PermitState>,
     /// A device child's, for as long as it may have to reserve.
     pub call: Option<Arc<Call>>,
     pub on_cycle: Arc<dyn Fn() + Send + Sync>,
@@ -56,7 +56,7 @@ impl Member {
     ) -> Self {
         Self {
             role,
-            seat: None,
+            permit: None,
             call,
             on_cycle,
         }

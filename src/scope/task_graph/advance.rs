@@ -7,7 +7,7 @@ use super::graph::TaskGraph;
 use super::node::{Kind, Node, NodeId, Phase, Queued, Start};
 use super::worklist::Worklist;
 use crate::error::{Error, Result};
-use crate::runtime::waits::Seat;
+use crate::runtime::waits::PermitState;
 use crate::stream::After;
 
 /// A node that the calling thread must now queue on a stream, or dispose of.
@@ -89,7 +89,7 @@ impl TaskGraph {
     }
 
     pub(super) fn start_on_host(&mut self, id: NodeId, work: &mut Worklist) {
-        self.set_permit_state(id, Seat::Running);
+        self.set_permit_state(id, PermitState::Held);
         let node = self.node(id);
         node.phase = Phase::Running;
         if let Some(timing) = &mut node.timing {

@@ -6,7 +6,7 @@
 use super::graph::TaskGraph;
 use super::node::{NodeId, Subtasks};
 use super::worklist::Worklist;
-use crate::runtime::waits::Seat;
+use crate::runtime::waits::PermitState;
 
 impl TaskGraph {
     /// Whether `scope` has room for one more child, added by the code of `asker`.
@@ -59,7 +59,7 @@ impl TaskGraph {
             self.lend_permit(creator, work);
         }
         if self.scope_node(scope).permit_waiters.contains(&id) {
-            self.set_permit_state(id, Seat::InLine);
+            self.set_permit_state(id, PermitState::Waiting);
         }
     }
 

@@ -7,7 +7,7 @@ use super::node::{Kind, NodeId, Phase};
 use super::worklist::Worklist;
 use crate::completion::Completion;
 use crate::error::Error;
-use crate::runtime::waits::{self, Call, NewMember, Role, RoomWait, Seat};
+use crate::runtime::waits::{self, Call, NewMember, PermitState, Role, RoomWait};
 
 impl TaskGraph {
     /// Adds a node that has a completion of its own. `after` is what it waits for on the host.
@@ -52,7 +52,7 @@ impl TaskGraph {
         let Some(completion) = &self.nodes[id.key].completion else {
             return true;
         };
-        let is_clear = waits::take_turn(completion, || {
+        let is_clear = waits::poll_ready(completion, || {
             let owner = self.owner.clone();
             Box::new(move || {
                 if let Some(owner) = owner.upgrade() {
@@ -64,9 +64,9 @@ impl TaskGraph {
         is_clear
     }
 
-    pub(super) fn set_permit_state(&mut self, id: NodeId, state: Seat) {
+    pub(super) fn set_permit_state(&mut self, id: NodeId, state: PermitState) {
         if let Some(completion) = &self.node(id).completion {
-            waits::set_seat(completion, state);
+            waits::set_permit_state(completion, state);
         }
     }
 

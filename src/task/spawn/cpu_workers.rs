@@ -16,7 +16,7 @@ use super::handler::{Handler, Handlers};
 use super::next_wave::CpuCalls;
 use crate::completion::{Completion, Stage};
 use crate::error::{Error, Result};
-use crate::runtime::Family;
+use crate::runtime::NestedWork;
 use crate::sys;
 
 /// How many of a wave's async tasks run at once.
@@ -33,7 +33,7 @@ struct Shared {
     closures: CallList,
     futures: CallList,
     arguments: Vec<u8>,
-    family: Arc<Family>,
+    nested: Arc<NestedWork>,
     first_error: OnceLock<Error>,
     /// Finishes when the last worker has ended.
     end: Arc<Completion>,
@@ -51,7 +51,7 @@ impl CpuWorkers {
         catalogue: &Catalogue,
         handlers: &Handlers,
         runtime: Option<&Handle>,
-        family: &Arc<Family>,
+        nested: &Arc<NestedWork>,
     ) -> Result<Self> {
         let (mut closures, mut futures) = (CallList::default(), CallList::default());
         for call in calls.list {
@@ -71,7 +71,7 @@ impl CpuWorkers {
             closures,
             futures,
             arguments: calls.arguments,
-            family: family.clone(),
+            nested: nested.clone(),
             first_error: OnceLock::new(),
             end: Arc::new(Completion::begun()),
         });
@@ -89,8 +89,8 @@ impl CpuWorkers {
             runtime.spawn_blocking(move || worker.run_closures());
         }
         for _ in 0..workers.shared.futures.calls.len().min(MOST_FUTURES) {
-            let (family, future) = (family.clone(), worker.clone().run_futures());
-            let task = runtime.spawn(InFamily { family, future });
+            let (nested, future) = (nested.clone(), worker.clone().run_futures());
+            let task = runtime.spawn(Nested { nested, future });
             workers.futures.push(task.abort_handle());
         }
         Ok(workers)
@@ -150,7 +150,7 @@ impl Worker {
 
     fn run_closures(&self) {
         let mut finished = 0;
-        self.shared.family.run_task(|| {
+        self.shared.nested.run_task(|| {
             while let Some((Handler::Closure(call), arguments)) = self.take(&self.shared.closures) {
                 call(arguments).unwrap_or_else(|error| self.fail(error));
                 finished += 1;
@@ -183,19 +183,19 @@ impl Drop for Worker {
     }
 }
 
-/// Polls a future as one of a family's CPU tasks, so that the work it queues joins the family.
+/// Polls a future as one of a parent's CPU tasks, so that the work it queues is nested work.
 #[pin_project]
-struct InFamily<F> {
-    family: Arc<Family>,
+struct Nested<F> {
+    nested: Arc<NestedWork>,
     #[pin]
     future: F,
 }
 
-impl<F: Future> Future for InFamily<F> {
+impl<F: Future> Future for Nested<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        this.family.run_task(|| this.future.poll(cx))
+        this.nested.run_task(|| this.future.poll(cx))
     }
 }

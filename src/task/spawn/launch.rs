@@ -140,7 +140,7 @@ impl Stream {
         let device = self.device().clone();
         (device.engine()).check_owns("kernel", first.function().engine())?;
         launch.uses.iter().for_each(|u| u.declare(&mut request));
-        let pass = self.family_pass();
+        let guard = self.enter_nested();
         let has_cpu_tasks = launch.descendants.has_handlers();
         let name = Some(first.function().name.clone());
         let waves = Waves {
@@ -151,11 +151,11 @@ impl Stream {
             runtime: launch.runtime,
             call_number: launch.call_number,
             uses: Vec::from_iter(launch.uses.iter().filter(|_| has_cpu_tasks).cloned()),
-            outer: pass.as_ref().map(|pass| pass.family().clone()),
+            outer: guard.as_ref().map(|guard| guard.nested().clone()),
         };
         // SAFETY: the code and the uses are on this device, and the uses are declared.
         let start = move |step| unsafe { waves.start(step) };
         let command = Command::host(HostStepKind::Library, Kind::Parent.into(), name, start);
-        self.enqueue_with(pass, request, command)
+        self.enqueue_with(guard, request, command)
     }
 }

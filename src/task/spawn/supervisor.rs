@@ -7,7 +7,7 @@ use super::cpu_workers::CpuWorkers;
 use crate::completion::Completion;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::runtime::{Family, HostStep};
+use crate::runtime::{HostStep, NestedWork};
 
 /// How often it checks for an abort or a device fault.
 const CHECK_EVERY: Duration = Duration::from_millis(5);
@@ -17,7 +17,7 @@ const SEARCH_EVERY: Duration = Duration::from_millis(100);
 pub(super) struct Supervisor<'a> {
     device: &'a Device,
     step: &'a HostStep,
-    family: &'a Arc<Family>,
+    nested: &'a Arc<NestedWork>,
     /// The first error, which stops all tasks.
     result: Result<()>,
     searched_at: Instant,
@@ -25,11 +25,11 @@ pub(super) struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    pub(super) fn new(device: &'a Device, step: &'a HostStep, family: &'a Arc<Family>) -> Self {
+    pub(super) fn new(device: &'a Device, step: &'a HostStep, nested: &'a Arc<NestedWork>) -> Self {
         Self {
             device,
             step,
-            family,
+            nested,
             result: Ok(()),
             searched_at: Instant::now(),
             is_finished: false,
@@ -50,10 +50,10 @@ impl<'a> Supervisor<'a> {
         self.record(workers.result());
     }
 
-    /// Closes the family, and waits until no member can touch the parent's memory any more.
+    /// Closes the nested work, and waits until no member can touch the parent's memory any more.
     pub(super) fn finish(&mut self) -> Result<()> {
         self.is_finished = true;
-        for member in self.family.close() {
+        for member in self.nested.close() {
             // Do not wait for an aborted member: it touches nothing, and may wait for the parent.
             let is_withdrawn =
                 |this: &Self| this.result.is_err() && member.abort_even_if_committed();
@@ -61,7 +61,7 @@ impl<'a> Supervisor<'a> {
                 self.check();
             }
         }
-        let poison = self.family.conclude();
+        let poison = self.nested.conclude();
         self.result.clone().and(poison)
     }
 
@@ -71,14 +71,14 @@ impl<'a> Supervisor<'a> {
         self.record(self.step.check_wanted());
         let mut may_end = self.device.engine().health().check().is_ok();
         if self.searched_at.elapsed() >= SEARCH_EVERY {
-            if !self.family.members_in_cycles().is_empty() {
+            if !self.nested.members_in_cycles().is_empty() {
                 self.record(Err(Error::Cycle));
                 may_end = false;
             }
             self.searched_at = Instant::now();
         }
         if self.result.is_err() {
-            self.family.abort_members();
+            self.nested.abort_members();
         }
         may_end
     }
@@ -91,7 +91,7 @@ impl<'a> Supervisor<'a> {
 }
 
 impl Drop for Supervisor<'_> {
-    /// The host step must never end while the family is open, not even in a panic.
+    /// The host step must never end while its nested work is open, not even in a panic.
     fn drop(&mut self) {
         if !self.is_finished {
             self.record(Err(Error::ThreadLost));

@@ -14,7 +14,7 @@ use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::kernel::Function;
 use crate::memory::Use;
-use crate::runtime::{ArgumentBytes, Family, HostStep, Request};
+use crate::runtime::{ArgumentBytes, HostStep, NestedWork, Request};
 use crate::sys::Workers;
 use crate::task::record::Unit;
 use crate::task::{Table, TaskCode};
@@ -48,8 +48,8 @@ pub(super) struct Waves {
     /// allocation could wait for a dropped buffer that is freed only when the parent ends.
     pub uses: Vec<Use>,
     pub call_number: u64,
-    /// The family that the parent is a member of.
-    pub outer: Option<Arc<Family>>,
+    /// The nested work that the parent is a member of.
+    pub outer: Option<Arc<NestedWork>>,
 }
 
 impl Waves {
@@ -131,11 +131,11 @@ impl Waves {
     fn run_cpu_tasks(&self, calls: CpuCalls, step: &HostStep) -> Result<()> {
         let mut declared = Request::default();
         self.uses.iter().for_each(|u| u.declare(&mut declared));
-        let family = step.open_family(self.call_number, &declared, self.outer.clone());
-        let mut supervisor = Supervisor::new(&self.device, step, &family);
+        let nested = step.open_nested(self.call_number, &declared, self.outer.clone());
+        let mut supervisor = Supervisor::new(&self.device, step, &nested);
         let (catalogue, handlers) = (&self.descendants.catalogue, &self.descendants.handlers);
         let runtime = self.runtime.as_ref();
-        let workers = CpuWorkers::start(calls, catalogue, handlers, runtime, &family)?;
+        let workers = CpuWorkers::start(calls, catalogue, handlers, runtime, &nested)?;
         supervisor.wait_for(&workers);
         drop(workers);
         supervisor.finish()
