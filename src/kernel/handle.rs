@@ -9,7 +9,8 @@ use crate::error::Result;
 
 /// A kernel with no signature, for [`Stream::launch_untyped`](crate::Stream::launch_untyped).
 ///
-/// It comes from [`Module::untyped_kernel`]. Clones are cheap, and keep the module loaded.
+/// It comes from [`Module::untyped_kernel`](crate::Module::untyped_kernel).
+/// Clones are cheap, and keep the module loaded.
 ///
 /// ```
 /// # futures::executor::block_on(async {
@@ -80,7 +81,8 @@ impl fmt::Debug for UntypedKernel {
 
 /// A kernel bound to a [`Signature`], for [`Stream::launch`](crate::Stream::launch).
 ///
-/// It comes from [`Module::kernel`]. Clones are cheap, and keep the module loaded.
+/// It comes from [`Module::kernel`](crate::Module::kernel).
+/// Clones are cheap, and keep the module loaded.
 ///
 /// ```
 /// # futures::executor::block_on(async {
