@@ -103,6 +103,25 @@ impl Error {
         }
     }
 
+    /// Whether nobody could tell two poisons apart. It runs none of the user's code, so a cause that
+    /// may hold an error of theirs equals only itself.
+    pub(crate) fn is_same_poison(&self, other: &Self) -> bool {
+        let (
+            Self::Poisoned { operation, cause },
+            Self::Poisoned {
+                operation: name,
+                cause: reason,
+            },
+        ) = (self, other)
+        else {
+            return false;
+        };
+        let is_plain = |error: &Self| std::error::Error::source(error).is_none();
+        operation == name
+            && (Arc::ptr_eq(cause, reason)
+                || is_plain(cause) && is_plain(reason) && cause.to_string() == reason.to_string())
+    }
+
     /// This error of `operation`, as one that needed its data sees it.
     pub(crate) fn into_poison(self, operation: Option<&str>) -> Self {
         match self {

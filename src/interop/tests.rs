@@ -5,6 +5,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use super::{RawEvent, Uses};
+use crate::backend::Backend;
 use crate::completion::{Op, Stage};
 use crate::device::Device;
 use crate::error::Result;

@@ -22,7 +22,7 @@ impl StreamState {
         command: Command,
     ) -> Result<Arc<Completion>> {
         let (completion, holds) = (self.new_completion(), std::mem::take(&mut request.holds));
-        let mut operation = Operation::new(command, completion.clone(), holds);
+        let mut operation = Operation::new(command, completion.clone(), holds).boxed();
         let mut span = None;
         if request.is_timed || trace::is_on() {
             let command = &operation.command;

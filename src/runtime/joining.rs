@@ -248,7 +248,7 @@ impl StreamState {
         members.push(member.clone(), Need::Order, needs);
         let members = Some(members);
         let mut operation =
-            Operation::new(Command::Tasks(Tasks { table, members }), completion, holds);
+            Operation::new(Command::Tasks(Tasks { table, members }), completion, holds).boxed();
         operation.dependencies = dependencies;
         if !is_idle {
             operation.stamp();

@@ -34,6 +34,7 @@ mod members;
 mod nested;
 mod operation;
 mod reactor;
+mod recycling;
 mod request;
 mod stopwatch;
 mod stream_state;

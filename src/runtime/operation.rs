@@ -33,8 +33,8 @@ impl Operation {
         command: Command,
         completion: Arc<Completion>,
         holds: SmallVec<[Hold; 4]>,
-    ) -> Box<Self> {
-        Box::new(Self {
+    ) -> Self {
+        Self {
             command,
             completion,
             dependencies: Dependencies::default(),
@@ -42,7 +42,7 @@ impl Operation {
             stopwatch: None,
             queued_at: None,
             is_encoded: false,
-        })
+        }
     }
 
     #[inline]

@@ -72,7 +72,7 @@ impl Retirer {
             stopwatch,
             is_encoded,
             ..
-        } = *operation;
+        } = operation.unbox();
         let first = self.released.len();
         let has_succeeded = failure.is_none() && completion.has_passed(Stage::Submitted);
         let mut tally = Tally::of_one(has_succeeded);

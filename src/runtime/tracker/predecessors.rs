@@ -33,10 +33,9 @@ impl Value for Arc<Completion> {
     /// A reader could not tell the two failures apart.
     #[inline]
     fn merges_with(&self, next: &Self) -> bool {
-        let message = |failed: &Self| failed.poison().map_err(|error| error.to_string());
         self.progress() == Progress::Failed
             && next.progress() == Progress::Failed
-            && message(self) == message(next)
+            && matches!((self.poison(), next.poison()), (Err(one), Err(other)) if one.is_same_poison(&other))
     }
 
     fn drop_many(values: impl Send + 'static) {
