@@ -285,16 +285,16 @@ impl GraphBuilder {
     }
 }
 
-/// Stalling. The landing's memory has come.
+/// This may stall in the driver. Call it once the downloads' memory has been allocated.
 fn instantiate(graph: Graph, snapshot: Snapshot, landing: Option<Owner>) -> Result<Graph> {
     if snapshot.plan.wiring.steps > 0 {
         let blueprint = ReplayBlueprint {
             plan: snapshot.plan,
             landing: landing.map(|owner| owner.allocation().clone()),
         };
+        let engine = graph.device.engine();
         // SAFETY: every node was checked to be this device's.
-        (graph.device.engine())
-            .stalling_call(|driver| unsafe { graph.instances.add(driver, &blueprint) })?;
+        engine.stalling_call(|driver| unsafe { graph.instances.add(driver, &blueprint) })?;
     }
     Ok(graph)
 }

@@ -96,13 +96,13 @@ impl Defaults {
     }
 }
 
-impl<'env, E> Scope<'env, E> {
-    pub(super) fn new(
+impl<E> Scope<'_, E> {
+    pub(super) fn new<'env>(
         state: ScopeState,
         spawn_queue: Arc<SpawnQueue<'env>>,
         defaults: Arc<Defaults>,
-    ) -> Self {
-        Self {
+    ) -> Scope<'env, E> {
+        Scope {
             state: Arc::new(state),
             spawn_queue,
             defaults,
