@@ -49,7 +49,7 @@ impl Members {
     pub(super) fn begin(&mut self, name: impl Fn(usize) -> String) -> Vec<usize> {
         let (mut needs, mut chains) = (self.needs.iter().peekable(), self.chains.iter().peekable());
         let mut failed = Vec::new();
-        for (index, member) in prefetching(&self.completions).enumerate() {
+        for (index, member) in self.completions.iter().enumerate() {
             let mut verdict = member.begin();
             chains.next_if(|(run, _)| run.end <= index);
             if let Some((_, need)) = chains.peek().filter(|(run, _)| run.contains(&index)) {
@@ -78,15 +78,4 @@ impl Members {
             failed: failed as u64,
         }
     }
-}
-
-/// Walks completions that another thread has written last, and that this one is about to.
-pub(super) fn prefetching(all: &[Arc<Completion>]) -> impl Iterator<Item = &Arc<Completion>> {
-    const AHEAD: usize = 8;
-    all.iter().enumerate().map(|(index, completion)| {
-        if let Some(later) = all.get(index + AHEAD) {
-            crate::sys::prefetch(Arc::as_ptr(later), size_of::<Completion>());
-        }
-        completion
-    })
 }

@@ -6,7 +6,6 @@ mod disposal;
 pub(crate) mod library;
 mod lifecycle;
 mod pages;
-mod prefetch;
 mod pruning;
 mod staging_copy;
 pub(crate) mod sync;
@@ -20,7 +19,6 @@ pub(crate) use lifecycle::{
     DriverCall, check_not_forked, is_forked, stoppable, watch_exit_and_fork, watch_main_thread,
 };
 pub(crate) use pages::{map_pages, unmap_pages};
-pub(crate) use prefetch::prefetch;
 pub(crate) use pruning::push_pruned;
 pub(crate) use staging_copy::copy_for_device;
 pub(crate) use thread::{cores, host_memory, may_block, sharpen_timers, spawn};

@@ -9,7 +9,6 @@ use super::Submission;
 use crate::completion::{Completion, Stage, Wakeups};
 use crate::error::Error;
 use crate::runtime::Command;
-use crate::runtime::members::prefetching;
 use crate::runtime::operation::Operation;
 use crate::runtime::reactor::{Progress, Reactor, Tally};
 use crate::runtime::unreported::StreamErrors;
@@ -59,8 +58,9 @@ impl Retirer {
         self.finished = finished;
         progress.note_retired(count);
         reactor.counters.add(std::mem::take(&mut self.tally));
-        prefetching(&self.released).for_each(|each| each.advance(Stage::Done, wakeups));
-        self.released.clear();
+        self.released
+            .drain(..)
+            .for_each(|each| each.advance(Stage::Done, wakeups));
         self.released.shrink_to(RESTING_CAPACITY);
     }
 

@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use super::run::Outcome;
 use crate::backend::RawStream;
-use crate::completion::{Completion, Pace, Stage, Wakeups};
+use crate::completion::{Pace, Stage, Wakeups};
 use crate::error::Result;
 use crate::runtime::StreamState;
 use crate::runtime::dependency::Blocker;
@@ -17,7 +17,6 @@ use crate::runtime::encode::{self, Encoder, Obstacle};
 use crate::runtime::engine::{Drain, Grant};
 use crate::runtime::graph_cache::BATCH_LENGTHS;
 use crate::runtime::operation::{Operation, Run};
-use crate::sys;
 
 /// Streams share hardware queues, so above this weight on the whole device, only a submitter
 /// takes the risk of finding one full.
@@ -122,11 +121,6 @@ impl StreamState {
             if !std::mem::replace(&mut was_batchable, is_batchable) && is_batchable {
                 break;
             }
-            // Another thread made these. Fetch the next ones while the driver is at work.
-            if let (Some(second), Some(third)) = (waiting.get(1), waiting.get(2)) {
-                sys::prefetch(Arc::as_ptr(&second.completion), size_of::<Completion>());
-                sys::prefetch(&raw const **third, size_of::<Operation>());
-            }
             let stop = self.submit_front(waiting, 1, encoder, wakeups);
             if !matches!(stop.0, Ok(Outcome::Committed)) {
                 return stop;
@@ -144,13 +138,8 @@ impl StreamState {
         });
         // Operations that come back must not push a producer that has awaited `ready` over the limit.
         let half = self.group.settings.backlog_limit / 2;
-        let share = self
-            .backlog
-            .take(half.min(if may_batch { BATCH_LENGTHS[0] } else { SHARE }));
-        for operation in share.iter().filter(|_| may_batch) {
-            sys::prefetch(&raw const **operation, size_of::<Operation>());
-        }
-        share
+        self.backlog
+            .take(half.min(if may_batch { BATCH_LENGTHS[0] } else { SHARE }))
     }
 
     /// Submits the first `length` of `waiting` as one run, or leaves them there.
