@@ -56,8 +56,14 @@ impl<C> GraphCache<C> {
     ) -> Result<Arc<Executable>, Miss> {
         let key = blueprint.key();
         // A graph in flight cannot be updated.
+        let may_share = |slot: &Slot<C>| {
+            slot.graph
+                .as_ref()
+                .is_some_and(|graph| graph.holds(blueprint))
+                && slot.last_user().is_some_and(|last| (user.follows)(&last))
+        };
         let choose =
-            |slots: &mut Slots<C>| match slots.find(key, user, |graph| graph.holds(blueprint)) {
+            |slots: &mut Slots<C>| match slots.find(key, |it| it.is_idle() || may_share(it)) {
                 Some(index) => Ok(index),
                 None => self.choose_other(slots, user),
             };
@@ -69,7 +75,7 @@ impl<C> GraphCache<C> {
 
     /// The graph that has been idle the longest, or else a slot for a new one.
     fn choose_other(&self, all: &mut Slots<C>, user: &GraphUser<'_>) -> Result<usize, Miss> {
-        let slots = all.slots.iter_mut().enumerate();
+        let slots = all.slots.iter().enumerate();
         let idle =
             slots.filter_map(|(index, slot)| slot.is_idle().then_some((slot.used_at, index)));
         if let Some((_, index)) = idle.min() {

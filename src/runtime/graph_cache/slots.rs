@@ -51,6 +51,8 @@ pub(super) struct Slot<C> {
     pub graph: Place<C>,
     /// Absent in a vacant slot, and before the first use. An operation that is gone is done.
     pub user: Option<Weak<Completion>>,
+    /// That of the last user that got it.
+    pub stream: Option<usize>,
     /// The number of the last request that got it, or 0.
     pub used_at: u64,
 }
@@ -68,31 +70,19 @@ impl<C> Slots<C> {
     /// Returns the index.
     pub(super) fn add(&mut self, key: u64, graph: Place<C>) -> usize {
         self.keys.push(key);
-        let (user, used_at) = (None, 0);
         self.slots.push(Slot {
             graph,
-            user,
-            used_at,
+            user: None,
+            stream: None,
+            used_at: 0,
         });
         self.slots.len() - 1
     }
 
-    /// A graph with `key` that is idle, or that comes before `user` and passes `may_share`.
+    /// The index of a slot with `key` that passes `is_usable`.
     #[inline]
-    pub(super) fn find(
-        &mut self,
-        key: u64,
-        user: &GraphUser<'_>,
-        may_share: impl Fn(&CachedGraph<C>) -> bool,
-    ) -> Option<usize> {
-        (0..self.keys.len())
-            .filter(|&at| self.keys[at] == key)
-            .find(|&at| {
-                let slot = &mut self.slots[at];
-                slot.is_idle()
-                    || slot.graph.as_deref().is_some_and(&may_share)
-                        && slot.last_user().is_some_and(|last| (user.follows)(&last))
-            })
+    pub(super) fn find(&self, key: u64, is_usable: impl Fn(&Slot<C>) -> bool) -> Option<usize> {
+        (0..self.keys.len()).find(|&index| self.keys[index] == key && is_usable(&self.slots[index]))
     }
 
     /// Lends the slot that `choose` picks to `prepare`, which calls the driver with no lock held.
@@ -123,7 +113,7 @@ impl<C> Slots<C> {
             slot.user = former_user.filter(|_| slot.graph.is_some());
             return result;
         }
-        (slot.graph, slot.used_at) = (graph, request);
+        (slot.graph, slot.stream, slot.used_at) = (graph, user.completion.stream_id(), request);
         // A write would take the keys out of the other threads' caches.
         if keys[index] != key {
             keys[index] = key;
@@ -142,15 +132,15 @@ impl<C> Slot<C> {
         self.graph.is_none() && self.user.is_none()
     }
 
-    /// A user that got no further than acquiring the graph has let go of it, without being done.
+    /// Whether no submission has its graph. A user that got no further than acquiring it has let go
+    /// of it too. This writes nothing, so a search takes no memory out of other threads' caches.
     #[inline]
-    pub(super) fn is_idle(&mut self) -> bool {
-        let Some(graph) = &mut self.graph else {
-            return false;
-        };
-        Arc::get_mut(&mut graph.executable).is_some()
-            || self
-                .last_user()
-                .is_some_and(|last| last.has_reached(Stage::Done))
+    pub(super) fn is_unshared(&self) -> bool {
+        (self.graph.as_ref()).is_some_and(|graph| Arc::strong_count(&graph.executable) == 1)
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        let is_done = |last: Arc<Completion>| last.has_reached(Stage::Done);
+        self.is_unshared() || self.graph.is_some() && self.last_user().is_some_and(is_done)
     }
 }

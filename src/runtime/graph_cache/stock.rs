@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::cached::{CachedGraph, is_same};
-use super::slots::{Place, Slots};
+use super::slots::{Place, Slot, Slots};
 use super::{Blueprint, Executable, GraphUser, Miss, Update};
 use crate::backend::Bound;
 use crate::error::Result;
@@ -51,9 +51,10 @@ impl<C> Stock<C> {
         user: &GraphUser<'_>,
         launch: &impl Blueprint<Contents = C>,
     ) -> Result<Arc<Executable>, Miss> {
-        let key = launch.key();
+        let (key, stream) = (launch.key(), user.completion.stream_id());
         let choose = |slots: &mut Slots<C>| {
-            let found = slots.find(key, user, |_| true);
+            let is_own = |slot: &Slot<C>| slot.stream == stream && slot.graph.is_some();
+            let found = slots.find(key, |slot| is_own(slot) || slot.is_unshared());
             found.or_else(|| unused(slots)).ok_or(Miss::NotStocked)
         };
         let prepare = |place: &mut Place<C>| {
@@ -108,9 +109,9 @@ impl<C> Stock<C> {
 /// Looks at one slot only, as this runs for each launch that the stock does not have.
 fn unused<C>(all: &mut Slots<C>) -> Option<usize> {
     all.cursor = (all.cursor + 1).checked_rem(all.slots.len())?;
-    let slot = &mut all.slots[all.cursor];
+    let slot = &all.slots[all.cursor];
     let is_unused = slot.used_at == 0 || slot.used_at + RETENTION <= all.requests;
-    (is_unused && slot.is_idle() && slot.graph.as_ref()?.is_loaded()).then_some(all.cursor)
+    (is_unused && slot.is_unshared() && slot.graph.as_ref()?.is_loaded()).then_some(all.cursor)
 }
 
 /// The driver keeps naming only a node's first kernel, which is the stand-in, and its last one.
