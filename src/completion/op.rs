@@ -26,8 +26,9 @@ thread_local! {
 ///
 /// Dropping or forgetting it detaches the work, which still runs and keeps its memory alive until
 /// then. If detached work fails, whatever next reads its output fails with [`Error::Poisoned`],
-/// and the next [`synchronize`](crate::Stream::synchronize) returns its error. That also returns
-/// the error of a call that was refused outright, unless [`detach`](Self::detach) has.
+/// and the next [`synchronize`](crate::Stream::synchronize) returns its error. If a call was
+/// refused and you drop its future, `synchronize` returns that error too. [`detach`](Self::detach)
+/// returns it at once instead.
 ///
 /// # Examples
 ///

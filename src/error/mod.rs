@@ -124,7 +124,9 @@ pub enum Error {
     },
 
     /// A module cannot be unloaded while other handles refer to it.
-    #[error("the module is still used by {handles} other kernel, global or module handles")]
+    #[error(
+        "the module is still used by {handles} other kernel, global or module handles, counting those that graphs keep"
+    )]
     #[non_exhaustive]
     ModuleInUse {
         /// How many other handles there are.

@@ -205,7 +205,7 @@ impl Graph {
 
     /// Replaces a fill. See [`set_copy`](Self::set_copy) for an example.
     ///
-    /// A value that is no repeat of four bytes takes several of the driver's nodes, and the graph
+    /// A value that is not one 4-byte pattern repeated takes several of the driver's nodes. The graph
     /// is built anew if their number changes.
     ///
     /// # Errors

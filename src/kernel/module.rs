@@ -154,7 +154,7 @@ impl Module {
     /// `name` is the name in the source, with or without its namespaces, or the mangled symbol.
     /// A template's [instance](crate::Source::instantiate) has its arguments too: `tile<float, 16>`.
     /// The number and sizes of the parameters are checked against the module, and their types too,
-    /// unless the kernel is `extern "C"`.
+    /// unless the kernel is `extern "C"`. Signedness and `const` are not compared.
     ///
     /// See [`Kernel`] for an example.
     ///

@@ -173,7 +173,7 @@ mod sealed {
             let blocks = self.div_ceil(block.x.max(1));
             match u32::try_from(blocks) {
                 Ok(grid) => Ok(Shape::new(grid, block)),
-                Err(_) => Err(format!("{self} threads need more than {} blocks", u32::MAX)),
+                Err(_) => Err(format!("{self} threads need more blocks than any grid has")),
             }
         }
     }

@@ -118,10 +118,39 @@ mod tests {
     use std::sync::atomic::AtomicU32;
     use std::sync::atomic::Ordering::SeqCst;
 
+    use super::{Arc, Command, Mode, Route};
     use crate::completion::{Stage, Wait};
     use crate::device::Device;
     use crate::error::{Error, Result};
     use crate::kernel::Shape;
+
+    /// Tells, as it is dropped, what the word that it stands for holds by then.
+    struct Witness(&'static AtomicU32, std::sync::mpsc::Sender<u32>);
+
+    impl Drop for Witness {
+        fn drop(&mut self) {
+            self.1.send(self.0.load(SeqCst)).unwrap();
+        }
+    }
+
+    #[tokio::test]
+    async fn an_operation_keeps_its_holds_until_its_bytes_are_forwarded() -> Result<()> {
+        static WORD: AtomicU32 = AtomicU32::new(0);
+        let stream = Device::best().await?.stream();
+        let (from, mut pinned) = (
+            stream.upload([7_u32]).await?,
+            stream.device().pinned::<u32>(1).await?,
+        );
+        let (sender, seen) = std::sync::mpsc::channel();
+        let mut request = stream.request_for(from.region(), Mode::Read)?;
+        request.hold(Arc::new(Witness(&WORD, sender)));
+        let route = Route::down(from.region(), pinned.as_mut_ptr().expose_provenance());
+        // SAFETY: the word is static, and only the witness reads it.
+        let copy = unsafe { Command::forwarding_copy(route, WORD.as_ptr().expose_provenance()) };
+        stream.op(stream.enqueue(request, copy), ()).await?;
+        assert_eq!(seen.try_recv(), Ok(7));
+        Ok(())
+    }
 
     // The simulated device has no peers, and no other can be lost through the public interface.
     #[tokio::test]

@@ -11,7 +11,8 @@ use crate::memory::DeviceSlice;
 /// [`GraphBuilder`](crate::GraphBuilder).
 ///
 /// Write a function such as a model's forward pass once, generic over this trait. The caller can
-/// then run it on a stream, add it to a scope or record it as a graph, with the same result.
+/// then run it on a stream, add it to a scope or record it as a graph, with the same result. In a scope or a
+/// graph, steps that share no buffer may run in any order.
 ///
 /// The methods return no future and no node. If you need one, call the type's own `launch`, `copy`
 /// or `fill`. The names differ so that importing this trait never hides those methods. If you hold

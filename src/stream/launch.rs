@@ -13,7 +13,7 @@ use crate::kernel::{
 use crate::runtime::{ArgumentBytes, Command, Launch, Request};
 
 impl Stream {
-    /// Queues a kernel. `shape` is a [`Shape`], or the least number of threads.
+    /// Queues a kernel. `shape` is a [`Shape`], or a thread count, which is rounded up to whole blocks.
     ///
     /// The buffers are borrowed for this call only. They may be used again, or dropped, at once.
     ///

@@ -163,8 +163,8 @@ impl Stream {
     /// # Errors
     ///
     /// The first failure or refusal on this stream whose future was dropped or detached unread.
-    /// Each is returned once, here or by [`Device::synchronize`] or [`Device::shutdown`], and
-    /// stands for those that followed it. Cancellations, and the poison that they cause, do not
+    /// It is returned once, here or by [`Device::synchronize`] or [`Device::shutdown`], and later
+    /// ones are only counted in the log. Cancellations, and the poison that they cause, do not
     /// count. Also [those of every operation](Self#errors).
     ///
     /// # Cancelling

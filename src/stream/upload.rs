@@ -22,8 +22,8 @@ impl Stream {
     /// # Errors
     ///
     /// As for [`zeros`](Self::zeros). If a retry can succeed, [`take_data`](crate::Error::take_data)
-    /// gives `host` back. The exception is a [`PinnedBuffer`](crate::PinnedBuffer) whose memory a
-    /// later allocation already waits for: once the upload is queued, it counts as dropped.
+    /// gives `host` back. You do not get a [`PinnedBuffer`](crate::PinnedBuffer) back if another
+    /// allocation is already waiting for its memory.
     ///
     /// # Cancelling
     ///

@@ -252,3 +252,29 @@ async fn a_shared_pinned_buffer_is_unique_again_only_after_its_upload() {
     );
     assert!(Arc::get_mut(&mut shared).is_some());
 }
+
+#[tokio::test]
+async fn downloads_of_any_size_can_be_dropped_while_they_are_pending() {
+    let rig = Rig::new().await;
+    for len in SIZES {
+        let buffer = rig.stream.upload(vec![0xAB_u8; len]).await.unwrap();
+        (0..40).for_each(|_| drop(rig.stream.download(&buffer)));
+        rig.stream.synchronize().await.unwrap();
+        assert!(rig.read(&buffer).await.iter().all(|&byte| byte == 0xAB));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn concurrent_small_downloads_never_get_each_others_bytes() {
+    let rig = Rig::new().await;
+    let clients = (0..32_u8).map(|client| {
+        let stream = rig.gpu.stream();
+        tokio::spawn(async move {
+            for _ in 0..300 {
+                let buffer = stream.upload(vec![client; 16 * KIB]).await.unwrap();
+                assert!(stream.download(&buffer).await.unwrap() == [client; 16 * KIB]);
+            }
+        })
+    });
+    join_all(clients).await.into_iter().for_each(Result::unwrap);
+}

@@ -42,15 +42,15 @@ fn a_gated_stream_keeps_its_graph_to_itself() {
         let gated = gpu.stream();
         let mut counter = gated.zeros(1).await.unwrap();
         let gate = gpu.gate(&gated).await;
-        let held = [0, 1, 2, 3].map(|turn| gpu.count(&gated, &mut counter, turn));
-        // Each of these streams is new, so between them they come to every graph there is.
+        let held = Vec::from_iter((0..10).map(|turn| gpu.count(&gated, &mut counter, turn)));
+        // Each of these streams is new, and launches for long enough to ask for a graph.
         for _ in 0..200 {
-            gpu.count_to(3).await;
+            gpu.count_to(8).await;
         }
         assert!(!held[0].is_finished());
         gate.open().await;
         try_join_all(held).await.unwrap();
-        assert_all(&gated, &counter, 4).await;
+        assert_all(&gated, &counter, 10).await;
     });
 }
 
@@ -109,10 +109,13 @@ fn more_kernels_than_graphs_keep_their_order_on_gated_and_free_streams() {
             .unwrap();
 
         let (gate, mut random) = (gpu.gate(&streams[0]).await, fastrand::Rng::with_seed(16));
+        let mut stream = 0;
         for salt in 0..4000 {
             // The kernels in use drift, so graphs keep changing hands.
             let kernel = (salt as usize / 50 + random.usize(..12)) % KERNELS;
-            let stream = random.usize(usize::from(salt >= 400)..4);
+            if salt % 20 == 0 {
+                stream = random.usize(usize::from(salt >= 400)..4);
+            }
             let op = launch(stream, kernel, salt);
             if stream == 1 {
                 op.await.unwrap();

@@ -38,7 +38,8 @@ use crate::sys::{self, Workers};
 
 /// How much of one kind of memory an open device holds, in bytes.
 ///
-/// Sizes are rounded up, by an eighth at most, so that memory can be reused.
+/// Sizes are rounded up so that memory can be reused: small ones to a multiple of 512 bytes, and
+/// larger ones by an eighth at most.
 ///
 /// See [`MemoryUsage`](crate::MemoryUsage) for an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -156,7 +156,7 @@ impl Command {
 
     /// # Safety
     ///
-    /// The device has carried it out without failure, and its operation is not done yet.
+    /// The device has carried it out without failure, and its operation still has its holds.
     #[inline]
     pub(in crate::runtime) unsafe fn finish_on_host(&self) {
         if let Self::Copy {

@@ -3,7 +3,10 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
+use crossbeam_utils::CachePadded;
+
 use super::stock::Stock;
+use super::streak::Streak;
 use super::{Blueprint, Executable, GraphCache, GraphUser, Miss, Update};
 use crate::backend::{Bound, Geometry, GraphNode, Quirk, RawFunction, Step};
 use crate::error::Result;
@@ -29,6 +32,7 @@ pub(crate) struct ChainCaches {
     singles: Stock<Contents>,
     /// What the unused ones among those hold. Absent where there are none.
     stand_in: OnceLock<Launch>,
+    streak: CachePadded<Streak>,
     batches: [GraphCache<Contents>; BATCH_LENGTHS.len()],
 }
 
@@ -43,6 +47,7 @@ impl ChainCaches {
         Self {
             singles: Stock::new(),
             stand_in: OnceLock::new(),
+            streak: CachePadded::default(),
             batches: BATCH_LENGTHS.map(|_| GraphCache::new(device, limit)),
         }
     }
@@ -91,6 +96,9 @@ impl ChainCaches {
             return unsafe { self.batches[index.ok_or(Miss::NotStocked)?].acquire(user, &chain) };
         };
         if self.stand_in.get().is_none()
+            || !self
+                .streak
+                .note_launch(user.completion.stream_id().unwrap_or(0))
             || launch.arguments.len() > MOST_ARGUMENT_BYTES
             || launch.kernel.may_stall()
             || launch.kernel.is_refused_by_graphs()

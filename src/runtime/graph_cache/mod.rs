@@ -11,6 +11,7 @@ mod chains;
 mod executable;
 mod slots;
 mod stock;
+mod streak;
 #[cfg(test)]
 mod tests;
 

@@ -4,6 +4,7 @@ use futures::future::try_join_all;
 
 use super::chains::STOCK;
 use super::stock::RETENTION;
+use super::streak::LENGTH;
 use crate::device::{Device, DeviceBuilder};
 use crate::error::Result;
 use crate::kernel::{Kernel, Module, Out, Shape};
@@ -125,14 +126,29 @@ async fn more_kernels_than_graphs_do_not_thrash_and_idle_ones_give_way() -> Resu
 }
 
 #[tokio::test]
+async fn streams_that_take_turns_launch_plainly() -> Result<()> {
+    let (gpu, mut one) = simulated(Device::builder()).await?;
+    let (mut other, (_module, kernels)) = (Counter::new(&gpu).await?, steps(&gpu, 1).await?);
+    for _ in 0..10 {
+        one.await_each(&kernels).await?;
+        other.await_each(&kernels).await?;
+    }
+    assert_eq!(gpu.graph_launches(), 0);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_kernel_that_a_graph_refuses_is_launched_plainly_and_costs_no_graph() -> Result<()> {
     let (gpu, mut counter) = simulated(Device::builder()).await?;
-    let (_module, kernels) = steps(&gpu, 2).await?;
+    let (_module, kernels) = steps(&gpu, LENGTH).await?;
     gpu.fail_next(Call::UpdateGraph);
     for _ in 0..4 {
         counter.await_each(&kernels).await?;
     }
-    assert_eq!((gpu.graph_launches(), gpu.live_graphs()), (3, STOCK));
+    assert_eq!(
+        (gpu.graph_launches(), gpu.live_graphs()),
+        (3 * (LENGTH - 1), STOCK)
+    );
     Ok(())
 }
 
@@ -157,10 +173,11 @@ async fn launches_in_flight_on_many_streams_keep_their_own_arguments() -> Result
     let (_module, kernels) = steps(&device, 12).await?;
     let mut counters = try_join_all((0..10).map(|_| Counter::new(&device))).await?;
     let mut random = fastrand::Rng::with_seed(16);
-    for _ in 0..5000 {
-        counters[random.usize(..10)]
-            .launch(&kernels, random.usize(..12))
-            .detach()?;
+    for _ in 0..250 {
+        let counter = &mut counters[random.usize(..10)];
+        for _ in 0..20 {
+            counter.launch(&kernels, random.usize(..12)).detach()?;
+        }
     }
     try_join_all(counters.iter().map(Counter::check)).await?;
     Ok(())

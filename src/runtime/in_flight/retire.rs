@@ -66,24 +66,26 @@ impl Retirer {
 
     #[inline]
     fn release(&mut self, operation: Box<Operation>, reactor: &Reactor, failure: Option<&Error>) {
+        // It stays whole until this returns: the steps below use the memory that it holds.
+        let mut operation = operation.unbox();
         let Operation {
-            mut command,
+            command,
             completion,
             stopwatch,
             is_encoded,
             ..
-        } = operation.unbox();
+        } = &mut operation;
         let first = self.released.len();
         let has_succeeded = failure.is_none() && completion.has_passed(Stage::Submitted);
         let mut tally = Tally::of_one(has_succeeded);
-        if let Command::Tasks(tasks) = &mut command
+        if let Command::Tasks(tasks) = command
             && let Some(members) = &mut tasks.members
         {
             tally = members.tally(has_succeeded);
             reactor.counters.note_joiners_retired(members.len() - 1);
             self.released.append(&mut members.completions);
         }
-        self.released.push(completion);
+        self.released.push(completion.clone());
         self.tally += tally;
 
         let completions = &self.released[first..];
@@ -91,9 +93,9 @@ impl Retirer {
             completions.iter().for_each(|each| each.fail(error.clone()));
         }
         if has_succeeded {
-            // SAFETY: its fence has passed, and it becomes done only after this.
+            // SAFETY: its fence has passed, and `operation` still has its holds.
             unsafe { command.finish_on_host() };
-        } else if is_encoded && reactor.may_still_copy() {
+        } else if *is_encoded && reactor.may_still_copy() {
             command.abandon_copies();
         }
         // A device's fault is the error of every later call anyway.
@@ -106,7 +108,7 @@ impl Retirer {
                 .filter(|each| !each.has_passed(Stage::Submitted));
             failed.for_each(|each| each.report_if_unread(unreported.clone()));
         }
-        if let Some((stopwatch, completion)) = stopwatch.zip(completions.last()) {
+        if let Some((stopwatch, completion)) = stopwatch.take().zip(completions.last()) {
             let kernels = |names: &mut _| command.name_kernels(names);
             let track = (reactor.context.info().id, self.stream);
             stopwatch.report(completion, command.describe(), kernels, track);

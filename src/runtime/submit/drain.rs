@@ -130,8 +130,7 @@ impl StreamState {
     }
 
     fn take_share(&self) -> VecDeque<Box<Operation>> {
-        let may_batch = self.backlog.inspect(|waiting, summary| {
-            summary.in_hand_since = waiting.front().and_then(|oldest| oldest.queued_at);
+        let may_batch = (self.backlog).inspect(|waiting, _| {
             waiting
                 .front()
                 .is_some_and(|oldest| encode::may_batch(oldest))
@@ -209,6 +208,9 @@ impl StreamState {
 
 impl Drain for StreamState {
     fn drain(self: Arc<Self>) {
+        self.backlog.inspect(|waiting, summary| {
+            summary.in_hand_since = waiting.front().and_then(|oldest| oldest.queued_at);
+        });
         let privilege = match self.request_stream() {
             Grant::Held => Privilege::Submitter,
             Grant::ToCreate => Privilege::Stalling,
