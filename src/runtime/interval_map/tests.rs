@@ -12,7 +12,7 @@ use super::Progress::{Failed, Pending, Succeeded};
 use super::{Entry, Filter, IntervalMap, Progress, Value};
 
 const SEEDS: u64 = if cfg!(miri) { 2 } else { 24 };
-const LEN: usize = 200;
+const LEN: usize = if cfg!(miri) { 40 } else { 200 };
 const ROWS: usize = if cfg!(miri) { 600 } else { 5000 };
 
 /// Failed ones with the same cause merge.
@@ -123,7 +123,7 @@ fn run(seed: u64, mut add: impl FnMut(&mut IntervalMap<Work>, &mut Model, Entry<
     let mut rng = Rng::with_seed(seed);
     let (mut map, mut model) = (IntervalMap::default(), Model::new());
     let (mut pending, mut snapshots) = (Vec::<Work>::new(), Vec::new());
-    for id in 0..if cfg!(miri) { 150 } else { 500 } {
+    for id in 0..if cfg!(miri) { 60 } else { 500 } {
         let mut range = random_range(&mut rng);
         if seed % 3 == 1 && rng.u8(..8) > 0 {
             range = id % LEN..id % LEN + 1;
