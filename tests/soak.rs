@@ -379,7 +379,7 @@ async fn reads_of_a_whole_table_behind_its_rows_take_little_memory_which_comes_b
     let mut table = stream.zeros::<u8>(ROWS).await.unwrap();
     let mut copy = stream.zeros::<u8>(ROWS).await.unwrap();
 
-    // The library keeps a bounded stock of spare jobs, which this fills.
+    // The library keeps a bounded stock of spare operations, which this fills.
     let gate = device.gate(&stream).await;
     for _ in 0..ROWS {
         stream.fill(&mut table, 1).detach().unwrap();

@@ -158,7 +158,7 @@ impl Stream {
     ///
     /// A `Stream` otherwise has a driver's stream only while it has unfinished work. From this call
     /// on it keeps one while it lives, and afterwards that goes to another. Queue
-    /// work on it with [`call_foreign`](Self::call_foreign). Command that is put on it in any other
+    /// work on it with [`call_foreign`](Self::call_foreign). Work that is put on it in any other
     /// way overtakes operations in the backlog, has no buffers tracked, and must have finished
     /// before the stream is dropped.
     ///

@@ -22,7 +22,7 @@ pub(crate) enum HostStepKind {
     Library,
     /// The user's code, which may take any time. It keeps all the memory that it uses valid.
     Closure,
-    /// Like a closure, but it only queues work on the driver stream.
+    /// Another library's calls, which may take any time too, and only queue work on the driver stream.
     Foreign,
 }
 

@@ -23,7 +23,9 @@ use crate::memory::DeviceSlice;
 /// # Errors
 ///
 /// A method returns an error if the call is refused, for example because two lengths differ.
-/// Nothing is queued or recorded then. In a scope, a refusal also fails the scope.
+/// Nothing is queued or recorded then. In a scope, a refusal also fails the scope. There you may
+/// also get the error of a child that this one comes [`after`](crate::Scope::after), if that has
+/// failed already.
 ///
 /// Work that fails later poisons what it should have written, so whatever reads that memory fails
 /// with [`Poisoned`](crate::Error::Poisoned). The failure itself is returned too:

@@ -15,16 +15,20 @@ async fn assert_survives(device: &Fixture, fault: impl AsyncFnOnce()) -> Result<
     let (latch, has_ended) = (Latch::default(), Arc::new(AtomicBool::new(false)));
     let (held, stream) = (latch.append_and_note(has_ended.clone()), device.stream());
     let mut data = stream.zeros(1 << 20).await?;
-    let running = stream.call(&held, 1, (&mut data, 1));
+    let admission = device.admission(1, 1);
+    let admitted = stream.with_permit(admission.acquire(1, 0).await?);
+    let running = admitted.call(&held, 1, (&mut data, 1));
     let behind = stream.synchronize();
     let beside = device.stream().call(&held, 1, (&mut data, 2));
-    drop(data);
+    drop((data, admitted));
     latch.reached().await;
 
     fault().await;
     for op in [running, behind, beside] {
         assert_fails!(op.await, DeviceFault);
     }
+    admission.close();
+    admission.drained().await;
     assert!(!has_ended.load(SeqCst));
     drop(latch);
     support::eventually("the closure ended", || has_ended.load(SeqCst)).await;

@@ -140,7 +140,8 @@ impl<C> Slot<C> {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        let is_done = |last: Arc<Completion>| last.has_reached(Stage::Done);
-        self.is_unshared() || self.graph.is_some() && self.last_user().is_some_and(is_done)
+        let is_done =
+            |last: &Weak<Completion>| last.upgrade().is_none_or(|it| it.has_reached(Stage::Done));
+        self.is_unshared() || self.graph.is_some() && self.user.as_ref().is_some_and(is_done)
     }
 }

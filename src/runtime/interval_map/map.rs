@@ -11,6 +11,9 @@ use super::tree::{Items, LEAF_CAPACITY, Tree};
 /// The most nodes that [`IntervalMap::remove_within`] enters.
 const MOST_ENTERED: usize = 32;
 
+/// How many entries [`IntervalMap::shorten_tail`] leaves at most.
+const SHORT_TAIL: usize = if cfg!(test) { 2 } else { 8 };
+
 /// An entry whose value has succeeded may be forgotten at any time.
 #[derive(Clone)]
 pub(crate) struct IntervalMap<T: Value> {
@@ -249,8 +252,20 @@ impl<T: Value> IntervalMap<T> {
         if self.tail.capacity() < LEAF_CAPACITY {
             return self.tail.reserve(LEAF_CAPACITY - len);
         }
+        self.move_tail_to_tree(LEAF_CAPACITY);
+    }
+
+    /// Makes the next clones cheap, since each copies the tail.
+    pub(crate) fn shorten_tail(&mut self) {
+        if self.tail.len() > SHORT_TAIL {
+            self.move_tail_to_tree(SHORT_TAIL);
+        }
+    }
+
+    /// The tail has at least two entries. The new one gets room for `capacity`.
+    fn move_tail_to_tree(&mut self, capacity: usize) {
         // The last one stays. It may be the rest of a long range that rising slices are cut from.
-        let mut tail = Sorted::with_capacity(LEAF_CAPACITY);
+        let (len, mut tail) = (self.tail.len(), Sorted::with_capacity(capacity));
         tail.insert(0, self.tail.remove(len - 1));
         self.boundary = self.tail[len - 2].key();
         let leaf = Tree::new(Items::Leaf(std::mem::replace(&mut self.tail, tail)));

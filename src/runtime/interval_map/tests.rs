@@ -135,7 +135,12 @@ fn run(seed: u64, mut add: impl FnMut(&mut IntervalMap<Work>, &mut Model, Entry<
             }
             2 => map.prune(),
             6 => map.prune_if_single(),
-            3 => snapshots.push((map.clone(), model.clone())),
+            3 => {
+                snapshots.push((map.clone(), model.clone()));
+                if rng.bool() {
+                    map.shorten_tail();
+                }
+            }
             4 => {
                 // The keys of an older snapshot must do no harm.
                 if let Some((old, _)) = snapshots.last() {

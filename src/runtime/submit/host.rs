@@ -112,7 +112,10 @@ impl Wake for RunningStep {
         let Some(mut operation) = self.operation.lock().take() else {
             return;
         };
-        self.outliving.lock().extend(operation.holds.drain(..));
+        // A closure keeps its own memory, and its permits must not wait for it.
+        if self.kind == HostStepKind::Foreign {
+            self.outliving.lock().extend(operation.holds.drain(..));
+        }
         let fault = self.stream.engine().health().check().err();
         self.commit(
             operation,

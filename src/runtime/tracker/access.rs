@@ -148,15 +148,22 @@ impl Tracker {
     ) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
         let stream = operation.stream_id().map(|id| id as u64);
+        let mut took_snapshot = false;
         // All look-ups come before any record, or the operation could depend on itself.
         for Access { range, mode, .. } in accesses.clone() {
             state.uses.for_each_conflicting(*mode, |map, need| {
-                Query::new(map, range, need).report(found);
+                took_snapshot |= Query::new(map, range, need).report(found);
             });
             // An update may replace those of its own stream, and so must carry on their poison.
             if let (Mode::Update, Some(stream)) = (mode, stream) {
                 let updates = Query::new(&state.uses.updates, range, Need::Data);
-                updates.only_on(stream).report(found);
+                took_snapshot |= updates.only_on(stream).report(found);
+            }
+        }
+        // More calls like this one are likely to follow.
+        if took_snapshot {
+            for mode in Mode::ONE_FOR_EACH_MAP {
+                state.uses.map_for(mode).shorten_tail();
             }
         }
         for Access { range, mode, .. } in accesses {

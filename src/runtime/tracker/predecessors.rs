@@ -91,8 +91,9 @@ impl<'a> Query<'a> {
         (self.map).search(&self.filter, steps, |entry| visit(&entry.value))
     }
 
+    /// Returns whether that took a snapshot.
     #[inline]
-    pub(super) fn report(self, found: &mut impl Found) {
+    pub(super) fn report(self, found: &mut impl Found) -> bool {
         let mut listed = SmallVec::<[&Arc<Completion>; MOST_LISTED]>::new();
         let search = self.search(MOST_SEARCHED, |earlier| {
             if listed.len() == MOST_LISTED {
@@ -102,7 +103,8 @@ impl<'a> Query<'a> {
             ControlFlow::Continue(())
         });
         if search.is_break() {
-            return found.many(self.snapshot());
+            found.many(self.snapshot());
+            return true;
         }
         for earlier in &listed {
             match self.filter.tag {
@@ -110,6 +112,7 @@ impl<'a> Query<'a> {
                 Some(_) => found.shared_update(earlier),
             }
         }
+        false
     }
 
     #[cold]
