@@ -40,7 +40,7 @@ pub(crate) trait Joiner {
 }
 
 /// What orders a task.
-pub(crate) struct Ties<'a> {
+pub(crate) struct Constraints<'a> {
     pub accesses: &'a [Access<'a>],
     pub stated: &'a [Arc<Completion>],
     /// It follows all that is on the stream, whether or not they conflict.
@@ -132,15 +132,15 @@ impl StreamState {
     pub(crate) fn enqueue_member(
         self: &Arc<Self>,
         task: &impl Joiner,
-        ties: &Ties<'_>,
+        constraints: &Constraints<'_>,
     ) -> Result<Option<Arc<Completion>>> {
         sys::check_not_forked()?;
-        if (ties.accesses.iter()).any(|access| access.follows_more_than(MOST_FOLLOWED)) {
+        if (constraints.accesses.iter()).any(|access| access.follows_more_than(MOST_FOLLOWED)) {
             return Ok(None);
         }
         let (limit, is_traced) = (self.group.settings.backlog_limit, trace::is_on());
         let must_follow = |summary: &mut Summary| {
-            self.may_have_to_follow(ties.accesses, summary.newest_follower().into_iter())
+            self.may_have_to_follow(constraints.accesses, summary.newest_follower().into_iter())
         };
         // Its own operation will have its span.
         if is_traced && self.backlog.inspect(|_, summary| must_follow(summary)) {
@@ -160,7 +160,7 @@ impl StreamState {
             let is_full = summary.members.in_the_way(limit).is_some();
             self.check_accepts(if is_full { limit } else { ahead.unwrap_or(0) })?;
             let open = newest.as_mut().and_then(|it| Open::of(it));
-            let mut new = self.add_member(&member, task, ties, open);
+            let mut new = self.add_member(&member, task, constraints, open);
             summary.members.add(&member, limit);
             match &new {
                 Some(operation) => summary.newest = Some(operation.completion.clone()),
@@ -185,20 +185,20 @@ impl StreamState {
         &self,
         member: &Arc<Completion>,
         task: &J,
-        ties: &Ties<'_>,
+        constraints: &Constraints<'_>,
         open: Option<Open<'_, J::Table>>,
     ) -> Option<Box<Operation>> {
         let previous = open.as_ref().and_then(|it| it.members.completions.last());
         let findings = Findings {
             member,
             previous,
-            conflicts_with_operation: ties.is_ordered,
+            conflicts_with_operation: constraints.is_ordered,
             need_of_previous: Need::Order,
             others: Needs::new(),
         };
         // The member needs its number before anybody can find it.
-        let (found, joins) = tracker::link(ties.accesses, member, findings, |mut found| {
-            (ties.stated.iter()).for_each(|earlier| found.conflict(earlier, Need::Success));
+        let (found, joins) = tracker::link(constraints.accesses, member, findings, |mut found| {
+            (constraints.stated.iter()).for_each(|earlier| found.conflict(earlier, Need::Success));
             let joins = open.as_ref().is_some_and(|open| {
                 task.fits(open.table, found.conflicts_with_operation)
                     && found.is_covered_by(open.dependencies)

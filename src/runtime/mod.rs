@@ -52,7 +52,7 @@ pub(crate) use graph_cache::{Blueprint, Executable, GraphCache, GraphUser, Miss,
 pub(crate) use group::{Group, QueueSettings};
 pub(crate) use hold::Hold;
 pub(crate) use host_step::{HostStep, HostStepKind};
-pub(crate) use joining::{Joiner, Ties};
+pub(crate) use joining::{Constraints, Joiner};
 pub(crate) use launch::{ArgumentBytes, KernelCode, Launch};
 pub(crate) use nested::{EnterGuard, NestedWork};
 pub use reactor::Polling;

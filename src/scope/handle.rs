@@ -14,7 +14,7 @@ use crate::completion::{self, Event, Stage};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::runtime::Permit;
-use crate::stream::Terms;
+use crate::stream::Modifiers;
 
 /// A handle for adding children to a scope. It comes from [`Device::scope`], which has an example.
 ///
@@ -74,25 +74,25 @@ pub struct Scope<'env, E = Error> {
 pub(super) struct Defaults {
     pub(super) device: Device,
     pub(super) priority: Priority,
-    pub(super) terms: Terms,
-    /// Whether `terms` differs from the default.
-    pub(super) has_terms: bool,
+    pub(super) modifiers: Modifiers,
+    /// Whether `modifiers` differs from the default.
+    pub(super) has_modifiers: bool,
 }
 
 impl Defaults {
     pub(super) fn on(device: &Device) -> Self {
-        let terms = Terms::inherited();
+        let modifiers = Modifiers::inherited();
         Self {
             device: device.clone(),
             priority: Priority::Normal,
-            has_terms: terms.nested.is_some(),
-            terms,
+            has_modifiers: modifiers.nested.is_some(),
+            modifiers,
         }
     }
 
-    fn terms_mut(&mut self) -> &mut Terms {
-        self.has_terms = true;
-        &mut self.terms
+    fn modifiers_mut(&mut self) -> &mut Modifiers {
+        self.has_modifiers = true;
+        &mut self.modifiers
     }
 }
 
@@ -207,13 +207,13 @@ impl<E> Scope<'_, E> {
     /// See [`with_priority`](Self::with_priority) for an example.
     #[must_use]
     pub fn with_permit(&self, permit: Permit) -> Self {
-        self.with_defaults(|defaults| defaults.terms_mut().add_permit(permit))
+        self.with_defaults(|defaults| defaults.modifiers_mut().add_permit(permit))
     }
 
     /// A handle whose children record their times. See [`Token`] for an example.
     #[must_use]
     pub fn timed(&self) -> Self {
-        self.with_defaults(|defaults| defaults.terms_mut().is_timed = true)
+        self.with_defaults(|defaults| defaults.modifiers_mut().is_timed = true)
     }
 
     /// A handle whose launches may complete together, as with
@@ -223,7 +223,7 @@ impl<E> Scope<'_, E> {
     /// See [`launch`](Self::launch) for an example.
     #[must_use]
     pub fn batched(&self) -> Self {
-        self.with_defaults(|defaults| defaults.terms_mut().is_batched = true)
+        self.with_defaults(|defaults| defaults.modifiers_mut().is_batched = true)
     }
 
     /// A handle that can move into any task or thread. Its children cannot borrow anything.

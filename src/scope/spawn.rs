@@ -233,7 +233,7 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
         let body = Body {
             code,
             value: value.clone(),
-            is_timed: self.defaults.terms.is_timed,
+            is_timed: self.defaults.modifiers.is_timed,
             trace,
         };
         (body, value)
@@ -245,7 +245,7 @@ impl<'env, E: From<Error> + Send + 'static> Scope<'env, E> {
         value: Arc<Slot<T>>,
         start: impl FnOnce(Running) + Send + 'static,
     ) -> Child<T> {
-        new.queued = self.defaults.terms.is_timed.then(Instant::now);
+        new.queued = self.defaults.modifiers.is_timed.then(Instant::now);
         let completion = Arc::new(Completion::new(None));
         // The graph stores this closure, so a strong reference would be a cycle.
         let scheduler = Arc::downgrade(&self.state.scope.scheduler);

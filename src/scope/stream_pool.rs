@@ -8,7 +8,7 @@ use crate::backend::Priority;
 use crate::completion::{Completion, Stage};
 use crate::device::Device;
 use crate::runtime::{Access, NestedWork};
-use crate::stream::{Stream, Terms};
+use crate::stream::{Modifiers, Stream};
 
 /// How far the search for a child's predecessors goes. They only guide the choice of a stream.
 const MOST_CONSIDERED: usize = 96;
@@ -62,7 +62,7 @@ impl StreamPool {
     }
 
     /// The stream for a child that has these accesses and comes after `stated`. The handle has no
-    /// [`Terms`].
+    /// [`Modifiers`].
     pub(super) fn choose<'a>(
         &self,
         placement: &Placement<'_>,
@@ -111,7 +111,7 @@ impl StreamPool {
 fn new_stream(placement: &Placement<'_>) -> Arc<Stream> {
     let stream = placement.device.stream_with_priority(placement.priority);
     stream.queue.dedicate_to_a_scope();
-    Arc::new(stream.with_terms(Terms::default()))
+    Arc::new(stream.with_modifiers(Modifiers::default()))
 }
 
 /// What a child's predecessors say about its stream.

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::memory::Use;
 use crate::runtime::waits::{self, Call};
 use crate::runtime::{Access, NestedWork};
-use crate::stream::{After, Stream, Terms};
+use crate::stream::{After, Modifiers, Stream};
 use crate::trace::Origin;
 
 type Output<C> = <<C as DeviceCall>::Kept as DeviceChild>::Output;
@@ -97,7 +97,7 @@ impl<C: DeviceCall> Starter for NewChild<'_, C> {
             defaults: self.defaults.clone(),
             completion: Arc::new(Completion::new(None)),
             value: Arc::default(),
-            called_at: self.defaults.terms.is_timed.then(Instant::now),
+            called_at: self.defaults.modifiers.is_timed.then(Instant::now),
         };
         let (completion, operation) = (deferred.completion.clone(), self.take_call().keep());
         let value = Value::Shared(deferred.value.clone());
@@ -127,7 +127,7 @@ impl Defaults {
         call: &impl DeviceCall,
         look: impl FnOnce(&[Access<'_>], Option<&Arc<NestedWork>>) -> R,
     ) -> R {
-        let Some(guard) = NestedWork::enter_for_caller(self.terms.nested.as_ref()) else {
+        let Some(guard) = NestedWork::enter_for_caller(self.modifiers.nested.as_ref()) else {
             let mut accesses = SmallVec::<[_; 4]>::new();
             call.accesses().for_each(|access| accesses.push(access));
             return look(&accesses, None);
@@ -166,23 +166,23 @@ impl Defaults {
     ) {
         let accesses = outputs.iter().filter_map(Use::access);
         let stream = streams.choose(&self.placement(class), accesses, &[]);
-        let terms = Terms {
-            nested: self.terms.nested.clone(),
-            ..Terms::default()
+        let modifiers = Modifiers {
+            nested: self.modifiers.nested.clone(),
+            ..Modifiers::default()
         };
-        let stream = Stream::clone(&stream).with_terms(terms);
+        let stream = Stream::clone(&stream).with_modifiers(modifiers);
         stream.poison(outputs, name, cause);
     }
 
     fn queue<C: DeviceCall>(&self, streams: &StreamPool, call: C, after: After) -> Op<Output<C>> {
         let placement = self.placement(call.stream_class());
         let stream = streams.choose(&placement, call.accesses(), &after);
-        if after.is_empty() && !self.has_terms {
+        if after.is_empty() && !self.has_modifiers {
             return call.queue_now(&stream).reported();
         }
-        let stream = Stream::clone(&stream).with_terms(Terms {
+        let stream = Stream::clone(&stream).with_modifiers(Modifiers {
             after,
-            ..self.terms.clone()
+            ..self.modifiers.clone()
         });
         call.queue_now(&stream).reported()
     }

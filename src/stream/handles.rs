@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Stream, Terms};
+use super::{Modifiers, Stream};
 use crate::completion::Completion;
 use crate::runtime::{Hold, Permit};
 
@@ -11,7 +11,7 @@ impl Stream {
     /// them, whatever happens to their futures. [`Admission`](crate::Admission) has an example.
     #[must_use]
     pub fn with_permit(&self, permit: Permit) -> Self {
-        self.amended(|terms| terms.add_permit(permit))
+        self.amended(|modifiers| modifiers.add_permit(permit))
     }
 
     /// Another handle to this stream, whose operations record their [`Timing`](crate::Timing).
@@ -20,7 +20,7 @@ impl Stream {
     /// See [`Timing`](crate::Timing) for an example.
     #[must_use]
     pub fn timed(&self) -> Self {
-        self.amended(|terms| terms.is_timed = true)
+        self.amended(|modifiers| modifiers.is_timed = true)
     }
 
     /// Another handle to this stream, whose launches may complete together.
@@ -55,28 +55,30 @@ impl Stream {
     /// ```
     #[must_use]
     pub fn batched(&self) -> Self {
-        self.amended(|terms| terms.is_batched = true)
+        self.amended(|modifiers| modifiers.is_batched = true)
     }
 
     /// The permits and stated edges of a task that would share an operation with other tasks, unless it needs
     /// one of its own.
     #[inline]
-    pub(crate) fn terms_for_sharing(&self) -> Option<(Option<&Hold>, &[Arc<Completion>])> {
-        match &self.terms {
+    pub(crate) fn modifiers_for_sharing(&self) -> Option<(Option<&Hold>, &[Arc<Completion>])> {
+        match &self.modifiers {
             _ if self.may_be_nested() => None,
             None => Some((None, &[])),
-            Some(terms) => (!terms.is_timed).then_some((terms.permits.as_ref(), &terms.after)),
+            Some(modifiers) => {
+                (!modifiers.is_timed).then_some((modifiers.permits.as_ref(), &modifiers.after))
+            }
         }
     }
 
-    fn amended(&self, amend: impl FnOnce(&mut Terms)) -> Self {
-        let mut terms = self.terms.as_deref().cloned().unwrap_or_default();
-        amend(&mut terms);
-        self.clone().with_terms(terms)
+    fn amended(&self, amend: impl FnOnce(&mut Modifiers)) -> Self {
+        let mut modifiers = self.modifiers.as_deref().cloned().unwrap_or_default();
+        amend(&mut modifiers);
+        self.clone().with_modifiers(modifiers)
     }
 
-    pub(crate) fn with_terms(mut self, terms: Terms) -> Self {
-        self.terms = terms.shared();
+    pub(crate) fn with_modifiers(mut self, modifiers: Modifiers) -> Self {
+        self.modifiers = modifiers.shared();
         self
     }
 }

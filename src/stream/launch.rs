@@ -127,7 +127,10 @@ impl Stream {
             kernel: function.code.clone(),
             geometry,
             arguments,
-            may_batch: self.terms.as_ref().is_some_and(|terms| terms.is_batched),
+            may_batch: self
+                .modifiers
+                .as_ref()
+                .is_some_and(|modifiers| modifiers.is_batched),
         };
         self.enqueue(request, Command::Launch(launch))
     }

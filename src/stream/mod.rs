@@ -10,13 +10,13 @@ mod fill;
 mod handles;
 mod host_range;
 mod launch;
+mod modifiers;
 mod nested;
 mod new_buffer;
 mod poison;
 mod probe;
 mod reset;
 mod staged;
-mod terms;
 mod transfer;
 mod upload;
 
@@ -30,8 +30,8 @@ pub(crate) use discarded::Discarded;
 pub use enqueue::Enqueue;
 pub(crate) use enqueue::Sealed;
 pub use host_range::HostRange;
+pub(crate) use modifiers::{After, Modifiers};
 pub(crate) use new_buffer::Upload;
-pub(crate) use terms::{After, Terms};
 pub use transfer::{Transfer, TransferError};
 
 use crate::backend::Priority;
@@ -87,7 +87,7 @@ pub struct Stream {
     /// Counts the staging memory that this stream may still take, in small blocks.
     staging_quota: Arc<Semaphore>,
     /// What this handle adds to each operation.
-    terms: Option<Arc<Terms>>,
+    modifiers: Option<Arc<Modifiers>>,
 }
 
 impl Device {
@@ -112,7 +112,7 @@ impl Device {
             device: self.clone(),
             queue: StreamState::new(self.0.group.clone(), priority),
             staging_quota: Arc::new(Semaphore::new(self.0.staging.stream_quota)),
-            terms: Terms::inherited().shared(),
+            modifiers: Modifiers::inherited().shared(),
         }
     }
 }
@@ -259,22 +259,22 @@ impl Stream {
         if self.may_be_nested() {
             return self.enqueue_with(self.enter_nested(), request, command);
         }
-        self.enqueue_on_terms(request, command)
+        self.enqueue_with_modifiers(request, command)
     }
 
-    fn enqueue_on_terms(
+    fn enqueue_with_modifiers(
         &self,
         mut request: Request<'_>,
         command: Command,
     ) -> Result<Arc<Completion>> {
-        let Some(terms) = &self.terms else {
+        let Some(modifiers) = &self.modifiers else {
             return self.queue.enqueue(request, &[], command);
         };
-        if let Some(permits) = &terms.permits {
+        if let Some(permits) = &modifiers.permits {
             request.hold(permits.clone());
         }
-        request.is_timed = terms.is_timed;
-        self.queue.enqueue(request, &terms.after, command)
+        request.is_timed = modifiers.is_timed;
+        self.queue.enqueue(request, &modifiers.after, command)
     }
 
     /// A request that uses `region`, which must be on this stream's device.

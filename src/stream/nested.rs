@@ -15,12 +15,16 @@ impl Stream {
     #[inline]
     pub(crate) fn may_be_nested(&self) -> bool {
         NestedWork::has_current()
-            || (self.terms.as_ref()).is_some_and(|terms| terms.nested.is_some())
+            || (self.modifiers.as_ref()).is_some_and(|modifiers| modifiers.nested.is_some())
     }
 
     /// Enters the nested work of this thread's CPU task, or of the one that made this handle.
     pub(crate) fn enter_nested(&self) -> Option<EnterGuard> {
-        NestedWork::enter_for_caller(self.terms.as_ref().and_then(|terms| terms.nested.as_ref()))
+        NestedWork::enter_for_caller(
+            self.modifiers
+                .as_ref()
+                .and_then(|modifiers| modifiers.nested.as_ref()),
+        )
     }
 
     /// See [`Buffer::unwritten`]. The pool must know of nested work that only this handle carries.
@@ -41,9 +45,9 @@ impl Stream {
     ) -> Result<Arc<Completion>> {
         match guard {
             Some(guard) => guard.admit(&self.queue, request, |request| {
-                self.enqueue_on_terms(request, command)
+                self.enqueue_with_modifiers(request, command)
             }),
-            None => self.enqueue_on_terms(request, command),
+            None => self.enqueue_with_modifiers(request, command),
         }
     }
 }

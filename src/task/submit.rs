@@ -11,7 +11,7 @@ use crate::completion::Op;
 use crate::error::Result;
 use crate::kernel::{AsArgs, Listed, Packer, Signature};
 use crate::memory::{Region, Use};
-use crate::runtime::{Access, ArgumentBytes, Mode, Ties};
+use crate::runtime::{Access, ArgumentBytes, Constraints, Mode};
 use crate::stream::Stream;
 
 impl Stream {
@@ -142,7 +142,7 @@ impl Stream {
             let uses = uses().map(|(region, mode)| Use::new(region, mode));
             self.submit_group(Ok(PreparedGroup::of_one(table, uses.collect())))
         };
-        let Some((permits, stated)) = self.terms_for_sharing() else {
+        let Some((permits, stated)) = self.modifiers_for_sharing() else {
             return submit_alone();
         };
         let mut accesses = SmallVec::<[Access<'_>; 4]>::new();
@@ -156,12 +156,12 @@ impl Stream {
             permits,
             order,
         };
-        let ties = Ties {
+        let constraints = Constraints {
             accesses: &accesses,
             stated,
             is_ordered: order == Order::InOrder,
         };
-        match self.queue.enqueue_member(&task, &ties) {
+        match self.queue.enqueue_member(&task, &constraints) {
             Ok(Some(completion)) => Op::new(Ok(completion), ()),
             Ok(None) => submit_alone(),
             Err(error) => self.op(Err(error), ()),

@@ -1,7 +1,7 @@
 //! Turns a source and its table into a shared library, by way of assembly.
 //!
 //! Most kernels are optimised. Those that need [`tracing`] come from a second build, and one
-//! library holds both. Each build's [`conversions`](super::conversions) are made to saturate, and
+//! library holds both. Each build's [`conversions`] are made to saturate, and
 //! its [`divisions`] are guarded.
 
 use super::abi::MODULE_SYMBOL;

@@ -11,7 +11,7 @@ use crate::runtime::{Hold, NestedWork, Permit};
 pub(crate) type After = SmallVec<[Arc<Completion>; 2]>;
 
 #[derive(Clone, Default)]
-pub(crate) struct Terms {
+pub(crate) struct Modifiers {
     /// Kept until the device is done.
     pub permits: Option<Hold>,
     pub after: After,
@@ -21,7 +21,7 @@ pub(crate) struct Terms {
     pub nested: Option<Arc<NestedWork>>,
 }
 
-impl Terms {
+impl Modifiers {
     /// Those of a stream or a scope that this thread makes now.
     pub(crate) fn inherited() -> Self {
         let nested = NestedWork::current();
