@@ -1,8 +1,10 @@
 //! How far one operation has come, and who waits for it.
 
 mod held;
+mod kept;
 mod unread;
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
@@ -32,6 +34,8 @@ const ABANDONED: u16 = 1 << 9;
 const REPORTED_ELSEWHERE: u16 = 1 << 10;
 /// It is in the wait graph.
 const HELD: u16 = 1 << 11;
+/// It has resources to drop before it is done.
+const KEEPS: u16 = 1 << 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stage {
@@ -97,7 +101,11 @@ struct Rare {
     observer: Option<AwaitObserver>,
     /// The failure elsewhere for which the work was cancelled.
     withdrawn_for: Option<Box<Error>>,
+    kept: Option<Box<Kept>>,
 }
+
+#[derive(Default)]
+struct Kept(Vec<Arc<dyn Any + Send + Sync>>);
 
 struct Failure {
     error: Error,
@@ -286,7 +294,7 @@ impl Completion {
     /// Moves on to `stage`. The waiters are woken when `wakeups` is dropped.
     pub(crate) fn advance(&self, stage: Stage, wakeups: &mut Wakeups) {
         let (reached, watched) = stage.bits();
-        let before = self.state.fetch_or(reached | SUBMITTED, AcqRel);
+        let before = self.release_and_set(reached | SUBMITTED);
         let skips_submission = before & (SUBMITTED | WATCHED_UNTIL_SUBMITTED);
         if before & watched == 0 && skips_submission != WATCHED_UNTIL_SUBMITTED {
             return;
