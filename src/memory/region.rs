@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::runtime::{Access, Engine, Hold, Location, Memory, Mode, Need, Request, Tracker};
 
 /// One allocation of device memory, with one range tracker. It lives as long as any region or
-/// operation holds it.
+/// operation holds it. Its memory also outlives the settled reads, which take no hold.
 pub(crate) struct Allocation {
     engine: Arc<Engine>,
     tracker: Arc<Tracker>,
@@ -30,6 +30,12 @@ pub(crate) enum Backing {
         address: usize,
         _owner: Hold,
     },
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        self.tracker.close();
+    }
 }
 
 impl Memory for Allocation {
@@ -156,8 +162,19 @@ impl Region {
         if self.range.is_empty() {
             return Ok(());
         }
-        request.hold(self.hold());
-        request.argument(self.access(mode))
+        request.check_apart(&self.access(mode))?;
+        self.declare_checked(mode, request);
+        Ok(())
+    }
+
+    /// The same, for a region that is not empty and whose overlaps have been checked.
+    #[inline]
+    pub(crate) fn declare_checked<'a>(&'a self, mode: Mode, request: &mut Request<'a>) {
+        let is_settled = request.implicit(self.access(mode));
+        // Every reader of a weight would write to the same reference count.
+        if !is_settled || self.pool_allocation().is_none() {
+            request.hold(self.hold());
+        }
     }
 
     /// Makes `request`, the first on a new allocation, wait until the memory has come.

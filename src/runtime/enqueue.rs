@@ -6,7 +6,7 @@ use super::dependency::Listing;
 use super::in_flight::InFlightQueue;
 use super::operation::Operation;
 use super::stopwatch::Stopwatch;
-use super::{Command, Need, Request, StreamState, tracker, waits};
+use super::{Command, Need, Request, StreamState, waits};
 use crate::completion::{Completion, Pace, Position};
 use crate::error::{Error, Result};
 use crate::{sys, trace};
@@ -63,6 +63,7 @@ impl StreamState {
                 command,
                 completion,
                 dependencies,
+                holds,
                 ..
             } = &mut **operation;
             let event = request.after.map(|(earlier, _)| earlier);
@@ -75,8 +76,7 @@ impl StreamState {
                 follower.hold_back(dependencies);
                 summary.follower = Some(completion.clone());
             } else {
-                let listing = Listing(dependencies, completion);
-                tracker::link(&request.accesses, completion, listing, drop);
+                request.link(completion, Listing(dependencies, completion), holds);
             }
             if let Some((earlier, need)) = request.after {
                 dependencies.add(completion, earlier, need);

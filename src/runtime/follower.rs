@@ -44,10 +44,13 @@ impl StreamState {
         pending: &mut waits::Pending,
     ) -> Result<Option<Follower>> {
         let name = format!("{} on stream {}", command.name(), self.id);
-        let mut call = Call::new(name, &request.accesses, self.group.warn_after());
+        let mut call = Call::new(name, &request.all_accesses(), self.group.warn_after());
         call.parents.clone_from(&request.parent_calls);
         let call = Arc::new(call);
         let is_follower = waits::reserve(operation, call.clone(), after, pending)?;
+        if is_follower {
+            (request.missing_holds()).for_each(|memory| operation.keep(&memory));
+        }
         let trackers = request.accesses.iter().map(|access| access.tracker);
         Ok(is_follower.then(|| Follower {
             operation: operation.clone(),

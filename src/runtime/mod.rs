@@ -58,4 +58,4 @@ pub(crate) use nested::{EnterGuard, NestedWork};
 pub use reactor::Polling;
 pub(crate) use request::Request;
 pub(crate) use stream_state::StreamState;
-pub(crate) use tracker::{Access, Mode, Need, OwnedMemory, Tracker};
+pub(crate) use tracker::{Access, Mode, Need, OwnedMemory, ReadSet, Tracker};

@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Access, Hold, Need};
+use super::tracker::{self, Found};
+use super::{Access, Hold, Need, ReadSet};
 use crate::completion::Completion;
 use crate::error::{Error, Result};
 
 #[derive(Default)]
 pub(crate) struct Request<'a> {
     pub(super) accesses: SmallVec<[Access<'a>; 4]>,
+    /// A bit for each of `accesses` that was [settled](Access::is_settled) when it was declared.
+    settled: u64,
+    read_set: Option<&'a ReadSet>,
     pub(super) after: Option<(&'a Arc<Completion>, Need)>,
     pub(super) holds: SmallVec<[Hold; 4]>,
     pub(super) own_other_memory: Option<&'a dyn Fn() -> Hold>,
@@ -26,17 +30,38 @@ impl<'a> Request<'a> {
     /// Declares the use of an argument, which may not alias another that changes.
     #[inline]
     pub(crate) fn argument(&mut self, access: Access<'a>) -> Result<()> {
-        if self.accesses.iter().any(|a| a.clashes_with(&access)) {
+        self.check_apart(&access)?;
+        self.implicit(access);
+        Ok(())
+    }
+
+    /// Fails if `access` aliases one that is declared, and either changes the memory.
+    #[inline]
+    pub(crate) fn check_apart(&self, access: &Access<'_>) -> Result<()> {
+        if self.accesses.iter().any(|a| a.clashes_with(access)) {
             return Err(Error::Overlap);
         }
-        self.accesses.push(access);
         Ok(())
     }
 
     /// Declares a use that comes with the operation and may overlap its arguments. Call it last.
+    ///
+    /// Returns whether it is a settled read. A pool's memory then needs no [hold](Self::hold).
     #[inline]
-    pub(crate) fn implicit(&mut self, access: Access<'a>) {
+    pub(crate) fn implicit(&mut self, access: Access<'a>) -> bool {
+        let index = self.accesses.len();
+        let is_settled = index < u64::BITS as usize && access.is_settled();
+        if is_settled {
+            self.settled |= 1 << index;
+        }
         self.accesses.push(access);
+        is_settled
+    }
+
+    /// Declares reads that were settled a moment ago. The command must keep their allocations.
+    pub(crate) fn read_all(&mut self, set: &'a ReadSet) {
+        debug_assert!(self.read_set.is_none());
+        self.read_set = Some(set);
     }
 
     pub(crate) fn after(&mut self, operation: &'a Arc<Completion>, need: Need) {
@@ -60,6 +85,8 @@ impl<'a> Request<'a> {
         (self.accesses.into_iter()).for_each(|access| accesses.push(access));
         Request {
             accesses,
+            settled: self.settled,
+            read_set: self.read_set,
             after: self.after,
             holds: self.holds,
             own_other_memory: Some(own),
@@ -67,5 +94,61 @@ impl<'a> Request<'a> {
             ignores_limit: self.ignores_limit,
             is_timed: self.is_timed,
         }
+    }
+
+    /// Reports what `operation` must come after to `found`, and records its uses. Adds to the
+    /// operation's `holds` if its settled reads need any after all.
+    #[inline]
+    pub(super) fn link(
+        &self,
+        operation: &Arc<Completion>,
+        mut found: impl Found,
+        holds: &mut impl Extend<Hold>,
+    ) {
+        if self.settled == 0 && self.read_set.is_none() {
+            return tracker::link(&self.accesses, operation, found, drop);
+        }
+        let (is_settled, set) = (|index| self.is_settled(index), self.read_set);
+        if !tracker::link_settled(&self.accesses, is_settled, set, operation, &mut found) {
+            holds.extend(self.missing_holds());
+            tracker::link(&self.all_accesses(), operation, found, drop);
+        }
+    }
+
+    /// With those of its [`ReadSet`]. Whoever takes them to the trackers must also keep the
+    /// [`missing_holds`](Self::missing_holds).
+    pub(super) fn all_accesses(&self) -> SmallVec<[Access<'a>; 8]> {
+        let of_set = self.read_set.into_iter().flat_map(ReadSet::accesses);
+        self.accesses.iter().cloned().chain(of_set).collect()
+    }
+
+    /// The holds that its settled reads have gone without.
+    pub(super) fn missing_holds(&self) -> impl Iterator<Item = Hold> {
+        let indices = (0..self.accesses.len()).filter(|&index| self.is_settled(index));
+        indices.filter_map(|index| self.accesses[index].tracker.hold_memory())
+    }
+
+    /// The same request with other accesses, which stand for [all](Self::all_accesses) of its own.
+    pub(super) fn with_accesses<'b>(self, accesses: Vec<Access<'b>>) -> Request<'b>
+    where
+        'a: 'b,
+    {
+        let missing = Vec::from_iter(self.missing_holds());
+        Request {
+            accesses: accesses.into(),
+            settled: 0,
+            read_set: None,
+            after: self.after,
+            holds: self.holds.into_iter().chain(missing).collect(),
+            own_other_memory: self.own_other_memory,
+            parent_calls: self.parent_calls,
+            ignores_limit: self.ignores_limit,
+            is_timed: self.is_timed,
+        }
+    }
+
+    #[inline]
+    fn is_settled(&self, index: usize) -> bool {
+        index < u64::BITS as usize && self.settled >> index & 1 == 1
     }
 }

@@ -78,8 +78,7 @@ impl DeviceCall for BorrowedLaunch<'_> {
         }
         let mut request = Request::default();
         for (region, mode) in self.tracked() {
-            request.hold(region.hold());
-            request.implicit(region.access(*mode));
+            region.declare_checked(*mode, &mut request);
         }
         let arguments = std::mem::take(self.arguments);
         let queued = stream.enqueue_packed(request, function, self.geometry, arguments);

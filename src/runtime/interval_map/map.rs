@@ -107,6 +107,11 @@ impl<T: Value> IntervalMap<T> {
         self.add(entry, true);
     }
 
+    /// Adds `entry`, and keeps any that has its key.
+    pub(crate) fn insert_beside(&mut self, entry: Entry<T>) {
+        self.add(entry, false);
+    }
+
     /// Adds `entry` in place of all that is in its range. If its key is there already, it assumes
     /// that nothing else overlaps it.
     #[inline]

@@ -200,15 +200,9 @@ impl EnterGuard {
         if self.0.ancestry().any(is_parents_stream) {
             return Err(Error::Cycle);
         }
-        let redirected = Request {
-            own_other_memory: request.own_other_memory,
-            accesses: self.redirect(request.accesses.into_vec())?.into(),
-            after: request.after,
-            holds: request.holds,
-            parent_calls: self.0.call_numbers(),
-            ignores_limit: request.ignores_limit,
-            is_timed: request.is_timed,
-        };
+        let accesses = self.redirect(request.all_accesses().into_vec())?;
+        let mut redirected = request.with_accesses(accesses);
+        redirected.parent_calls = self.0.call_numbers();
         let member = enqueue(redirected)?;
 
         let is_pending = |old: &Arc<Completion>| !old.has_reached(Stage::Done);

@@ -1,20 +1,25 @@
 //! The tracker of one allocation, and how an operation's accesses enter it.
 
 use std::any::Any;
+use std::cmp::Reverse;
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
-use smallvec::SmallVec;
 
 use super::need::Need;
 use super::predecessors::{Found, Query};
 use super::pruning::{State, Tracked};
+use super::read_log::{self, Read};
+use super::settling::SettledFlag;
 use super::uses::Mode;
 use crate::completion::Completion;
+use crate::runtime::Hold;
+use crate::runtime::interval_map::Entry;
 
+#[derive(Clone)]
 pub(crate) struct Access<'a> {
     pub tracker: &'a Arc<Tracker>,
     /// Never empty.
@@ -32,6 +37,20 @@ impl Access<'_> {
             && !self.mode.may_share_with(other.mode)
     }
 
+    /// Whether it only reads memory that is [settled](super::settling).
+    #[inline]
+    pub(crate) fn is_settled(&self) -> bool {
+        self.mode == Mode::Read && self.tracker.settled.is_set()
+    }
+
+    #[inline]
+    pub(super) fn to_read(&self) -> Read {
+        Read {
+            tracker: self.tracker.id(),
+            range: self.range.clone(),
+        }
+    }
+
     /// Shows the operations that this would come after if it were queued now, but for those that
     /// no longer matter. Returns false if it has given up, after looking at `most` of one kind.
     pub(crate) fn visit_predecessors(
@@ -39,7 +58,10 @@ impl Access<'_> {
         most: usize,
         mut visit: impl FnMut(&Arc<Completion>),
     ) -> bool {
-        let (state, mut has_seen_all) = (self.tracker.state.lock(), true);
+        if self.is_settled() {
+            return true;
+        }
+        let (state, mut has_seen_all) = (self.tracker.lock_for([self].into_iter()), true);
         state.uses.for_each_conflicting(self.mode, |map, need| {
             let search = Query::new(map, &self.range, need).search(most, |earlier| {
                 visit(earlier);
@@ -60,6 +82,7 @@ impl Access<'_> {
 /// The uses of one allocation that later ones may have to wait for.
 pub(crate) struct Tracker {
     pub(super) state: Mutex<State>,
+    pub(super) settled: SettledFlag,
     /// How many entries there were after the last operation was recorded.
     len: AtomicUsize,
     /// How many ranges are reserved by work that is not recorded yet.
@@ -68,36 +91,9 @@ pub(crate) struct Tracker {
 }
 
 /// Memory that allocations wait for once it has no owner.
-pub(crate) trait OwnedMemory: Send + Sync {
+pub(crate) trait OwnedMemory: Any + Send + Sync {
     /// One more owner.
-    fn own(self: Arc<Self>) -> Arc<dyn Any + Send + Sync>;
-}
-
-/// Reports what `operation` must come after to `found`, and records its own uses. Nobody can find
-/// the operation there until `then` has returned.
-#[inline]
-pub(in crate::runtime) fn link<F: Found, R>(
-    accesses: &[Access<'_>],
-    operation: &Arc<Completion>,
-    mut found: F,
-    then: impl FnOnce(F) -> R,
-) -> R {
-    // No tracker is unlocked until all are done, so any two operations see each other in one order
-    // only, and no cycle can form. Locking by address rules out deadlock.
-    if let [first, rest @ ..] = accesses
-        && rest.iter().all(|a| Arc::ptr_eq(a.tracker, first.tracker))
-    {
-        let _locked = first.tracker.apply(accesses.iter(), operation, &mut found);
-        return then(found);
-    }
-    let mut sorted: SmallVec<[&Access<'_>; 8]> = accesses.iter().collect();
-    sorted.sort_by_key(|access| access.tracker.id());
-    let mut locked: SmallVec<[MutexGuard<'_, State>; 8]> = SmallVec::new();
-    for own in sorted.chunk_by(|one, other| Arc::ptr_eq(one.tracker, other.tracker)) {
-        let tracker = own[0].tracker;
-        locked.push(tracker.apply(own.iter().copied(), operation, &mut found));
-    }
-    then(found)
+    fn own(self: Arc<Self>) -> Hold;
 }
 
 impl Tracker {
@@ -108,6 +104,7 @@ impl Tracker {
     pub(crate) fn of(memory: Option<Weak<dyn OwnedMemory>>) -> Arc<Self> {
         Arc::new(Self {
             state: Mutex::default(),
+            settled: SettledFlag::default(),
             len: AtomicUsize::new(0),
             reservations: AtomicUsize::new(0),
             memory,
@@ -115,8 +112,22 @@ impl Tracker {
     }
 
     /// For a caller that has borrowed the memory from an owner.
-    pub(in crate::runtime) fn own_memory(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+    pub(in crate::runtime) fn own_memory(&self) -> Option<Hold> {
         Some(self.memory.as_ref()?.upgrade()?.own())
+    }
+
+    /// Keeps the memory from being reused, if it is a pool's.
+    pub(in crate::runtime) fn hold_memory(&self) -> Option<Hold> {
+        Some(self.memory.as_ref()?.upgrade()?)
+    }
+
+    /// For when nothing else can use the memory any more. Has it outlive the readers that took no
+    /// hold on it.
+    #[inline]
+    pub(crate) fn close(&self) {
+        if self.settled.is_set() && !crate::sys::is_forked() {
+            self.unsettle(&mut self.state.lock());
+        }
     }
 
     #[inline]
@@ -124,8 +135,12 @@ impl Tracker {
         self.reservations.load(Acquire) > 0
     }
 
-    pub(in crate::runtime) fn add_reservation(&self) {
+    pub(in crate::runtime) fn add_reservation(&self, mode: Mode) {
         self.reservations.fetch_add(1, AcqRel);
+        // Those who declare a `ReadSet` do not look for reservations.
+        if mode != Mode::Read {
+            self.unsettle(&mut self.state.lock());
+        }
     }
 
     /// Returns whether it was the last.
@@ -139,14 +154,69 @@ impl Tracker {
         std::ptr::from_ref(self).addr()
     }
 
+    /// Locks it, with all the earlier uses in it that `accesses` conflict with.
     #[inline]
-    fn apply<'a>(
+    pub(super) fn lock_for<'a>(
+        &self,
+        mut accesses: impl Iterator<Item = &'a Access<'a>>,
+    ) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        if self.settled.is_set() && accesses.any(|access| access.mode != Mode::Read) {
+            self.unsettle(&mut state);
+        }
+        state
+    }
+
+    /// Moves its readers here from the logs, and has them keep the memory.
+    #[cold]
+    fn unsettle(&self, state: &mut State) {
+        if !self.settled.is_set() {
+            return;
+        }
+        // First, since `close` waits for nothing once the flag is clear.
+        let memory = self.hold_memory();
+        let mut readers = read_log::take_readers(self.settled.clear(), self.id());
+        state.streak.raise_threshold();
+
+        // A stream runs in order, so its newest reader stands for the others.
+        readers.sort_unstable_by_key(|(reader, range)| {
+            let newest_first = Reverse(reader.number());
+            (reader.stream_id(), range.start, range.end, newest_first)
+        });
+        readers.dedup_by_key(|(reader, range)| (reader.stream_id(), range.clone()));
+        for stream in readers.chunk_by(|one, other| one.0.stream_id() == other.0.stream_id()) {
+            let newest = stream.iter().max_by_key(|(reader, _)| reader.number());
+            if let Some(((newest, _), memory)) = newest.zip(memory.as_ref()) {
+                newest.keep(memory);
+            }
+        }
+        for (value, range) in readers {
+            let tag = value.stream_id().unwrap_or(0) as u64;
+            // The map may have a newer read of that stream.
+            state.uses.reads.insert_beside(Entry { range, tag, value });
+        }
+        self.len.store(state.uses.len(), Relaxed);
+    }
+
+    #[cold]
+    fn try_to_settle(self: &Arc<Self>, state: &mut State) {
+        if state.uses.changes() > 0 {
+            state.prune(self);
+        }
+        if state.uses.changes() == 0 && !self.has_reservations() {
+            self.settled.set();
+        }
+    }
+
+    /// Reports what `operation` must come after here, and records its uses.
+    #[inline]
+    pub(super) fn apply<'a>(
         self: &Arc<Self>,
+        state: &mut State,
         accesses: impl Iterator<Item = &'a Access<'a>> + Clone,
         operation: &Arc<Completion>,
         found: &mut impl Found,
-    ) -> MutexGuard<'_, State> {
-        let mut state = self.state.lock();
+    ) {
         let stream = operation.stream_id().map(|id| id as u64);
         let mut took_snapshot = false;
         // All look-ups come before any record, or the operation could depend on itself.
@@ -166,14 +236,20 @@ impl Tracker {
                 state.uses.map_for(mode).shorten_tail();
             }
         }
+        let mut only_reads = true;
         for Access { range, mode, .. } in accesses {
+            only_reads &= *mode == Mode::Read;
             // A stream's newest read or update of a range stands for its earlier ones.
             let tag = stream.filter(|_| mode.may_share_with(*mode)).unwrap_or(0);
             (state.uses).record(range.clone(), *mode, tag, operation.clone());
         }
         self.len.store(state.uses.len(), Relaxed);
         state.prune_if_due(self);
-        state
+        if !only_reads {
+            state.streak.reset();
+        } else if state.streak.extend(state.uses.changes()) {
+            self.try_to_settle(state);
+        }
     }
 }
 

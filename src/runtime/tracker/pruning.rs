@@ -9,6 +9,7 @@ use std::task::{Wake, Waker};
 
 use parking_lot::Mutex;
 
+use super::settling::ReadStreak;
 use super::uses::{Mode, Uses};
 use crate::completion::{Completion, Stage};
 use crate::sys::Workers;
@@ -24,6 +25,7 @@ static PRUNER: LazyLock<Workers> = LazyLock::new(|| Workers::on_demand("hip-prun
 pub(super) struct State {
     /// A failed write or update stays here after it is done: that is what poison is.
     pub uses: Uses<Arc<Completion>>,
+    pub streak: ReadStreak,
     /// How many entries the last pruning left, or was called for.
     kept: usize,
     /// How many operations were recorded since the thread took its last snapshot.
@@ -48,7 +50,7 @@ impl State {
     }
 
     #[cold]
-    fn prune(&mut self, owner: &Arc<impl Tracked>) {
+    pub(super) fn prune(&mut self, owner: &Arc<impl Tracked>) {
         if self.uses.len() <= MOST_IN_PLACE {
             self.uses.prune();
         } else {

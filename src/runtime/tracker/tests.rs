@@ -180,3 +180,72 @@ fn neighbours_with_the_same_poison_merge() {
     assert!(!is_poisoned(0..10) && !is_poisoned(100..101));
     assert!(is_poisoned(10..11) && is_poisoned(99..100) && is_poisoned(101..102));
 }
+
+/// How many finished reads it takes until `tracker` is settled, if `most` are enough.
+fn reads_to_settle(tracker: &Arc<Tracker>, most: usize) -> Option<usize> {
+    (1..=most).find(|_| {
+        apply(tracker, 0..1, Mode::Read).0.finish(Ok(()));
+        tracker.settled.is_set()
+    })
+}
+
+#[test]
+fn memory_settles_only_without_unfinished_writes_poison_and_reservations() {
+    for mode in [Mode::Modify, Mode::Overwrite, Mode::Update] {
+        let tracker = Tracker::new();
+        let (change, _) = apply(&tracker, 5..6, mode);
+        assert_eq!(reads_to_settle(&tracker, 100), None);
+        change.finish(Err(Error::Cancelled));
+        assert_eq!(reads_to_settle(&tracker, 100), None);
+        apply(&tracker, 5..6, Mode::Overwrite).0.finish(Ok(()));
+        assert_eq!(reads_to_settle(&tracker, 100), Some(32));
+
+        tracker.add_reservation(Mode::Read);
+        assert!(tracker.settled.is_set());
+        tracker.add_reservation(mode);
+        assert_eq!(reads_to_settle(&tracker, 1000), None);
+    }
+}
+
+#[test]
+fn memory_that_is_written_now_and_then_takes_longer_and_longer_to_settle() {
+    let tracker = Tracker::new();
+    let reads = [(); 6].map(|()| {
+        apply(&tracker, 0..1, Mode::Modify).0.finish(Ok(()));
+        reads_to_settle(&tracker, 10_000).unwrap()
+    });
+    assert_eq!(reads, [32, 128, 512, 2048, 8192, 8192]);
+}
+
+#[test]
+fn a_table_that_was_written_row_by_row_settles() {
+    let tracker = Tracker::new();
+    let rows = Vec::from_iter((0..200).map(|row| apply(&tracker, row..row + 1, Mode::Modify).0));
+    rows.iter().for_each(|row| row.finish(Ok(())));
+    assert!(reads_to_settle(&tracker, 200).is_some());
+}
+
+#[test]
+fn a_read_that_was_declared_as_settled_follows_a_write_that_overtakes_it() {
+    for is_in_set in [false, true] {
+        let tracker = Tracker::new();
+        reads_to_settle(&tracker, 100).unwrap();
+        let read = Access {
+            tracker: &tracker,
+            range: 0..1,
+            mode: Mode::Read,
+        };
+        let set = ReadSet::new(vec![read.clone()]);
+        let mut request = crate::runtime::Request::default();
+        if is_in_set {
+            assert!(set.is_settled());
+            request.read_all(&set);
+        } else {
+            assert!(request.implicit(read));
+        }
+        let (write, _) = apply(&tracker, 0..1, Mode::Overwrite);
+        let (reader, mut listing) = (Arc::new(Completion::new(None)), Listing::default());
+        request.link(&reader, &mut listing, &mut Vec::new());
+        assert!(listing.listed.len() == 1 && Arc::ptr_eq(&listing.listed[0].0, &write));
+    }
+}

@@ -51,6 +51,12 @@ impl<T: Value> Uses<T> {
         self.writes.len() + self.reads.len() + self.updates.len()
     }
 
+    /// How many entries are not reads.
+    #[inline]
+    pub(super) fn changes(&self) -> usize {
+        self.writes.len() + self.updates.len()
+    }
+
     /// Visits the maps whose uses conflict with `mode` where they overlap, with what it needs from
     /// them.
     #[inline]

@@ -116,7 +116,7 @@ impl Reservations {
         let (number, presence) = (next_call_number(), Arc::new(()));
         for access in call.accesses() {
             let tracker = access.tracker;
-            tracker.add_reservation();
+            tracker.add_reservation(access.mode);
             let ranges = self.by_tracker.entry(tracker.id()).or_default();
             let ticket = Ticket::new(number, &presence);
             ranges.record(access, ticket, position.overtakes.is_empty());
