@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::action::{Action, Recorded};
 use super::downloads::Layout;
 use super::footprint::Footprint;
+use super::inputs::Uses;
 use super::plan::{Actions, Plan, Summary};
 use super::wiring::{Mark, Stated, Wiring};
 use crate::device::Owner;
-use crate::memory::Use;
 use crate::runtime::Hold;
 
 pub(super) struct Draft {
@@ -37,7 +37,7 @@ pub(super) struct Snapshot {
 
 /// Owns the memory that a plan holds.
 pub(super) struct Owners {
-    pub uses: Vec<Use>,
+    pub uses: Uses,
     _pinned: Vec<Owner>,
 }
 
@@ -177,7 +177,7 @@ impl Draft {
             }),
             sources: Arc::new(Vec::from_iter(sources().map(|s| s.buffer.clone()))),
             owners: Arc::new(Owners {
-                uses: self.footprint.uses(&self.nodes),
+                uses: Uses::new(self.footprint.uses(&self.nodes)),
                 _pinned: sources().map(|source| source.memory.clone()).collect(),
             }),
             kernels: Arc::new(kernels),
@@ -190,6 +190,7 @@ mod tests {
     use super::*;
     use crate::device::Device;
     use crate::error::Result;
+    use crate::memory::Use;
 
     // The CPU backend runs nodes in order, so nothing else would notice a missing edge there.
     #[tokio::test]

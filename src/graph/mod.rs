@@ -12,6 +12,7 @@ mod draft;
 mod edges;
 mod footprint;
 mod handle;
+mod inputs;
 mod plan;
 mod replay;
 mod wiring;

@@ -39,7 +39,7 @@ impl PreparedReplay {
 
     /// They may overlap each other.
     pub(crate) fn uses(&self) -> &[Use] {
-        &self.snapshot.owners.uses
+        &self.snapshot.owners.uses.all
     }
 }
 
@@ -104,8 +104,9 @@ impl Stream {
             ..
         } = &replay.snapshot;
         let own = || -> Hold { Arc::new((owners.clone(), landing.clone())) };
+        let split = owners.uses.split();
         let mut request = Request::default().owning_while_it_follows(&own);
-        owners.uses.iter().for_each(|u| u.declare(&mut request));
+        owners.uses.declare(&split, &mut request);
         request.hold(sources.clone());
         let landing = landing.as_ref().map(Owner::allocation);
         if let Some(arrival) = landing.and_then(|memory| memory.arrival()) {

@@ -15,3 +15,4 @@ mod lifetimes;
 mod random;
 mod recording;
 mod replays;
+mod weights;
