@@ -88,8 +88,8 @@ pub use graph::{
 };
 pub use interop::{DevicePtr, RawEvent, RawStream, Uses};
 pub use kernel::{
-    Arguments, AsArgs, Atomic, Dim3, Global, In, Kernel, LaunchShape, Module, Out, Param,
-    Precompiled, Shape, Signature, UntypedKernel,
+    Arguments, AsArgs, Atomic, Dim3, Global, In, Kernel, LaunchShape, Module, Optional, Out, Param,
+    Precompiled, Shape, Signature, UntypedKernel, WriteOnly,
 };
 pub use memory::{Buffer, DeviceSlice, HostBuffer, HostBufferMut, PinnedBuffer, View, ViewMut};
 pub use routine::Routine;

@@ -1,5 +1,7 @@
 //! The parts of error messages that depend on a variant's fields.
 
+use std::fmt::Display;
+
 pub(super) fn advice_on_kernel(kernel: &str, is_task: bool) -> String {
     if is_task {
         return "; that is a task, so bind it with `Module::task`".to_owned();
@@ -23,6 +25,14 @@ pub(super) fn why_missing(is_present: bool, tried: &[String]) -> String {
         format!("cannot be used: passed over {}", list(tried))
     } else {
         format!("was not found (tried {})", list(tried))
+    }
+}
+
+pub(super) fn why_poisoned(operation: &str, cause: &impl Display, is_unwritten: bool) -> String {
+    if is_unwritten {
+        cause.to_string()
+    } else {
+        format!("an earlier operation on this data failed (`{operation}`): {cause}")
     }
 }
 

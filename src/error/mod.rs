@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use closure::AnyError;
 pub use closure::ClosureError;
-use messages::{advice_on_kernel, advice_on_task, list, why_missing};
+use messages::{advice_on_kernel, advice_on_task, list, why_missing, why_poisoned};
 pub(crate) use unsent::{HoldsData, Unsent};
 
 /// A result whose error is, unless stated, this crate's [`Error`].
@@ -284,6 +284,26 @@ pub enum Error {
         len: usize,
     },
 
+    /// A slice cannot be [cast](crate::DeviceSlice::cast) to another type of element.
+    #[error("cannot cast `[{from}]` to `[{into}]`: {reason}")]
+    #[non_exhaustive]
+    InvalidCast {
+        /// The type of its elements.
+        from: &'static str,
+        /// The type that was asked for.
+        into: &'static str,
+        /// Whether its size or its alignment does not suit.
+        reason: String,
+    },
+
+    /// Work that uses a buffer by its raw address was refused, because
+    /// [`as_device_ptr`](crate::DeviceSlice::as_device_ptr) has returned null for that buffer.
+    #[error(
+        "the buffer's address was taken before its memory was allocated; await `device_ptr` instead"
+    )]
+    #[non_exhaustive]
+    NoAddress,
+
     /// One operation was given the same memory twice, and would change it through one of them.
     #[error("two arguments of one operation overlap, and it would change one of them")]
     #[non_exhaustive]
@@ -395,8 +415,9 @@ pub enum Error {
     #[error("parallel tasks need a tokio runtime")]
     NoRuntime,
 
-    /// The operation needed data that a failed operation should have written.
-    #[error("an earlier operation on this data failed (`{operation}`): {cause}")]
+    /// The operation needed data that a failed operation should have written, or that nothing has
+    /// written yet. In the second case the cause is [`NeverWritten`](Self::NeverWritten).
+    #[error("{}", why_poisoned(.operation, .cause, matches!(**cause, Self::NeverWritten)))]
     #[non_exhaustive]
     Poisoned {
         /// What failed first: the name of a kernel, a task or a routine, or else a kind of
@@ -406,6 +427,15 @@ pub enum Error {
         #[source]
         cause: Arc<Error>,
     },
+
+    /// The cause of the [poison](Self::Poisoned) that [`scratch`](crate::Device::scratch) memory
+    /// is born with.
+    #[error(
+        "scratch memory was never written: a fill, a copy or a `WriteOnly` parameter must \
+         overwrite it before anything reads it"
+    )]
+    #[non_exhaustive]
+    NeverWritten,
 
     /// The device has failed for good: all pending and all later work gets this error.
     #[error("{device} has failed: {reason} (kernels in flight: {})", list(.kernels))]

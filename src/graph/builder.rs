@@ -270,14 +270,18 @@ impl GraphBuilder {
             }
         };
         // The loader goes on with other work until the memory has come.
-        let arrival = landing
-            .as_ref()
-            .and_then(|o| o.allocation().arrival().cloned());
+        let buffers = snapshot.owners.uses.all.iter();
+        let buffers =
+            buffers.filter_map(|used| Some(used.region.pending_arrival()?.wait().clone()));
+        let landings = landing
+            .iter()
+            .filter_map(|o| o.allocation().arrival().cloned());
+        let arrivals = Vec::from_iter(buffers.chain(landings));
         let engine = graph.device.engine().clone();
-        completion::when_all_done(arrival.clone(), move || {
+        completion::when_all_done(arrivals.clone(), move || {
             engine.loader.run(move || {
                 promise.keep(move || {
-                    arrival.map_or(Ok(()), |arrival| arrival.result())?;
+                    arrivals.iter().try_for_each(|arrival| arrival.result())?;
                     instantiate(graph, snapshot, landing)
                 });
             });
@@ -285,7 +289,7 @@ impl GraphBuilder {
     }
 }
 
-/// This may stall in the driver. Call it once the downloads' memory has been allocated.
+/// This may stall in the driver. Call it once the buffers and the downloads have their memory.
 fn instantiate(graph: Graph, snapshot: Snapshot, landing: Option<Owner>) -> Result<Graph> {
     if snapshot.plan.wiring.steps > 0 {
         let blueprint = ReplayBlueprint {

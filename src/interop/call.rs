@@ -42,7 +42,7 @@ impl Stream {
     /// # Errors
     ///
     /// [`ForeignFailed`](Error::ForeignFailed) and [`ForeignPanicked`](Error::ForeignPanicked),
-    /// which poison what the work writes; [`Overlap`](Error::Overlap); and
+    /// which poison what the work writes; [`Overlap`](Error::Overlap); [`NoAddress`](Error::NoAddress); and
     /// [those of every operation](Self#errors). With a poisoned input, `queue` is not called.
     ///
     /// # Cancelling

@@ -5,6 +5,7 @@ use std::ptr;
 
 use bytemuck::Pod;
 
+use crate::error::Result;
 use crate::memory::{DeviceSlice, PinnedBuffer};
 
 /// An address that kernels can use: a `hipDeviceptr_t` or `CUdeviceptr`. It keeps nothing alive.
@@ -60,8 +61,41 @@ impl<T: Pod> DeviceSlice<T> {
     /// The address of the first element. The library knows nothing of what is done through it,
     /// unless that is declared, with [`Uses`](crate::Uses) or [`Arguments`](crate::Arguments).
     /// See [`DevicePtr`] for an example.
+    ///
+    /// A buffer from [`scratch`](crate::Device::scratch),
+    /// [`enqueue_zeros`](crate::Stream::enqueue_zeros) or
+    /// [`enqueue_upload`](crate::Stream::enqueue_upload) may have no memory yet, so use
+    /// [`device_ptr`](Self::device_ptr) for those. This method would return null. Work that declares
+    /// the buffer is then refused with [`NoAddress`](crate::Error::NoAddress), until `device_ptr`
+    /// has been awaited.
     pub fn as_device_ptr(&self) -> DevicePtr {
-        DevicePtr(self.region().address())
+        DevicePtr(self.region().address_now())
+    }
+
+    /// Like [`as_device_ptr`](Self::as_device_ptr), but first waits until the buffer has its
+    /// memory. It waits for no operation on the buffer.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::Error::OutOfMemory), or whatever else made the allocation fail.
+    ///
+    /// # Cancelling
+    ///
+    /// Dropping the future only ends the wait.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// let workspace = gpu.scratch::<u8>(4096)?;
+    /// let pointer = workspace.device_ptr().await?;
+    /// assert_eq!(pointer, workspace.as_device_ptr());
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn device_ptr(&self) -> impl Future<Output = Result<DevicePtr>> + Send {
+        let address = self.region().address_when_allocated();
+        async { address.await.map(DevicePtr) }
     }
 }
 

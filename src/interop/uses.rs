@@ -46,6 +46,9 @@ impl<'a> Uses<'a> {
 
     /// Declares that the work needs nothing of what `slice` holds, and leaves none of it that
     /// matters. It then runs even if `slice` is [poisoned](crate::Error::Poisoned), and clears that.
+    ///
+    /// Bytes that the work skips keep their old values. In [`scratch`](crate::Device::scratch)
+    /// memory those are another buffer's, so write them all, or let nobody read the slice.
     pub fn overwrites<T: Pod>(self, slice: &'a mut DeviceSlice<T>) -> Self {
         self.with(slice, Mode::Overwrite)
     }
@@ -59,6 +62,7 @@ impl<'a> Uses<'a> {
     pub(super) fn keep(self) -> Result<Vec<Use>> {
         let mut request = Request::default();
         for (region, mode) in &self.0 {
+            region.check_address_not_missed()?;
             region.declare(*mode, &mut request)?;
         }
         let uses = self.0.iter().map(|(region, mode)| Use::new(region, *mode));

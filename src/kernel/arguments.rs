@@ -37,12 +37,19 @@ use crate::runtime::{ArgumentBytes, Mode};
 #[derive(Default)]
 #[must_use]
 pub struct Arguments<'a> {
-    /// One after the other, with no padding, unless they came packed.
+    /// The values, one after the other and with no padding, unless they came packed.
     bytes: ArgumentBytes,
     passed: SmallVec<[Passed; 8]>,
     is_packed: bool,
     /// A `Vec`, unlike a `SmallVec`, lets the borrows end before it is dropped.
-    buffers: Vec<(&'a Region, Mode)>,
+    buffers: Vec<Declared<'a>>,
+}
+
+struct Declared<'a> {
+    region: &'a Region,
+    mode: Mode,
+    /// Otherwise the user has taken its address.
+    is_argument: bool,
 }
 
 impl<'a> Arguments<'a> {
@@ -54,7 +61,8 @@ impl<'a> Arguments<'a> {
     /// All the arguments, laid out as a C struct with the kernel's parameters as its fields.
     ///
     /// Name each buffer whose [address](DeviceSlice::as_device_ptr) is among them with
-    /// [`reads`](Self::reads), [`writes`](Self::writes) or [`updates`](Self::updates).
+    /// [`reads`](Self::reads), [`writes`](Self::writes), [`overwrites`](Self::overwrites) or
+    /// [`updates`](Self::updates).
     ///
     /// ```
     /// # futures::executor::block_on(async {
@@ -92,27 +100,50 @@ impl<'a> Arguments<'a> {
     }
 
     /// Adds a value.
-    pub fn value<T: NoUninit>(self, value: T) -> Self {
-        self.push(bytemuck::bytes_of(&value), Passed::new::<T>(Role::Value))
+    pub fn value<T: NoUninit>(mut self, value: T) -> Self {
+        self.bytes.extend_from_slice(bytemuck::bytes_of(&value));
+        self.passed.push(Passed::new::<T>(Role::Value));
+        self
     }
 
     /// Adds a pointer, without a length, to elements that the kernel only reads.
     ///
     /// See [`packed`](Self::packed) for an example.
     pub fn pointer<T: Pod>(self, slice: &'a DeviceSlice<T>) -> Self {
-        self.push_address(slice).reads(slice)
+        self.push_pointer(slice, Mode::Read)
     }
 
     /// Adds a pointer, without a length, to elements that the kernel writes, and may read.
     pub fn pointer_mut<T: Pod>(self, slice: &'a mut DeviceSlice<T>) -> Self {
-        self.push_address(slice).writes(slice)
+        self.push_pointer(slice, Mode::Modify)
+    }
+
+    /// Adds a pointer, without a length, to elements that the kernel treats as a
+    /// [`WriteOnly`](crate::WriteOnly): it writes them all, and reads none first.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// # let stream = gpu.stream();
+    /// use async_hip::{Arguments, Shape};
+    ///
+    /// let module = gpu.compile("__global__ void seven(int* out) { *out = 7; }").await?;
+    /// let (seven, mut out) = (module.untyped_kernel("seven")?, gpu.scratch::<i32>(1)?);
+    /// let arguments = Arguments::new().pointer_write_only(&mut out);
+    /// // SAFETY: one thread writes the one `int` of `out`.
+    /// unsafe { stream.launch_untyped(&seven, Shape::new(1, 1), &arguments) }.await?;
+    /// assert_eq!(stream.download(&out).await?, [7]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn pointer_write_only<T: Pod>(self, slice: &'a mut DeviceSlice<T>) -> Self {
+        self.push_pointer(slice, Mode::Overwrite)
     }
 
     /// Adds a pointer, without a length, to elements that the kernel changes only with atomics.
     ///
     /// See [`packed`](Self::packed) for an example.
     pub fn pointer_atomic<T: Pod>(self, slice: &'a DeviceSlice<T>) -> Self {
-        self.push_address(slice).updates(slice)
+        self.push_pointer(slice, Mode::Update)
     }
 
     /// Declares that the kernel reads `slice`, without adding an argument.
@@ -129,6 +160,14 @@ impl<'a> Arguments<'a> {
         self.uses(slice, Mode::Modify)
     }
 
+    /// Declares that the kernel treats `slice` as a [`WriteOnly`](crate::WriteOnly), without adding
+    /// an argument.
+    ///
+    /// See [`packed`](Self::packed) for an example of such declarations.
+    pub fn overwrites<T: Pod>(self, slice: &'a mut DeviceSlice<T>) -> Self {
+        self.uses(slice, Mode::Overwrite)
+    }
+
     /// Declares that the kernel changes `slice` with atomics, without adding an argument.
     ///
     /// See [`packed`](Self::packed) for an example.
@@ -136,40 +175,52 @@ impl<'a> Arguments<'a> {
         self.uses(slice, Mode::Update)
     }
 
-    fn uses<T>(mut self, slice: &'a DeviceSlice<T>, mode: Mode) -> Self {
-        self.buffers.push((slice.region(), mode));
-        self
+    fn uses<T>(self, slice: &'a DeviceSlice<T>, mode: Mode) -> Self {
+        self.declare(slice.region(), mode, false)
     }
 
-    fn push_address<T: Pod>(self, slice: &DeviceSlice<T>) -> Self {
-        self.push(
-            &slice.region().address().to_ne_bytes(),
-            Passed::new::<T>(Role::Pointer),
-        )
+    fn push_pointer<T: Pod>(mut self, slice: &'a DeviceSlice<T>, mode: Mode) -> Self {
+        self.passed.push(Passed::new::<T>(Role::Pointer));
+        self.declare(slice.region(), mode, true)
     }
 
-    fn push(mut self, value: &[u8], passed: Passed) -> Self {
-        self.bytes.extend_from_slice(value);
-        self.passed.push(passed);
+    fn declare(mut self, region: &'a Region, mode: Mode, is_argument: bool) -> Self {
+        self.buffers.push(Declared {
+            region,
+            mode,
+            is_argument,
+        });
         self
     }
 
     pub(super) fn pack(&self, function: &Function, packer: &mut Packer<'a>) -> Result<()> {
         if self.is_packed {
-            packer.bytes = self.trim_packed(function)?;
+            packer.bytes = self.trim_packed(function)?.into();
         } else {
             function.check_parameters(&self.passed)?;
-            let mut rest = &self.bytes[..];
-            for passed in &self.passed {
+            self.pack_listed(packer);
+        }
+        for buffer in &self.buffers {
+            if !buffer.is_argument {
+                buffer.region.check_address_not_missed()?;
+            }
+            packer.declare(buffer.region, buffer.mode)?;
+        }
+        Ok(())
+    }
+
+    fn pack_listed(&self, packer: &mut Packer<'a>) {
+        let mut pointers = self.buffers.iter().filter(|buffer| buffer.is_argument);
+        let mut values = &self.bytes[..];
+        for passed in &self.passed {
+            if passed.role == Role::Pointer {
+                packer.pointer(pointers.next().expect("each has its buffer").region);
+            } else {
                 let value;
-                (value, rest) = rest.split_at(passed.size);
+                (value, values) = values.split_at(passed.size);
                 packer.value(value);
             }
         }
-        for (region, mode) in &self.buffers {
-            packer.declare(region, *mode)?;
-        }
-        Ok(())
     }
 
     /// The packed bytes, without the padding that ends a C struct.

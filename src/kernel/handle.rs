@@ -69,6 +69,7 @@ impl UntypedKernel {
     ) -> Result<Shape> {
         let shape = self.function.check_shape(shape, None)?;
         arguments.pack(&self.function, packer)?;
+        packer.check_writes(shape.has_blocks())?;
         Ok(shape)
     }
 }
@@ -187,6 +188,46 @@ impl<S: Signature> Kernel<S> {
         self
     }
 
+    /// Adds a check in place, as [`with_check`](Self::with_check) does.
+    ///
+    /// The compiler must know the signature before it reads the closure. A struct's field already
+    /// says it, so bind the kernel into the field first, and the signature is written only once.
+    /// Clones that were made earlier do not get the check.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// use async_hip::{Error, In, Kernel, Out};
+    ///
+    /// struct Kernels {
+    ///     add: Kernel<(In<[f32]>, Out<[f32]>)>,
+    /// }
+    ///
+    /// let module = gpu.compile(r#"
+    ///     __global__ void add(const float* x, size_t x_len, float* y, size_t len) {
+    ///         size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+    ///         if (i < len) y[i] += x[i];
+    ///     }"#).await?;
+    /// // SAFETY: `add` stays within its slices if they are equally long, which is checked below.
+    /// let mut kernels = unsafe { Kernels { add: module.kernel("add")? } };
+    /// kernels.add.add_check(|_, (x, y)| match x.len() == y.len() {
+    ///     true => Ok(()),
+    ///     false => Err("the lengths differ".into()),
+    /// });
+    ///
+    /// let stream = gpu.stream();
+    /// let (x, mut y) = (stream.enqueue_zeros(2)?, stream.enqueue_zeros(3)?);
+    /// let refused = stream.launch(&kernels.add, 3, (&x, &mut y)).detach();
+    /// assert!(matches!(refused, Err(Error::CheckFailed { .. })));
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn add_check(
+        &mut self,
+        check: impl for<'a> Fn(&Shape, &S::Args<'a>) -> Result<(), String> + Send + Sync + 'static,
+    ) {
+        self.checks.add(check);
+    }
+
     /// Checks a launch, and packs its arguments.
     pub(crate) fn prepare<'a>(
         &'a self,
@@ -198,6 +239,7 @@ impl<S: Signature> Kernel<S> {
         let shape = function.check_shape(shape, self.block)?;
         self.checks.run(function, &shape, &arguments)?;
         S::pack(arguments, packer)?;
+        packer.check_writes(shape.has_blocks())?;
         Ok(shape)
     }
 }

@@ -165,7 +165,8 @@ impl Module {
     ///
     /// - touch no memory but the slices that it is given and its own (shared, private and the
     ///   module's globals), and stay within their bounds;
-    /// - only read an [`In`](crate::In), and change an [`Atomic`](crate::Atomic) only with atomics.
+    /// - only read an [`In`](crate::In), and change an [`Atomic`](crate::Atomic) only with atomics;
+    /// - write every element of a [`WriteOnly`](crate::WriteOnly), and read none before writing it.
     ///
     /// Whoever has the module can write any bytes to a [`Global`], `__constant__` ones included, and
     /// can [reset](crate::Stream::reset_globals) all its variables. So a kernel that takes an index,

@@ -4,7 +4,7 @@ use super::{Arguments, Kernel, LaunchShape, Packer, Shape, Signature, UntypedKer
 use crate::backend::Geometry;
 use crate::error::Result;
 use crate::memory::Use;
-use crate::runtime::ArgumentBytes;
+use crate::runtime::PackedArguments;
 
 /// A launch that has passed every check, and borrows nothing.
 #[derive(Clone)]
@@ -13,7 +13,7 @@ pub(crate) struct PreparedLaunch {
     pub kernel: UntypedKernel,
     /// Absent if there are no blocks.
     pub geometry: Option<Geometry>,
-    pub arguments: ArgumentBytes,
+    pub arguments: PackedArguments,
     /// Its buffers and its module's globals, unless there are no blocks.
     pub uses: Vec<Use>,
 }

@@ -126,10 +126,15 @@ impl Shape {
         self.shared_bytes
     }
 
+    #[inline]
+    pub(crate) fn has_blocks(&self) -> bool {
+        !self.grid().to_array().contains(&0)
+    }
+
     /// A checked shape as the driver takes it, unless it has no blocks.
     #[inline]
     pub(crate) fn geometry(&self) -> Option<Geometry> {
-        (!self.grid().to_array().contains(&0)).then(|| Geometry {
+        self.has_blocks().then(|| Geometry {
             grid: self.grid().to_array().map(|extent| extent as u32),
             block: self.block().to_array().map(|extent| extent as u32),
             shared_bytes: self.shared_bytes() as u32,

@@ -2,24 +2,21 @@
 
 #![expect(private_interfaces, reason = "only this crate calls hidden methods")]
 
-use std::convert::Infallible;
-use std::marker::PhantomData;
-
-use bytemuck::{NoUninit, Pod};
+use bytemuck::NoUninit;
 
 use super::types::{Passed, Role};
 use super::{Gatherer, Lender, Packer};
 use crate::error::Result;
-use crate::memory::{DeviceSlice, Use};
-use crate::runtime::Mode;
 
 /// One argument in a [`Signature`]. The trait is sealed.
 ///
 /// | In the signature | In a launch | In the kernel | In a [`Routine`](crate::Routine)'s closure |
 /// |---|---|---|---|
-/// | [`In<[T]>`](In) | `&DeviceSlice<T>` | `const T* data, size_t len` | `&[T]` |
-/// | [`Out<[T]>`](Out) | `&mut DeviceSlice<T>` | `T* data, size_t len` | `&mut [T]` |
-/// | [`Atomic<[T]>`](Atomic) | `&DeviceSlice<T>` | `T* data, size_t len` | `&mut [T]` |
+/// | [`In<[T]>`](crate::In) | `&DeviceSlice<T>` | `const T* data, size_t len` | `&[T]` |
+/// | [`Out<[T]>`](crate::Out) | `&mut DeviceSlice<T>` | `T* data, size_t len` | `&mut [T]` |
+/// | [`WriteOnly<[T]>`](crate::WriteOnly) | `&mut DeviceSlice<T>` | `T* data, size_t len` | `&mut [T]`, zeroed |
+/// | [`Atomic<[T]>`](crate::Atomic) | `&DeviceSlice<T>` | `T* data, size_t len` | `&mut [T]` |
+/// | [`Optional`](crate::Optional) of one of those | an `Option` of it | the same; null and 0 for `None` | an `Option` of it |
 /// | any [`NoUninit`] type | the value | the same type, by value | the value |
 ///
 /// Unless the kernel is `extern "C"`, its symbol tells the types, and a Rust number of another kind
@@ -89,7 +86,7 @@ pub trait Signature: Listing + Sized + 'static {
 /// The part of [`Param`] that other crates can neither see nor implement. Its hidden methods are
 /// out of their reach too, as each takes a value that only this crate can make.
 pub(crate) trait Described {
-    /// What is left of an argument without its device memory: `Self` or `()`.
+    /// What is left of an argument without its device memory: `Self`, `()` or a `bool`.
     type Value: 'static;
 
     fn describe(passed: &mut Vec<Passed>);
@@ -127,59 +124,6 @@ impl<T: NoUninit> Param for T {
         value
     }
 }
-
-macro_rules! slice_param {
-    (
-        $(#[$doc:meta])* $name:ident,
-        kernel: $mode:ident $($mutability:ident)?,
-        closure: $host_mode:ident $lend:ident $($host_mutability:ident)?
-    ) => {
-        $(#[$doc])*
-        #[derive(Debug)]
-        pub struct $name<T: ?Sized>(Infallible, PhantomData<T>);
-
-        impl<T: Pod> Described for $name<[T]> {
-            type Value = ();
-
-            fn describe(passed: &mut Vec<Passed>) {
-                passed.push(Passed::new::<T>(Role::Slice));
-                passed.push(Passed::new::<usize>(Role::Length));
-            }
-        }
-
-        impl<T: Pod> Param for $name<[T]> {
-            type Arg<'a> = &'a $($mutability)? DeviceSlice<T>;
-            type HostArg<'a> = &'a $($host_mutability)? [T];
-
-            fn pack<'a>(argument: Self::Arg<'a>, packer: &mut Packer<'a>) -> Result<()> {
-                packer.slice(argument, Mode::$mode)
-            }
-
-            fn gather(argument: Self::Arg<'_>, gatherer: &mut Gatherer) {
-                gatherer.0.push(Use::new(argument.region(), Mode::$host_mode));
-            }
-
-            fn lend<'a>((): (), lender: &mut Lender<'a>) -> Self::HostArg<'a> {
-                lender.$lend()
-            }
-        }
-    };
-}
-
-slice_param!(
-    /// In a [`Signature`], which has an example, a slice that the kernel only reads.
-    In, kernel: Read, closure: Read shared
-);
-slice_param!(
-    /// In a [`Signature`], which has an example, a slice that the kernel writes, and may read.
-    Out, kernel: Modify mut, closure: Modify exclusive mut
-);
-slice_param!(
-    /// In a [`Signature`], which has an example, a slice that the kernel changes only with atomics.
-    /// Such launches may run side by side, but are ordered against reads and writes. A closure has
-    /// it to itself.
-    Atomic, kernel: Update, closure: Modify exclusive mut
-);
 
 macro_rules! signatures {
     () => {
@@ -226,7 +170,7 @@ signatures!(A a B b C c D d E e F f G g H h I i J j K k L l M m N n O o P p);
 /// trait is sealed.
 ///
 /// It is a tuple as for a launch, except that a slice may be anything that is
-/// `AsRef<DeviceSlice<T>>`, or `AsMut` for an [`Out`]: a reference, or a view itself.
+/// `AsRef<DeviceSlice<T>>`, or `AsMut` for one that is written: a reference, or a view itself.
 #[expect(private_bounds, reason = "it seals the trait")]
 pub trait AsArgs<S: Signature>: BorrowArgs<S> {}
 
@@ -241,24 +185,6 @@ pub(super) trait BorrowArg<P: Param> {
 impl<T: NoUninit> BorrowArg<T> for T {
     fn borrow_arg(&mut self) -> T {
         *self
-    }
-}
-
-impl<T: Pod, A: AsRef<DeviceSlice<T>>> BorrowArg<In<[T]>> for A {
-    fn borrow_arg(&mut self) -> &DeviceSlice<T> {
-        A::as_ref(self)
-    }
-}
-
-impl<T: Pod, A: AsRef<DeviceSlice<T>>> BorrowArg<Atomic<[T]>> for A {
-    fn borrow_arg(&mut self) -> &DeviceSlice<T> {
-        A::as_ref(self)
-    }
-}
-
-impl<T: Pod, A: AsMut<DeviceSlice<T>>> BorrowArg<Out<[T]>> for A {
-    fn borrow_arg(&mut self) -> &mut DeviceSlice<T> {
-        A::as_mut(self)
     }
 }
 

@@ -13,8 +13,11 @@ use crate::error::Result;
 /// Elements in device memory, owned. It dereferences to [`DeviceSlice`].
 ///
 /// It comes from [`Stream::zeros`](crate::Stream::zeros) or
-/// [`Stream::upload`](crate::Stream::upload), and works on every stream of its device. Dropping it
-/// never waits: the memory goes back to the pool when the last operation on it has finished.
+/// [`Stream::upload`](crate::Stream::upload), or with no await from
+/// [`Stream::enqueue_zeros`](crate::Stream::enqueue_zeros),
+/// [`Stream::enqueue_upload`](crate::Stream::enqueue_upload) or [`Device::scratch`]. It works on
+/// every stream of its device. Dropping it never waits: the memory goes back to the pool when the
+/// last operation on it has finished.
 ///
 /// ```
 /// # futures::executor::block_on(async {
@@ -32,9 +35,48 @@ pub struct Buffer<T> {
     element: PhantomData<T>,
 }
 
+impl Device {
+    /// Allocates `len` elements that can be used at once, and does not fill them. Nothing is queued.
+    ///
+    /// The elements are born [poisoned](crate::Error::Poisoned), so that nobody sees the bytes that
+    /// another buffer left there. Reading one fails until a fill, a copy, an upload or a
+    /// [`WriteOnly`](crate::WriteOnly) parameter has overwritten it. An [`Out`](crate::Out) or an
+    /// [`Atomic`](crate::Atomic) counts as a read. A buffer that is never written is no error.
+    ///
+    /// If the pool has no block at hand, operations on the buffer wait until it has one. Where memory
+    /// is short, that is a wait for buffers that are already dropped, and for no others.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if live buffers leave no room within the device's
+    /// limit, [`SizeOverflow`](crate::Error::SizeOverflow), or the device's error if it has failed
+    /// or is shut down. If the driver refuses the memory later, every operation on the buffer fails
+    /// with `OutOfMemory`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let gpu = async_hip::Device::best().await?;
+    /// # let stream = gpu.stream();
+    /// let mut scratch = gpu.scratch::<u32>(4)?;
+    /// stream.fill(&mut scratch.slice_mut(..2)?, 7).detach()?;
+    /// assert_eq!(stream.download(&scratch.slice(..2)?).await?, [7, 7]);
+    ///
+    /// let error = stream.download(&scratch).await.unwrap_err();
+    /// assert!(error.to_string().contains("never written"));
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn scratch<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let buffer = Buffer::unwritten(self, len)?;
+        buffer.region.mark_unwritten();
+        Ok(buffer)
+    }
+}
+
 impl<T: Pod> Buffer<T> {
     /// A buffer with stale contents, whose memory may not have been allocated yet. The user may get
-    /// it only from an operation that has overwritten it.
+    /// it only poisoned, or from an operation that has overwritten it.
     pub(crate) fn unwritten(device: &Device, len: usize) -> Result<Self> {
         device.0.group.check_open()?;
         let bytes = byte_len::<T>(len)?;
@@ -106,7 +148,7 @@ impl<T: Pod> Buffer<T> {
     ///
     /// Gives `back` back, unless it is the part that follows this one.
     pub fn unsplit(&mut self, back: Self) -> Result<(), Self> {
-        let follows = self.region.address() + self.region.bytes() == back.region.address();
+        let follows = self.region.offset() + self.region.bytes() == back.region.offset();
         if follows && self.region.absorb(&back.region) {
             Ok(())
         } else {

@@ -1,6 +1,8 @@
 //! Typed device and pinned memory.
 
+mod address;
 mod buffer;
+mod cast;
 mod host;
 mod pinned;
 mod region;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::backend::ALLOCATION_ALIGN;
 use crate::device::PoolAllocation;
 use crate::error::{Error, Result};
-use crate::runtime::{Access, Engine, Hold, Location, Memory, Mode, Need, Request, Tracker};
+use crate::runtime::{Access, Arrival, Engine, Hold, Location, Memory, Mode, Request, Tracker};
 
 /// One allocation of device memory, with one range tracker. It lives as long as any region or
 /// operation holds it. Its memory also outlives the settled reads, which take no hold.
@@ -56,10 +56,12 @@ impl Memory for Allocation {
 impl Allocation {
     /// The region that covers a new allocation.
     pub(crate) fn whole(engine: Arc<Engine>, backing: Backing, bytes: usize) -> Region {
-        let tracker = Tracker::of(match &backing {
-            Backing::Pool(pooled) => Some(Arc::downgrade(pooled) as _),
-            _ => None,
-        });
+        let tracker = match &backing {
+            Backing::Pool(pooled) => {
+                Tracker::of(Some(Arc::downgrade(pooled) as _), pending_arrival(pooled))
+            }
+            _ => Tracker::new(),
+        };
         Region {
             allocation: Arc::new(Self {
                 engine,
@@ -69,6 +71,15 @@ impl Allocation {
             range: 0..bytes,
         }
     }
+}
+
+#[inline]
+fn pending_arrival(pooled: &Arc<PoolAllocation>) -> Option<Arrival> {
+    let completion = pooled.arrival().filter(|_| pooled.address() == 0)?;
+    Some(Arrival::new(
+        completion.clone(),
+        Arc::downgrade(pooled) as _,
+    ))
 }
 
 #[derive(Clone)]
@@ -88,7 +99,28 @@ impl Region {
         self.range.len()
     }
 
-    /// For a new buffer, valid only once the operation that fills it is submitted.
+    /// Where it starts within its allocation.
+    #[inline]
+    pub(crate) fn offset(&self) -> usize {
+        self.range.start
+    }
+
+    /// Present while it has no address: until its memory has come, and for good if it could not.
+    #[inline]
+    pub(crate) fn pending_arrival(&self) -> Option<Arrival> {
+        pending_arrival(self.pool_allocation()?)
+    }
+
+    /// Poisons a new allocation that nothing has used yet.
+    #[inline]
+    pub(super) fn mark_unwritten(&self) {
+        if !self.range.is_empty() {
+            self.allocation.tracker.mark_unwritten(self.range.clone());
+        }
+    }
+
+    /// Valid only if there is no [pending arrival](Self::pending_arrival), as is so for an
+    /// operation whose dependencies are met.
     #[inline]
     pub(crate) fn address(&self) -> usize {
         self.allocation.address() + self.range.start
@@ -174,13 +206,6 @@ impl Region {
         // Every reader of a weight would write to the same reference count.
         if !is_settled || self.pool_allocation().is_none() {
             request.hold(self.hold());
-        }
-    }
-
-    /// Makes `request`, the first on a new allocation, wait until the memory has come.
-    pub(crate) fn await_arrival<'a>(&'a self, request: &mut Request<'a>) {
-        if let Some(arrival) = self.pool_allocation().and_then(|pooled| pooled.arrival()) {
-            request.after(arrival, Need::Success);
         }
     }
 }

@@ -55,6 +55,11 @@ impl<T> DeviceSlice<T> {
     pub(crate) fn region(&self) -> &Region {
         &self.region[0]
     }
+
+    /// The same memory, which must hold whole, aligned elements of `U`.
+    pub(super) fn retype_mut<U>(&mut self) -> &mut DeviceSlice<U> {
+        DeviceSlice::of_mut(&mut self.region[0])
+    }
 }
 
 impl<T: Pod> DeviceSlice<T> {
@@ -96,6 +101,16 @@ impl<T: Pod> DeviceSlice<T> {
         Ok(ViewMut(self.part(range)?, PhantomData))
     }
 
+    /// Borrows the elements before `mid`, and those from `mid` on, for reading. See
+    /// [`chunks`](Self::chunks) for an example.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfRange`].
+    pub fn split_at(&self, mid: usize) -> Result<(View<'_, T>, View<'_, T>)> {
+        Ok((self.slice(..mid)?, self.slice(mid..)?))
+    }
+
     /// Borrows the elements before `mid`, and those from `mid` on, for writing.
     ///
     /// # Errors
@@ -104,6 +119,28 @@ impl<T: Pod> DeviceSlice<T> {
     pub fn split_at_mut(&mut self, mid: usize) -> Result<(ViewMut<'_, T>, ViewMut<'_, T>)> {
         let (front, back) = (self.part(..mid)?, self.part(mid..)?);
         Ok((ViewMut(front, PhantomData), ViewMut(back, PhantomData)))
+    }
+
+    /// Borrows consecutive ranges of `len` elements for reading. The last may be shorter.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidSetting`] if `len` is zero.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let stream = async_hip::Device::best().await?.stream();
+    /// let layer = stream.enqueue_upload([1, 2, 3, 4, 10, 20])?;
+    /// let (matrix, bias) = layer.split_at(4)?;
+    /// let rows = Vec::from_iter(matrix.chunks(2)?);
+    /// assert_eq!(stream.download(&rows[1]).await?, [3, 4]);
+    /// assert_eq!(stream.download(&bias).await?, [10, 20]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn chunks(&self, len: usize) -> Result<impl ExactSizeIterator<Item = View<'_, T>>> {
+        Ok(self.parts(len)?.map(|part| View(part, PhantomData)))
     }
 
     /// Borrows consecutive ranges of `len` elements for writing. The last may be shorter.
@@ -128,6 +165,10 @@ impl<T: Pod> DeviceSlice<T> {
         &mut self,
         len: usize,
     ) -> Result<impl ExactSizeIterator<Item = ViewMut<'_, T>>> {
+        Ok(self.parts(len)?.map(|part| ViewMut(part, PhantomData)))
+    }
+
+    fn parts(&self, len: usize) -> Result<impl ExactSizeIterator<Item = Borrowed<'_>>> {
         if len == 0 {
             return Err(Error::InvalidSetting {
                 what: "length of a chunk",
@@ -138,7 +179,7 @@ impl<T: Pod> DeviceSlice<T> {
         let (region, step) = (self.region(), len.saturating_mul(size_of::<T>()));
         Ok((0..region.bytes()).step_by(step).map(move |start| {
             let end = start.saturating_add(step).min(region.bytes());
-            ViewMut(region.borrow_part(start..end), PhantomData)
+            region.borrow_part(start..end)
         }))
     }
 

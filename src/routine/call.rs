@@ -9,9 +9,9 @@ use super::task::Task;
 use crate::completion::{Completion, Op};
 use crate::device::Device;
 use crate::error::Result;
-use crate::kernel::{Dim3, LaunchShape, PreparedLaunch, Signature};
+use crate::kernel::{Dim3, LaunchShape, PreparedLaunch, Signature, writes_nothing};
 use crate::memory::Use;
-use crate::runtime::{Command, HostStepKind, Request};
+use crate::runtime::{Command, HostStepKind, Mode, Request};
 use crate::stream::Stream;
 use crate::trace;
 
@@ -35,11 +35,13 @@ impl PreparedCall {
         let (body, uses) = closure.bind(arguments)?;
         check_owns(device, &uses)?;
         // A kernel would run nothing, and the result must not depend on the choice.
-        Ok(Self(if has_no_blocks(shape) {
-            Kind::Nothing
-        } else {
-            Kind::Closure(body, uses, closure.routine.clone())
-        }))
+        if !has_no_blocks(shape) {
+            return Ok(Self(Kind::Closure(body, uses, closure.routine.clone())));
+        }
+        if (uses.iter()).any(|used| used.mode == Mode::Overwrite && used.region.bytes() > 0) {
+            return Err(writes_nothing(&closure.routine));
+        }
+        Ok(Self(Kind::Nothing))
     }
 
     pub(crate) fn name(&self) -> String {
@@ -165,8 +167,8 @@ fn check_owns(device: &Device, uses: &[Use]) -> Result<()> {
 }
 
 fn has_no_blocks(shape: impl LaunchShape) -> bool {
-    let grid = shape.resolve(|_| Dim3::from(u32::MAX)).map(|s| s.grid());
-    grid.is_ok_and(|Dim3 { x, y, z }| [x, y, z].contains(&0))
+    let shape = shape.resolve(|_| Dim3::from(u32::MAX));
+    shape.is_ok_and(|shape| !shape.has_blocks())
 }
 
 #[cfg(test)]
@@ -174,7 +176,6 @@ mod tests {
     use super::*;
     use crate::error::Error;
     use crate::kernel::{Atomic, In};
-    use crate::runtime::Mode;
 
     type Sum = Routine<(In<[u32]>, Atomic<[u32]>)>;
 

@@ -24,7 +24,7 @@ pub(super) struct Closure<S: Signature> {
 /// One call's by-value arguments.
 struct Values<S: Signature>(S::Values);
 
-// SAFETY: the traits are sealed, and each value is either `()` or of the type that `S` lists.
+// SAFETY: the traits are sealed, and each value is `()`, a `bool`, or of the type that `S` lists.
 unsafe impl<S: Signature + Send> Send for Values<S> {}
 
 impl<S: Signature> Values<S> {

@@ -14,15 +14,24 @@ use crate::runtime::{BlockingStream, Mode};
 
 pub(super) struct Slice {
     region: Region,
-    is_mutable: bool,
+    mode: Mode,
 }
 
 impl Slice {
     pub(super) fn of(used: &Use) -> Self {
         Self {
             region: used.region.clone(),
-            is_mutable: used.mode != Mode::Read,
+            mode: used.mode,
         }
+    }
+
+    fn is_mutable(&self) -> bool {
+        self.mode != Mode::Read
+    }
+
+    /// A closure is safe code, so it gets zeros in place of what such a slice held.
+    fn is_write_only(&self) -> bool {
+        self.mode == Mode::Overwrite
     }
 }
 
@@ -31,16 +40,20 @@ impl Slice {
 /// The slices are in the host's memory. Until this returns nothing else changes any of them, or
 /// reads a mutable one, and that includes the other slices.
 pub(super) unsafe fn run_in_place(body: Body, slices: &[Slice]) -> Result<()> {
-    let loans = slices.iter().map(|Slice { region, is_mutable }| {
+    let loans = slices.iter().map(|used| {
+        let region = &used.region;
         let start = match region.bytes() {
             // An empty buffer's address is null.
             0 => NonNull::dangling().as_ptr(),
             _ => ptr::with_exposed_provenance_mut::<u8>(region.address()),
         };
-        // SAFETY: the region keeps its bytes alive, and a user has no buffer that is not
-        // initialised. The caller rules out aliasing.
+        // SAFETY: the region keeps its bytes alive. They are initialised: a call that reads unwritten
+        // ones is poisoned, and write-only ones are zeroed here. The caller rules out aliasing.
         unsafe {
-            if *is_mutable {
+            if used.is_write_only() {
+                start.write_bytes(0, region.bytes());
+            }
+            if used.is_mutable() {
                 Loan::Exclusive(slice::from_raw_parts_mut(start, region.bytes()))
             } else {
                 Loan::Shared(slice::from_raw_parts(start, region.bytes()))
@@ -64,13 +77,15 @@ pub(super) unsafe fn run_on_copies(
     // The mutable ones too: the closure may read them, or write only a part.
     for slice in slices {
         let mut copy = HostCopy::zeroed(slice.region.bytes())?;
-        // SAFETY: the caller's promise.
-        unsafe { device.download_in_step(stream, &slice.region, copy.bytes()) }?;
+        if !slice.is_write_only() {
+            // SAFETY: the caller's promise.
+            unsafe { device.download_in_step(stream, &slice.region, copy.bytes()) }?;
+        }
         copies.push(copy);
     }
 
     let loans = slices.iter().zip(&mut copies).map(|(slice, copy)| {
-        if slice.is_mutable {
+        if slice.is_mutable() {
             Loan::Exclusive(copy.bytes())
         } else {
             Loan::Shared(copy.bytes())
@@ -79,7 +94,7 @@ pub(super) unsafe fn run_on_copies(
     body(Lender::new(loans.collect()))?;
 
     for (slice, copy) in slices.iter().zip(&mut copies) {
-        if slice.is_mutable {
+        if slice.is_mutable() {
             // SAFETY: the caller's promise.
             unsafe { device.upload_in_step(stream, &slice.region, copy.bytes()) }?;
         }

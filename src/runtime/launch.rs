@@ -4,16 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use smallvec::SmallVec;
-
-use super::Hold;
+use super::{Hold, PackedArguments};
 use crate::backend::{Geometry, RawFunction, Step};
 
 /// Arguments take up room in the driver's queue: about an entry for this many bytes.
 const ARGUMENT_BYTES_PER_ENTRY: usize = 256;
-
-/// A launch's parameters, each at its offset.
-pub(crate) type ArgumentBytes = SmallVec<[u8; 64]>;
 
 /// A loaded kernel. It is aligned away from its reference count, which other threads write while a
 /// submitter reads the fields.
@@ -67,7 +62,7 @@ impl KernelCode {
 pub(crate) struct Launch {
     pub kernel: Arc<KernelCode>,
     pub geometry: Geometry,
-    pub arguments: ArgumentBytes,
+    pub arguments: PackedArguments,
     /// The user lets it complete together with the launches around it.
     pub may_batch: bool,
 }

@@ -9,6 +9,8 @@
 //! 5. The `reactor` polls that queue, which releases the resources and then wakes the futures.
 
 mod admission;
+mod arguments;
+mod arrival;
 mod backlog;
 mod clock;
 mod command;
@@ -44,6 +46,8 @@ mod unreported;
 pub(crate) mod waits;
 
 pub use admission::{Admission, Permit};
+pub(crate) use arguments::{ArgumentBytes, LatePointer, PackedArguments};
+pub(crate) use arrival::{Arrival, LateMemory};
 pub(crate) use command::{
     Command, Fill, Location, Memory, Recording, Route, Side, TaskTable, copy_on_host,
 };
@@ -53,7 +57,7 @@ pub(crate) use group::{Group, QueueSettings};
 pub(crate) use hold::Hold;
 pub(crate) use host_step::{HostStep, HostStepKind};
 pub(crate) use joining::{Constraints, Joiner};
-pub(crate) use launch::{ArgumentBytes, KernelCode, Launch};
+pub(crate) use launch::{KernelCode, Launch};
 pub(crate) use nested::{EnterGuard, NestedWork};
 pub use reactor::Polling;
 pub(crate) use request::Request;

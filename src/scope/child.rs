@@ -122,7 +122,7 @@ impl<T, F> Child<T, F> {
     }
 }
 
-impl Child<()> {
+impl<T, F> Child<T, F> {
     /// Drops the handle of a device child, and returns the error if the call was refused.
     pub(super) fn detach(self) -> Result<(), Error> {
         let completion = self.operation.completion().clone();

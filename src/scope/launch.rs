@@ -12,7 +12,7 @@ use crate::completion::Op;
 use crate::error::Result;
 use crate::kernel::{Packer, PreparedLaunch, Shape, UntypedKernel};
 use crate::memory::{Region, Use};
-use crate::runtime::{Access, ArgumentBytes, Mode, Request};
+use crate::runtime::{Access, Mode, PackedArguments, Request};
 use crate::stream::Stream;
 
 impl<E> Scope<'_, E> {
@@ -49,7 +49,7 @@ impl<E> Scope<'_, E> {
 struct BorrowedLaunch<'a> {
     kernel: &'a UntypedKernel,
     geometry: Option<Geometry>,
-    arguments: &'a mut ArgumentBytes,
+    arguments: &'a mut PackedArguments,
     regions: &'a [(&'a Region, Mode)],
 }
 

@@ -14,6 +14,7 @@ mod executor;
 mod handle;
 mod latch;
 mod launch;
+mod new_buffer;
 mod open;
 mod operations;
 mod options;

@@ -77,7 +77,7 @@ impl Stream {
             // The part keeps the buffer's memory, so it may not be in a future that is forgotten.
             let copy = {
                 let part = region.part(start..start + bytes.len());
-                self.enqueue_upload(self.request_for(&part, Mode::Overwrite)?, &part, bounce)
+                self.enqueue_host_copy(self.request_for(&part, Mode::Overwrite)?, &part, bounce)
             };
             copy.yield_meanwhile().await;
             // One error stands for all chunks.

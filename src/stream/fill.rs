@@ -4,6 +4,7 @@ use bytemuck::Pod;
 
 use super::Stream;
 use crate::completion::Op;
+use crate::error::Result;
 use crate::memory::{Buffer, DeviceSlice, Region};
 use crate::runtime::{Command, Fill, Mode};
 
@@ -11,6 +12,7 @@ impl Stream {
     /// Allocates `len` zeroed elements.
     ///
     /// Where memory is short, this waits for buffers that are already dropped, and for no others.
+    /// To queue more work on the buffer with no await, use [`enqueue_zeros`](Self::enqueue_zeros).
     ///
     /// # Errors
     ///
@@ -34,9 +36,26 @@ impl Stream {
         self.attempt(|| {
             let buffer = self.unwritten(len)?;
             let region = buffer.region();
-            let queued = self.enqueue(self.request_for_new(region)?, fill_command(region, &[0]))?;
+            let request = self.request_for(region, Mode::Overwrite)?;
+            let queued = self.enqueue(request, fill_command(region, &[0]))?;
             Ok(Op::new(Ok(queued), buffer))
         })
+    }
+
+    /// Allocates `len` elements, and queues a fill with zeros. The buffer can be used at once, on
+    /// any stream: its operations come after the fill.
+    ///
+    /// See [`enqueue_upload`](Self::enqueue_upload) for an example.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Device::scratch`](crate::Device::scratch), and any other refusal. If the
+    /// allocation or the fill fails later, so does whatever reads the buffer, and the next
+    /// [`synchronize`](Self::synchronize) returns the error.
+    pub fn enqueue_zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = self.device.scratch(len)?;
+        self.fill(&mut buffer, T::zeroed()).detach()?;
+        Ok(buffer)
     }
 
     /// Sets every element of `slice` to `value`.

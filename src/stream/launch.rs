@@ -10,7 +10,7 @@ use crate::kernel::{
     Arguments, Function, Kernel, LaunchShape, Packer, PreparedLaunch, Shape, Signature,
     UntypedKernel,
 };
-use crate::runtime::{ArgumentBytes, Command, Launch, Request};
+use crate::runtime::{Command, Launch, PackedArguments, Request};
 
 impl Stream {
     /// Queues a kernel. `shape` is a [`Shape`], or a thread count, which is rounded up to whole blocks.
@@ -70,7 +70,8 @@ impl Stream {
     ///
     /// # Errors
     ///
-    /// [`Signature`](crate::Error::Signature), and those of [`launch`](Self::launch).
+    /// [`Signature`](crate::Error::Signature), [`NoAddress`](crate::Error::NoAddress), and those of
+    /// [`launch`](Self::launch).
     ///
     /// # Cancelling
     ///
@@ -118,7 +119,7 @@ impl Stream {
         request: Request<'_>,
         function: &Arc<Function>,
         geometry: Option<Geometry>,
-        arguments: ArgumentBytes,
+        arguments: PackedArguments,
     ) -> Result<Arc<Completion>> {
         let Some(geometry) = geometry else {
             return self.enqueue(Request::default(), Command::Marker);

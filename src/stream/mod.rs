@@ -284,13 +284,6 @@ impl Stream {
         region.declare(mode, &mut request)?;
         Ok(request)
     }
-
-    /// A request that overwrites a buffer that has only just been claimed.
-    fn request_for_new<'a>(&self, region: &'a Region) -> Result<Request<'a>> {
-        let mut request = self.request_for(region, Mode::Overwrite)?;
-        region.await_arrival(&mut request);
-        Ok(request)
-    }
 }
 
 impl fmt::Debug for Stream {

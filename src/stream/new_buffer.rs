@@ -12,6 +12,7 @@ use crate::completion::{Completion, Op};
 use crate::device::Owner;
 use crate::error::Error;
 use crate::memory::{Buffer, HostBuffer, Readable};
+use crate::runtime::Mode;
 use crate::sys;
 
 pub(crate) struct Upload<T, H: Send + 'static> {
@@ -54,8 +55,8 @@ impl<T: Pod, H: HostBuffer<T>> Upload<T, H> {
             Err(error) => return stream.op(Err(error), Self::unsent(host)),
         };
         let is_pinned = host.pinned_for(stream.device.id().backend()).is_some();
-        let mut upload = match stream.request_for_new(buffer.region()) {
-            Ok(request) => stream.enqueue_upload(request, buffer.region(), host),
+        let mut upload = match stream.request_for(buffer.region(), Mode::Overwrite) {
+            Ok(request) => stream.enqueue_host_copy(request, buffer.region(), host),
             Err(error) => return stream.op(Err(error), Self::unsent(host)),
         };
         let mut copy = upload.split_off_value();

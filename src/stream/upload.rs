@@ -7,6 +7,8 @@ use bytemuck::Pod;
 use super::copy::check_lengths;
 use super::{Discarded, Stream, Transfer, Upload};
 use crate::completion::{Op, Slot, Value};
+use crate::device::Device;
+use crate::error::Result;
 use crate::memory::{Buffer, DeviceSlice, HostBuffer, Region};
 use crate::runtime::{Command, Mode, Request, Route, copy_on_host};
 
@@ -17,7 +19,8 @@ impl Stream {
     /// to a thread of the library's.
     ///
     /// To have `host` back however the copy ends, [`upload_into`](Self::upload_into) a buffer of
-    /// [`zeros`](Self::zeros). That also lets work be queued before the copy has finished.
+    /// [`scratch`](Device::scratch) memory. To queue work before the copy has finished, use
+    /// [`enqueue_upload`](Self::enqueue_upload).
     ///
     /// # Errors
     ///
@@ -40,6 +43,32 @@ impl Stream {
     /// ```
     pub fn upload<T: Pod, H: HostBuffer<T>>(&self, host: H) -> Op<Buffer<T>> {
         Upload::new(host).queue(self).settle(Upload::settle)
+    }
+
+    /// Allocates a buffer, and queues a copy of `host` into it. The buffer can be used at once, on
+    /// any stream: its operations come after the copy. So a whole request can be queued in one go,
+    /// and awaited once. The library drops `host` when it no longer needs it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`enqueue_zeros`](Self::enqueue_zeros). If the call is refused and a retry can
+    /// succeed, [`take_data`](crate::Error::take_data) gives `host` back.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let stream = async_hip::Device::best().await?.stream();
+    /// let tokens = stream.enqueue_upload(vec![5, 6])?;
+    /// let mut padded = stream.enqueue_zeros(4)?;
+    /// stream.copy(&mut padded.slice_mut(..2)?, &tokens).detach()?;
+    /// assert_eq!(stream.download(&padded).await?, [5, 6, 0, 0]);
+    /// # Ok::<(), async_hip::Error>(()) }).unwrap();
+    /// ```
+    pub fn enqueue_upload<T: Pod, H: HostBuffer<T>>(&self, host: H) -> Result<Buffer<T>> {
+        let (mut buffer, host) = self.device.scratch_for(host)?;
+        self.upload_into(&mut buffer, host).detach()?;
+        Ok(buffer)
     }
 
     /// Copies `host` into `slice`, and gives it back.
@@ -74,14 +103,14 @@ impl Stream {
             .and_then(|()| self.request_for(region, Mode::Overwrite));
         let host = Discarded::new(host);
         let upload = match request {
-            Ok(request) => self.enqueue_upload(request, region, host),
+            Ok(request) => self.enqueue_host_copy(request, region, host),
             Err(error) => self.op(Err(error), host),
         };
         Transfer(upload.settle(Discarded::settle))
     }
 
     /// `host` is as long as `region`, which `request` declares.
-    pub(super) fn enqueue_upload<T: Pod, H: HostBuffer<T>>(
+    pub(super) fn enqueue_host_copy<T: Pod, H: HostBuffer<T>>(
         &self,
         mut request: Request<'_>,
         region: &Region,
@@ -110,5 +139,18 @@ impl Stream {
         let held = slot.clone();
         let queued = self.enqueue_staged(request, route.describe(), move || Ok((route, held)));
         self.op(queued, Value::Shared(slot))
+    }
+}
+
+impl Device {
+    /// Scratch memory as long as `host`, which comes back beside it, or else in the error.
+    pub(crate) fn scratch_for<T: Pod, H: HostBuffer<T>>(&self, host: H) -> Result<(Buffer<T>, H)> {
+        match self.scratch(host.elements().len()) {
+            Ok(buffer) => Ok((buffer, host)),
+            Err(mut error) => {
+                error.give_back(Discarded::new(host));
+                Err(error)
+            }
+        }
     }
 }

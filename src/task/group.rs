@@ -39,7 +39,7 @@ impl PreparedGroup {
             let packer = unsafe { packer.restart() };
             let threads = task.prepare(threads, arguments.borrow_args(), packer)?;
             if threads > 0 {
-                table.push(threads, &packer.bytes);
+                table.push_unbound(threads, &packer.bytes);
                 uses.add(packer.listed.as_deref().unwrap_or_default());
             }
         }
@@ -106,17 +106,20 @@ impl Uses {
                 Mode::Update => 1,
                 _ => WRITES,
             };
-            (used.region.address(), used.region.bytes(), class)
+            // Not by address, which a new buffer may not have yet.
+            let allocation = used.region.access(used.mode).tracker.id();
+            (allocation, used.region.offset(), used.region.bytes(), class)
         };
         let mut spans = Vec::from_iter(self.all.iter().map(span));
         spans.sort_unstable();
-        let (mut ends, mut written) = ([0; WRITES + 1], 0);
-        for (start, bytes, class) in spans {
+        let (mut ends, mut written) = ([(0, 0); WRITES + 1], 0);
+        for (allocation, offset, bytes, class) in spans {
+            let start = (allocation, offset);
             let clashes = |other: usize| start < ends[other] && (other != class || class == WRITES);
             if (0..ends.len()).any(clashes) {
                 return true;
             }
-            ends[class] = ends[class].max(start + bytes);
+            ends[class] = ends[class].max((allocation, offset + bytes));
             written += if class == WRITES { bytes } else { 0 };
         }
         written != self.written

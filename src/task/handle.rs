@@ -100,6 +100,15 @@ impl<S: Signature> Task<S> {
         self
     }
 
+    /// Adds a check in place, as [`with_check`](Self::with_check) does. See
+    /// [`Kernel::add_check`](crate::Kernel::add_check) for an example.
+    pub fn add_check(
+        &mut self,
+        check: impl for<'a> Fn(&Shape, &S::Args<'a>) -> Result<(), String> + Send + Sync + 'static,
+    ) {
+        self.checks.add(check);
+    }
+
     /// Checks a submission and packs its arguments. Returns the number of threads.
     #[inline]
     pub(crate) fn prepare<'a>(
@@ -114,6 +123,7 @@ impl<S: Signature> Task<S> {
             self.checks.run(self.code.function(), &shape, &arguments)?;
         }
         S::pack(arguments, packer)?;
+        packer.check_writes(threads > 0)?;
         Ok(threads)
     }
 }

@@ -25,8 +25,9 @@ impl LongGroup {
     ///
     /// `step` and the table are the device's, and the step's operation has declared all that the
     /// records point to. Their task's binding has vouched for them.
-    pub(super) unsafe fn start(self, step: HostStep) {
+    pub(super) unsafe fn start(mut self, step: HostStep) {
         SENDERS.run(move || {
+            self.table.bind();
             // SAFETY: the caller's promise.
             let result = unsafe { self.run(&step) };
             drop(self);

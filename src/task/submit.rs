@@ -11,7 +11,7 @@ use crate::completion::Op;
 use crate::error::Result;
 use crate::kernel::{AsArgs, Listed, Packer, Signature};
 use crate::memory::{Region, Use};
-use crate::runtime::{Access, ArgumentBytes, Constraints, Mode};
+use crate::runtime::{Access, Constraints, Mode, PackedArguments};
 use crate::stream::Stream;
 
 impl Stream {
@@ -124,7 +124,7 @@ impl Stream {
         &self,
         code: &Arc<TaskCode>,
         threads: u32,
-        arguments: &[u8],
+        arguments: &PackedArguments,
         buffers: &[(&Region, Mode)],
         order: Order,
     ) -> Op<()> {
@@ -138,11 +138,15 @@ impl Stream {
         let uses = || buffers.iter().copied().chain(function.globals());
         let submit_alone = || {
             let mut table = Table::new(code.clone());
-            table.push(threads, arguments);
+            table.push_unbound(threads, arguments);
             let uses = uses().map(|(region, mode)| Use::new(region, mode));
             self.submit_group(Ok(PreparedGroup::of_one(table, uses.collect())))
         };
-        let Some((permits, stated)) = self.modifiers_for_sharing() else {
+        // A table that tasks can join and leave holds only final records.
+        let sharing = self
+            .modifiers_for_sharing()
+            .filter(|_| arguments.are_bound());
+        let Some((permits, stated)) = sharing else {
             return submit_alone();
         };
         let mut accesses = SmallVec::<[Access<'_>; 4]>::new();
@@ -173,7 +177,7 @@ impl Stream {
 pub(crate) struct PreparedTask {
     code: Arc<TaskCode>,
     threads: u32,
-    arguments: ArgumentBytes,
+    arguments: PackedArguments,
     /// Its buffers, and then its module's globals.
     uses: Vec<Use>,
     buffers: usize,

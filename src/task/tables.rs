@@ -84,6 +84,7 @@ impl Tables {
 
 impl TaskTable for Tables {
     fn request_memory(&mut self) -> Option<Arc<Completion>> {
+        self.by_kind.iter_mut().for_each(Table::bind);
         let bytes: usize = self.by_kind.iter().map(|table| self.bytes_for(table)).sum();
         if bytes == 0 {
             return None;

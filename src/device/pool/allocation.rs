@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use super::shared::Shared;
 use super::state::{Recipient, State, Waiter};
@@ -10,7 +10,7 @@ use super::upstream::Block;
 use super::worker;
 use crate::completion::Completion;
 use crate::error::Result;
-use crate::runtime::{Hold, OwnedMemory};
+use crate::runtime::{Hold, LateMemory, OwnedMemory};
 use crate::sys;
 
 /// The memory returns to the pool when this is dropped, so pending operations hold it.
@@ -24,6 +24,8 @@ pub(crate) struct PoolAllocation {
     /// By the pool's clock, and zero while it has an owner. Changes under the pool's lock.
     disowned_at: AtomicU64,
     owners: AtomicUsize,
+    /// Whether a user has asked for the address too early, and been given a null pointer.
+    pub is_address_missed: AtomicBool,
 }
 
 impl PoolAllocation {
@@ -41,6 +43,7 @@ impl PoolAllocation {
             arrival,
             disowned_at: AtomicU64::new(0),
             owners: AtomicUsize::new(1),
+            is_address_missed: AtomicBool::new(false),
         }
     }
 
@@ -77,6 +80,21 @@ impl Recipient for PoolAllocation {
                 }
             }
             Err(_) => self.disown(state),
+        }
+    }
+}
+
+impl LateMemory for PoolAllocation {
+    fn address(&self) -> usize {
+        self.address()
+    }
+
+    fn forbid_waiting(&self) {
+        let mut state = self.pool.state.lock();
+        let is_own = |waiter: &&mut Waiter| std::ptr::addr_eq(&*waiter.recipient, self);
+        if let Some(waiter) = state.waiting.iter_mut().find(is_own) {
+            waiter.never_waits = true;
+            worker::wake(&self.pool, state);
         }
     }
 }

@@ -29,7 +29,8 @@ pub(crate) trait TaskTable: Any + Send {
     fn name_of(&self, index: usize) -> String;
 
     /// Asks for the memory that the device reads the records from, after which the table may not
-    /// grow. Returns the arrival of that memory, unless it has come.
+    /// grow. Returns the arrival of that memory, unless it has come. The operation's dependencies
+    /// are met, so this also fills in the addresses of buffers that had none.
     fn request_memory(&mut self) -> Option<Arc<Completion>>;
 
     /// Leaves out the tasks with these indices, which are in rising order.

@@ -70,7 +70,7 @@ impl ChainCaches {
                 block: [1; 3],
                 shared_bytes: 0,
             },
-            arguments: ArgumentBytes::from_slice(&[0; size_of::<usize>()]),
+            arguments: ArgumentBytes::from_slice(&[0; size_of::<usize>()]).into(),
             may_batch: false,
         });
         // SAFETY: the caller's promise.
@@ -129,7 +129,8 @@ fn is_node_of(
     launch: &Launch,
     (function, geometry, arguments): &(RawFunction, Geometry, ArgumentBytes),
 ) -> bool {
-    (launch.kernel.raw, launch.geometry) == (*function, *geometry) && launch.arguments == *arguments
+    (launch.kernel.raw, launch.geometry) == (*function, *geometry)
+        && *launch.arguments == *arguments
 }
 
 impl Blueprint for Chain<'_> {
@@ -182,8 +183,13 @@ impl Blueprint for Chain<'_> {
     }
 
     fn contents(&self, _: Option<Contents>) -> Contents {
-        let node =
-            |launch: &&Launch| (launch.kernel.raw, launch.geometry, launch.arguments.clone());
+        let node = |launch: &&Launch| {
+            (
+                launch.kernel.raw,
+                launch.geometry,
+                (*launch.arguments).clone(),
+            )
+        };
         self.0.iter().map(node).collect()
     }
 

@@ -200,6 +200,9 @@ impl EnterGuard {
         if self.0.ancestry().any(is_parents_stream) {
             return Err(Error::Cycle);
         }
+        (request.accesses.iter())
+            .filter_map(|access| access.tracker.pending_arrival())
+            .for_each(|arrival| arrival.forbid_waiting());
         let accesses = self.redirect(request.all_accesses().into_vec())?;
         let mut redirected = request.with_accesses(accesses);
         redirected.parent_calls = self.0.call_numbers();

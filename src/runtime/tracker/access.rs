@@ -14,10 +14,11 @@ use super::predecessors::{Found, Query};
 use super::pruning::{State, Tracked};
 use super::read_log::{self, Read};
 use super::settling::SettledFlag;
+use super::unwritten;
 use super::uses::Mode;
 use crate::completion::Completion;
-use crate::runtime::Hold;
 use crate::runtime::interval_map::Entry;
+use crate::runtime::{Arrival, Hold};
 
 #[derive(Clone)]
 pub(crate) struct Access<'a> {
@@ -88,6 +89,8 @@ pub(crate) struct Tracker {
     /// How many ranges are reserved by work that is not recorded yet.
     reservations: AtomicUsize,
     memory: Option<Weak<dyn OwnedMemory>>,
+    /// Present if the memory was not there from the start. Every use depends on it.
+    arrival: Option<Arrival>,
 }
 
 /// Memory that allocations wait for once it has no owner.
@@ -98,17 +101,32 @@ pub(crate) trait OwnedMemory: Any + Send + Sync {
 
 impl Tracker {
     pub(crate) fn new() -> Arc<Self> {
-        Self::of(None)
+        Self::of(None, None)
     }
 
-    pub(crate) fn of(memory: Option<Weak<dyn OwnedMemory>>) -> Arc<Self> {
+    pub(crate) fn of(memory: Option<Weak<dyn OwnedMemory>>, arrival: Option<Arrival>) -> Arc<Self> {
         Arc::new(Self {
             state: Mutex::default(),
             settled: SettledFlag::default(),
             len: AtomicUsize::new(0),
             reservations: AtomicUsize::new(0),
             memory,
+            arrival,
         })
+    }
+
+    /// Poisons `range` of an allocation that nothing has used yet.
+    #[inline]
+    pub(crate) fn mark_unwritten(&self, range: Range<usize>) {
+        let mut state = self.state.lock();
+        (state.uses).record(range, Mode::Overwrite, 0, unwritten::failed_write());
+        self.len.store(1, Relaxed);
+    }
+
+    /// Present until the memory has come, and for good if it could not.
+    #[inline]
+    pub(in crate::runtime) fn pending_arrival(&self) -> Option<&Arrival> {
+        self.arrival.as_ref().filter(|it| !it.has_succeeded())
     }
 
     /// For a caller that has borrowed the memory from an owner.
@@ -217,6 +235,9 @@ impl Tracker {
         operation: &Arc<Completion>,
         found: &mut impl Found,
     ) {
+        if let Some(arrival) = self.pending_arrival() {
+            found.conflict(arrival.wait(), Need::Success);
+        }
         let stream = operation.stream_id().map(|id| id as u64);
         let mut took_snapshot = false;
         // All look-ups come before any record, or the operation could depend on itself.

@@ -16,6 +16,7 @@ mod read_set;
 mod settling;
 #[cfg(test)]
 mod tests;
+mod unwritten;
 mod uses;
 
 pub(crate) use self::access::{Access, OwnedMemory, Tracker};

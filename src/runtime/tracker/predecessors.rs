@@ -35,7 +35,8 @@ impl Value for Arc<Completion> {
     fn merges_with(&self, next: &Self) -> bool {
         self.progress() == Progress::Failed
             && next.progress() == Progress::Failed
-            && matches!((self.poison(), next.poison()), (Err(one), Err(other)) if one.is_same_poison(&other))
+            && (Arc::ptr_eq(self, next)
+                || matches!((self.poison(), next.poison()), (Err(one), Err(other)) if one.is_same_poison(&other)))
     }
 
     fn drop_many(values: impl Send + 'static) {

@@ -10,7 +10,7 @@ use crate::completion::{Completion, Op};
 use crate::error::{Error, Result};
 use crate::kernel::{LaunchShape, Module, Packer, Param, Signature};
 use crate::memory::Use;
-use crate::runtime::{ArgumentBytes, Command, HostStepKind, Mode, Request, waits};
+use crate::runtime::{Command, HostStepKind, Mode, PackedArguments, Request, waits};
 use crate::stream::Stream;
 use crate::trace::Kind;
 
@@ -19,7 +19,7 @@ pub(crate) struct PreparedParent {
     /// Absent if there are no blocks.
     first: Option<FirstWave>,
     /// With room for the spawner.
-    arguments: ArgumentBytes,
+    arguments: PackedArguments,
     uses: Vec<Use>,
     descendants: Descendants,
     runtime: Option<Handle>,
@@ -52,6 +52,7 @@ impl PreparedParent {
         let mut packer = Packer::listing(function);
         usize::pack(0, &mut packer)?;
         S::pack(arguments, &mut packer)?;
+        packer.check_writes(first.is_some())?;
         let (arguments, mut uses) = packer.into_kept();
         uses.extend(parent.module.used_by_tasks());
         if first.is_none() {

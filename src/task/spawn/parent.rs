@@ -180,6 +180,15 @@ impl<S: Signature> Parent<S> {
         self
     }
 
+    /// Adds a check in place, as [`with_check`](Self::with_check) does. See
+    /// [`Kernel::add_check`](crate::Kernel::add_check) for an example.
+    pub fn add_check(
+        &mut self,
+        check: impl for<'a> Fn(&Shape, &S::Args<'a>) -> Result<(), String> + Send + Sync + 'static,
+    ) {
+        self.checks.add(check);
+    }
+
     /// Makes `closure` the code of the CPU task that `ASYNC_HIP_CPU_TASK(name, parameters...)`
     /// declares, in place of any earlier code.
     ///

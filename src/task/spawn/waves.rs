@@ -9,12 +9,12 @@ use super::next_wave::{CpuCalls, NextWave};
 use super::parent::Descendants;
 use super::queue::SpawnQueue;
 use super::supervisor::Supervisor;
-use crate::backend::Geometry;
+use crate::backend::{Geometry, Pattern};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::kernel::Function;
 use crate::memory::Use;
-use crate::runtime::{ArgumentBytes, HostStep, NestedWork, Request};
+use crate::runtime::{HostStep, Mode, NestedWork, PackedArguments, Request};
 use crate::sys::Workers;
 use crate::task::record::Unit;
 use crate::task::{Table, TaskCode};
@@ -41,7 +41,7 @@ impl FirstWave {
 pub(super) struct Waves {
     pub device: Device,
     pub first: FirstWave,
-    pub arguments: ArgumentBytes,
+    pub arguments: PackedArguments,
     pub descendants: Descendants,
     pub runtime: Option<Handle>,
     /// Empty unless there are CPU tasks. These own the parent's buffers. Otherwise a task's
@@ -77,6 +77,8 @@ impl Waves {
         let (name, descendants) = (&self.first.function().name, &self.descendants);
         let mut queue =
             SpawnQueue::new(&self.device, step.stream(), name, descendants.queue_bytes)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.zero_write_only(step) }?;
         let mut next = NextWave::new(&descendants.catalogue);
         // SAFETY: the caller's promise.
         let mut spawned = unsafe { self.run_first(&mut queue) }?;
@@ -103,11 +105,28 @@ impl Waves {
         Ok(())
     }
 
+    /// CPU tasks are safe code, and could read a write-only slice before the device has written it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`start`](Self::start).
+    unsafe fn zero_write_only(&self, step: &HostStep) -> Result<()> {
+        let write_only = self.uses.iter().filter(|used| used.mode == Mode::Overwrite);
+        for region in write_only.map(|used| &used.region) {
+            let name = &self.first.function().name;
+            step.stream().run(false, name, |driver, stream| {
+                // SAFETY: the operation has the region to itself, and `run` waits for the fill.
+                unsafe { driver.fill(stream, region.address(), Pattern::U8(0), region.bytes()) }
+            })?;
+        }
+        Ok(())
+    }
+
     /// # Safety
     ///
     /// As for [`start`](Self::start).
     unsafe fn run_first<'q>(&self, queue: &'q mut SpawnQueue<'_>) -> Result<&'q [Unit]> {
-        let mut arguments = self.arguments.clone();
+        let mut arguments = self.arguments.to_vec();
         arguments[..size_of::<usize>()].copy_from_slice(&queue.address().to_ne_bytes());
         match &self.first {
             FirstWave::Kernel(function, geometry) => {

@@ -15,6 +15,7 @@ use super::TaskCode;
 use super::record::{HEADER_BYTES, THREADS, Unit};
 use crate::backend::{Bound, RawStream};
 use crate::error::Result;
+use crate::runtime::{LatePointer, PackedArguments};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
@@ -27,6 +28,8 @@ pub(crate) struct Table {
     /// The records, as the device reads them.
     units: Vec<Unit>,
     totals: Totals,
+    /// What the records still lack. The positions count from the start of `units`.
+    late: Vec<LatePointer>,
 }
 
 /// Sums over the records.
@@ -66,6 +69,7 @@ impl Table {
             code,
             units: Vec::new(),
             totals: Totals::NONE,
+            late: Vec::new(),
         }
     }
 
@@ -96,6 +100,29 @@ impl Table {
             self.units.set_len(start + size);
         }
         self.totals.add(&self.code, threads);
+    }
+
+    /// Like [`push`](Self::push), for arguments whose buffers may have no memory yet. The table
+    /// must then be [bound](Self::bind) before anything else changes or launches it.
+    #[inline]
+    pub(crate) fn push_unbound(&mut self, threads: u32, arguments: &PackedArguments) {
+        let start = size_of_val(self.units.as_slice()) + HEADER_BYTES;
+        for pointer in arguments.late_pointers() {
+            self.late.push(LatePointer {
+                position: start + pointer.position,
+                ..pointer.clone()
+            });
+        }
+        self.push(threads, arguments);
+    }
+
+    /// Fills in the late pointers, for an operation whose dependencies are met.
+    #[inline]
+    pub(crate) fn bind(&mut self) {
+        for pointer in self.late.drain(..) {
+            let bound = pointer.bind(bytemuck::cast_slice_mut(&mut self.units));
+            bound.expect("the operation holds the memory, and has waited for it");
+        }
     }
 
     /// Keeps the records for whose index `keep` is true. It is called for each, in order.
