@@ -11,6 +11,7 @@ mod graphs;
 mod launches;
 mod long_waits;
 mod mixed;
+mod model;
 mod new_streams;
 mod peers;
 mod pipeline;
@@ -63,6 +64,10 @@ const MEASUREMENTS: &[(&str, Measure)] = &[
             Variation::KernelOrder,
         ))
     }),
+    ("model_request", |rig| Box::pin(model::request(rig))),
+    ("model_many", |rig| Box::pin(model::many(rig))),
+    ("model_lengths", |rig| Box::pin(model::lengths(rig))),
+    ("model_recorded", |rig| Box::pin(model::recorded(rig))),
     ("dependent_launches", |rig| Box::pin(stencil::measure(rig))),
     ("graph_replay", |rig| Box::pin(graphs::replay(rig))),
     ("fused_tasks", |rig| Box::pin(fused::tasks(rig))),

@@ -3,6 +3,7 @@
 mod functions;
 mod kernels;
 mod nested;
+mod requests;
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_uint, c_void};
@@ -17,6 +18,7 @@ use crate::Result;
 use crate::sequence::{BUFFERS, Launch, Sums, counter_len, family};
 use functions::{Functions, Handle, check};
 pub use nested::NestingKernel;
+pub use requests::{RawLaunch, UpdatableGraph};
 
 #[derive(Clone, Copy)]
 pub struct RawKernel(Handle);
@@ -37,6 +39,14 @@ pub struct RawMemory {
 }
 
 impl RawMemory {
+    pub fn address(self) -> u64 {
+        self.address as u64
+    }
+
+    pub fn bytes(self) -> usize {
+        self.bytes
+    }
+
     /// The pointer and length of a slice of `u32`.
     fn words(self, range: Range<usize>) -> (Handle, usize) {
         assert!(range.end * size_of::<u32>() <= self.bytes);
@@ -176,8 +186,12 @@ impl Entered<'_> {
 
     /// A graph of what `launches` launches.
     pub fn capture(&self, launches: impl FnOnce()) -> RawGraph {
+        self.capture_on(self.0.stream, launches)
+    }
+
+    pub fn capture_on(&self, stream: RawStream, launches: impl FnOnce()) -> RawGraph {
         const THIS_THREAD: c_int = 1;
-        let Raw { api, stream, .. } = self.0;
+        let api = &self.0.api;
         let (mut graph, mut executable) = (0, 0);
         // SAFETY: the pointers are to locals, and the stream lives for ever.
         unsafe {
@@ -191,8 +205,13 @@ impl Entered<'_> {
 
     #[inline]
     pub fn launch_graph(&self, graph: RawGraph) {
+        self.launch_graph_on(self.0.stream, graph);
+    }
+
+    #[inline]
+    pub fn launch_graph_on(&self, stream: RawStream, graph: RawGraph) {
         // SAFETY: both handles live for ever.
-        check(unsafe { (self.0.api.launch_graph)(graph.0, self.0.stream.0) });
+        check(unsafe { (self.0.api.launch_graph)(graph.0, stream.0) });
     }
 
     pub fn allocate(&self, bytes: usize) -> RawMemory {
