@@ -86,6 +86,14 @@ const MEASUREMENTS: &[(&str, Measure)] = &[
     ("scaling_pending", |rig| Box::pin(scaling::pending(rig))),
     ("slices", |rig| Box::pin(slices::measure(rig))),
     ("service", |rig| Box::pin(service::measure(rig))),
+    #[cfg(feature = "cuda-async")]
+    ("pipeline_cuda_async", |rig| {
+        Box::pin(peers::pipeline::measure(rig))
+    }),
+    #[cfg(feature = "cuda-async")]
+    ("model_cuda_async", |rig| {
+        Box::pin(model::cuda_async::measure(rig))
+    }),
     // Late, since their baseline changes a limit of the context that the cases above share.
     ("spawn_flat", |rig| Box::pin(spawning::flat(rig))),
     ("spawn_loop", |rig| Box::pin(spawning::looping(rig))),

@@ -8,7 +8,7 @@ use async_hip::{Buffer, Shape};
 
 use crate::Result;
 use crate::launches::micros;
-use crate::raw::{Entered, RawMemory};
+use crate::raw::{RawLaunch, RawMemory};
 use crate::report::{Row, Samples};
 use crate::rig::Rig;
 use crate::sequence::{BLOCK, BUFFERS, KERNELS, Launch};
@@ -35,6 +35,29 @@ struct Request {
 }
 
 pub async fn measure(rig: &Rig, case: &'static str, variation: Variation) -> Result<Vec<Row>> {
+    compare(rig, case, variation, |requests| {
+        let raw = rig.raw.enter();
+        let time = |launches: &Vec<RawLaunch>| {
+            let start = Instant::now();
+            for launch in launches {
+                // SAFETY: `compare` gives launches of the `stage` kernels on its own memory.
+                unsafe { raw.launch_from(rig.raw.stream, &rig.raw.stage, launch) };
+            }
+            raw.synchronize();
+            micros(start)
+        };
+        Ok(Vec::from_iter(requests.iter().map(time)))
+    })
+    .await
+}
+
+/// `baseline` runs a round's requests one after another, and returns the microseconds of each.
+pub async fn compare(
+    rig: &Rig,
+    case: &'static str,
+    variation: Variation,
+    mut baseline: impl FnMut(Vec<Vec<RawLaunch>>) -> Result<Vec<f64>>,
+) -> Result<Vec<Row>> {
     let (mut buffers, mut raw_buffers) = (Vec::new(), Vec::new());
     for index in 0..BUFFERS {
         let zeros = vec![0_u32; (GRID_SIZES * BLOCK) as usize + index];
@@ -53,12 +76,8 @@ pub async fn measure(rig: &Rig, case: &'static str, variation: Variation) -> Res
             request.run(rig, &mut buffers).await?;
             samples.ours.push(micros(start));
         }
-        let raw = rig.raw.enter();
-        for request in &requests {
-            let start = Instant::now();
-            request.run_raw(&raw, &raw_buffers);
-            samples.baseline.push(micros(start));
-        }
+        let raw_requests = Vec::from_iter(requests.iter().map(|r| r.raw_launches(&raw_buffers)));
+        samples.baseline.extend(baseline(raw_requests)?);
         expected = (requests.iter()).fold(expected, |input, request| request.output(input));
         if round < WARM_UP_ROUNDS {
             samples.discard();
@@ -109,12 +128,19 @@ impl Request {
         Ok(submit(last).await?)
     }
 
-    fn run_raw(&self, raw: &Entered<'_>, buffers: &[RawMemory]) {
-        for &launch in &self.launches {
-            let memory = input_and_output(launch).map(|index| buffers[index]);
-            raw.launch_stage(launch, self.blocks, memory);
-        }
-        raw.synchronize();
+    fn raw_launches(&self, buffers: &[RawMemory]) -> Vec<RawLaunch> {
+        let slice = |memory: RawMemory| [memory.address(), (memory.bytes() / 4) as u64];
+        Vec::from_iter(self.launches.iter().map(|&launch| {
+            let [input, output] = input_and_output(launch).map(|index| slice(buffers[index]));
+            let arguments = [
+                input[0],
+                input[1],
+                output[0],
+                output[1],
+                launch.amount.into(),
+            ];
+            RawLaunch::new(launch.kernel, Shape::new(self.blocks, BLOCK), &arguments)
+        }))
     }
 
     /// What the stages make of a buffer's first element.

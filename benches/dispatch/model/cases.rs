@@ -1,36 +1,11 @@
-//! The cases, and the set-up that they share.
+//! The cases against the raw driver.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
-use std::time::Duration;
-
-use async_hip::Backend;
-use tokio::sync::{Mutex, OnceCell};
-
-use super::baseline::{Method, RawClient, RawModel, TOKENS};
-use super::example::{Model, kernels};
-use super::launches::LONGEST;
-use super::load::{Client, Sentences};
-use super::ours::{Plain, Recorded};
+use super::baseline::Method;
+use super::ours::Recorded;
+use super::setup::{CLIENTS, ROUNDS, Setup, is_cuda};
 use crate::Result;
 use crate::report::{Row, Samples};
 use crate::rig::Rig;
-
-const CLIENTS: usize = 64;
-const ROUNDS: usize = 5;
-const ROUND: Duration = Duration::from_millis(150);
-/// Long enough for the library to build its graphs for all the clients.
-const WARM_UP: Duration = Duration::from_millis(600);
-const RAW_WARM_UP: Duration = Duration::from_millis(50);
-
-struct Setup {
-    plain: Plain,
-    raw_model: RawModel,
-    raw_clients: Mutex<Vec<RawClient>>,
-    /// Of `TOKENS` tokens each.
-    sentences: Sentences,
-    mixed_lengths: Sentences,
-}
 
 /// One request at a time, against a ready graph and against raw launches.
 pub async fn request(rig: &Rig) -> Result<Vec<Row>> {
@@ -104,91 +79,4 @@ pub async fn recorded(rig: &Rig) -> Result<Vec<Row>> {
     }
     rows.push(calls.medians("model_recorded_call", "us"));
     Ok(rows)
-}
-
-impl Setup {
-    async fn get(rig: &Rig) -> Result<&'static Self> {
-        static SETUP: OnceCell<Setup> = OnceCell::const_new();
-        SETUP.get_or_try_init(|| Self::new(rig)).await
-    }
-
-    async fn new(rig: &Rig) -> Result<Self> {
-        let gpu = rig.gpu.clone();
-        let image = gpu.precompile(kernels::source());
-        let model = Model::load(&gpu, |name, shape| Ok(random_tensor(name, shape))).await?;
-        let image = Vec::from(image.await?);
-
-        let raw = rig.raw.enter();
-        let raw_model = RawModel::load(&raw, &image, random_tensor)?;
-        let raw_clients = (0..CLIENTS).map(|_| RawClient::new(&raw, &raw_model, is_cuda(rig)));
-        let mut raw_clients = raw_clients.collect::<Result<Vec<_>>>()?;
-        let mut embed = |tokens: &[u32]| {
-            raw_clients[0]
-                .embed(&raw, &raw_model, Method::Launches, tokens)
-                .to_vec()
-        };
-        Ok(Self {
-            sentences: Sentences::random(TOKENS..=TOKENS, &mut embed)?,
-            mixed_lengths: Sentences::random(4..=LONGEST, &mut embed)?,
-            plain: Plain {
-                gpu,
-                model: Arc::new(model),
-            },
-            raw_model,
-            raw_clients: Mutex::new(raw_clients),
-        })
-    }
-
-    /// Gives a row for each case, which is our rate against that of one raw method.
-    async fn compare_rates(
-        &self,
-        rig: &Rig,
-        sentences: &Sentences,
-        clients: &mut Vec<impl Client>,
-        cases: &[(&'static str, Method)],
-    ) -> Result<Vec<Row>> {
-        let mut raw_clients = self.raw_clients.lock().await;
-        let mut raw_rate = |method, length| {
-            sentences.raw_rate(
-                (&rig.raw, &self.raw_model),
-                &mut raw_clients,
-                method,
-                length,
-            )
-        };
-        sentences.rate(clients, WARM_UP).await?;
-        for &(_, method) in cases {
-            raw_rate(method, RAW_WARM_UP)?;
-        }
-        let mut samples = Vec::from_iter(cases.iter().map(|_| Samples::default()));
-        for _ in 0..ROUNDS {
-            let ours = sentences.rate(clients, ROUND).await?;
-            for (samples, &(_, method)) in samples.iter_mut().zip(cases) {
-                samples.ours.push(ours);
-                samples.baseline.push(raw_rate(method, ROUND)?);
-            }
-        }
-        let rows = samples.iter().zip(cases);
-        Ok(Vec::from_iter(
-            rows.map(|(samples, (case, _))| samples.medians(case, "k/s")),
-        ))
-    }
-}
-
-fn is_cuda(rig: &Rig) -> bool {
-    rig.gpu.id().backend() == Backend::Cuda
-}
-
-/// Values of about the size that trained weights have. They depend only on the name.
-fn random_tensor(name: &str, shape: &[usize]) -> Vec<f32> {
-    let mut hasher = DefaultHasher::new();
-    name.hash(&mut hasher);
-    let mut random = fastrand::Rng::with_seed(hasher.finish());
-    let mean = if name.ends_with("LayerNorm.weight") {
-        1.0
-    } else {
-        0.0
-    };
-    let len = shape.iter().product::<usize>();
-    Vec::from_iter((0..len).map(|_| mean + 0.16 * (random.f32() - 0.5)))
 }

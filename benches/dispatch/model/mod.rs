@@ -2,11 +2,14 @@
 
 mod baseline;
 mod cases;
+#[cfg(feature = "cuda-async")]
+pub mod cuda_async;
 #[path = "../../../examples/embed/model/mod.rs"]
 #[expect(unused_imports, reason = "only the example needs all of its exports")]
 mod example;
 mod launches;
 mod load;
 mod ours;
+mod setup;
 
 pub use cases::{lengths, many, recorded, request};

@@ -3,10 +3,14 @@
 //! cuda-async reads its settings once in a process. So each contender, the library too, has a
 //! child process to itself, where it runs the same workloads. They take turns, round by round.
 
+#[cfg(feature = "cuda-async")]
+pub mod chains;
 mod child;
 mod contenders;
 mod contest;
 mod launchers;
+#[cfg(feature = "cuda-async")]
+pub mod pipeline;
 mod workloads;
 
 use crate::Result;

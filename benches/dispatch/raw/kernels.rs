@@ -53,21 +53,6 @@ impl Entered<'_> {
     }
 
     #[inline]
-    pub fn launch_stage(&self, launch: Launch, blocks: u32, memory: [RawMemory; 2]) {
-        let [input, output] = memory.map(|whole| whole.words(0..whole.bytes / size_of::<u32>()));
-        let arguments = [
-            pointer(&input.0),
-            pointer(&input.1),
-            pointer(&output.0),
-            pointer(&output.1),
-            pointer(&launch.amount),
-        ];
-        let kernel = self.0.stage[launch.kernel];
-        // SAFETY: those are its parameters, and it stays within both slices.
-        unsafe { self.launch_with(self.0.stream, kernel, (blocks, BLOCK), arguments) };
-    }
-
-    #[inline]
     pub fn launch_cell(
         &self,
         stream: RawStream,

@@ -73,11 +73,11 @@ pub struct Raw {
     library: &'static Library,
     api: Functions,
     context: Handle,
-    stream: RawStream,
+    pub stream: RawStream,
     pub counters: RawCounters,
     pub count: Vec<RawKernel>,
     pub busy: Vec<RawKernel>,
-    stage: Vec<RawKernel>,
+    pub stage: Vec<RawKernel>,
     cell: Vec<RawKernel>,
 }
 
