@@ -106,6 +106,7 @@ pub use trace::Timeline;
 #[doc = include_str!("../docs/guide.md")]
 #[doc = include_str!("../docs/scopes.md")]
 #[doc = include_str!("../docs/services.md")]
+#[doc = include_str!("../docs/serving-a-model.md")]
 #[doc = include_str!("../docs/observing.md")]
 #[doc = include_str!("../docs/graphs.md")]
 #[doc = include_str!("../docs/tasks.md")]
