@@ -42,6 +42,7 @@ fn owners_move_across_threads() {
     assert_each!(is_portable: &DeviceSlice<f32>, ViewMut<'static, f32>, Arguments<'static>);
     assert_each!(is_portable: Graph, GraphBuilder, Latch, testing::Gate, Timeline, Uses<'static>);
     assert_each!(is_portable: In<[f32]>, Out<[f32]>, Atomic<[f32]>, TransferError<Vec<f32>>);
+    assert_each!(is_portable: WriteOnly<[f32]>, Optional<In<[f32]>>);
 }
 
 #[test]

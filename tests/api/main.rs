@@ -3,6 +3,7 @@
 #[macro_use]
 mod assertions;
 mod rig;
+mod routes;
 #[path = "../support/mod.rs"]
 mod support;
 use support::child;
@@ -23,12 +24,17 @@ mod fills;
 mod freeing;
 mod globals;
 mod host_copies;
+mod late_memory;
 mod modules;
+mod optional;
 mod order;
 mod poison;
 mod ranges;
+mod scratch;
 mod shapes;
 mod signatures;
 mod unread_errors;
 mod uploads;
 mod variables;
+mod views;
+mod write_only;
