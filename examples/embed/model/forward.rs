@@ -154,17 +154,12 @@ impl Model {
         output: &mut Rows,
     ) -> async_hip::Result<()> {
         let (tokens, columns) = (output.len() / bias.len(), 4 * bias.len());
-        let (kernel, shape) = if weight.len() == columns * ROW {
-            (
-                &self.kernels.linear_narrow,
-                shapes::linear_narrow(tokens, columns),
-            )
+        let kernel = if weight.len() == columns * ROW {
+            &self.kernels.linear_narrow
         } else {
-            (
-                &self.kernels.linear_wide,
-                shapes::linear_wide(tokens, columns),
-            )
+            &self.kernels.linear_wide
         };
+        let shape = shapes::linear(tokens, columns);
         queue.enqueue_launch(kernel, shape, (input, weight, bias, output))
     }
 

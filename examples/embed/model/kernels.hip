@@ -1,6 +1,9 @@
 // The kernels of MiniLM-L6. Each relies on the launch shape and the lengths that kernels.rs checks.
 //
 // Activations have a row for each token. Most are read as float4s, and their lengths count those.
+//
+// A second launch bound lets NVIDIA's compiler use more registers. Without one, it saves them by
+// putting off each load until its value is needed, and the thread waits for memory more often.
 
 // With this header, a warp has 32 lanes on every device.
 #include <cuda_runtime.h>
@@ -78,19 +81,19 @@ __global__ void __launch_bounds__(32, 1)
 }
 
 // A linear layer whose input is as wide as the model.
-__global__ void __launch_bounds__(256, 1)
+__global__ void __launch_bounds__(THREADS, 2)
     linear_narrow(Input input, size_t input_len, Input weight, size_t, Input bias, size_t bias_len,
                   Output output, size_t) {
-    linear<WIDTH, 16, 16, 4, 4, 16, 3>(input, unsigned(input_len) / WIDTH, weight,
-                                       (const float*)bias, 4 * bias_len, (float*)output);
+    linear<WIDTH>(input, unsigned(input_len) / WIDTH, weight, (const float*)bias, 4 * bias_len,
+                  (float*)output);
 }
 
 // A linear layer whose input has the inner width.
-__global__ void __launch_bounds__(256, 1)
+__global__ void __launch_bounds__(THREADS, 2)
     linear_wide(Input input, size_t input_len, Input weight, size_t, Input bias, size_t bias_len,
                 Output output, size_t) {
-    linear<INNER_WIDTH, 16, 8, 4, 4, 32, 4>(input, unsigned(input_len) / INNER_WIDTH, weight,
-                                            (const float*)bias, 4 * bias_len, (float*)output);
+    linear<INNER_WIDTH>(input, unsigned(input_len) / INNER_WIDTH, weight, (const float*)bias,
+                        4 * bias_len, (float*)output);
 }
 
 // scores[head][query][key], for 16 queries and 16 keys in each block. A thread has one key and

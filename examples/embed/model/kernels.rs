@@ -71,8 +71,8 @@ impl Kernels {
                     [input.len(), ROW, ROW, input.len()],
                 )
             });
-        check_linear(&mut self.linear_narrow, ROW, shapes::linear_narrow);
-        check_linear(&mut self.linear_wide, INNER_ROW, shapes::linear_wide);
+        check_linear(&mut self.linear_narrow, ROW);
+        check_linear(&mut self.linear_wide, INNER_ROW);
         self.attention_scores
             .add_check(|shape, (queries, keys, scores)| {
                 let tokens = tokens_in(queries.len(), ROW)?;
@@ -111,13 +111,13 @@ impl Kernels {
     }
 }
 
-fn check_linear(kernel: &mut Linear, input_row: usize, shape_for: fn(usize, usize) -> Shape) {
+fn check_linear(kernel: &mut Linear, input_row: usize) {
     kernel.add_check(move |shape, (input, weight, bias, output)| {
         let (tokens, output_row) = (tokens_in(input.len(), input_row)?, bias.len());
         if output_row != ROW && output_row != INNER_ROW {
             return Err(format!("no layer has {} outputs", 4 * output_row));
         }
-        check_shape(shape, shape_for(tokens, 4 * output_row))?;
+        check_shape(shape, shapes::linear(tokens, 4 * output_row))?;
         check_lens(
             [weight.len(), output.len()],
             [4 * output_row * input_row, tokens * output_row],

@@ -8,13 +8,17 @@
 // A block computes ROWS x COLUMNS outputs. Each thread has a tile of TILE_ROWS x TILE_COLUMNS of
 // those, and one of the SPLITS parts of their dot products. It loads BATCH float4s of each of its
 // rows and columns before it uses any, so that it waits for memory once for the whole batch.
-template <int DEPTH, int ROWS, int COLUMNS, int TILE_ROWS, int TILE_COLUMNS, int SPLITS, int BATCH>
+// Smaller tiles answer one short sentence sooner, but serve fewer long ones a second.
+constexpr int ROWS = 16, COLUMNS = 16, TILE_ROWS = 8, TILE_COLUMNS = 8, SPLITS = 32, BATCH = 3;
+constexpr int TILES_ACROSS = COLUMNS / TILE_COLUMNS;
+constexpr int THREADS = ROWS / TILE_ROWS * TILES_ACROSS * SPLITS;
+
+// DEPTH is the width of the input in float4s, and `width` is that of the output in floats.
+template <int DEPTH>
 __device__ __forceinline__ void linear(const float4* __restrict__ input, unsigned tokens,
                                        const float4* __restrict__ weight,
                                        const float* __restrict__ bias, unsigned width,
                                        float* __restrict__ output) {
-    constexpr int TILES_ACROSS = COLUMNS / TILE_COLUMNS;
-    constexpr int THREADS = ROWS / TILE_ROWS * TILES_ACROSS * SPLITS;
     static_assert(DEPTH % (SPLITS * BATCH) == 0 && THREADS % COLUMNS == 0 && TILE_COLUMNS % 4 == 0);
 
     const unsigned first_row = blockIdx.y * ROWS, first_column = blockIdx.x * COLUMNS;

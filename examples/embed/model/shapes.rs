@@ -30,12 +30,8 @@ pub fn layer_norm(tokens: usize) -> Shape {
 }
 
 /// `columns` is the width of the output, in floats.
-pub fn linear_narrow(tokens: usize, columns: usize) -> Shape {
-    Shape::new((columns / 16, tokens.div_ceil(16)), 256)
-}
-
-pub fn linear_wide(tokens: usize, columns: usize) -> Shape {
-    Shape::new((columns / 8, tokens.div_ceil(16)), 256)
+pub fn linear(tokens: usize, columns: usize) -> Shape {
+    Shape::new((columns / 16, tokens.div_ceil(16)), 128)
 }
 
 pub fn attention_scores(tokens: usize) -> Shape {
