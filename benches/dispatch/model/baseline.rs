@@ -7,7 +7,7 @@ use super::example::weights::Weights;
 use super::launches::{Activations, KERNEL_NAMES, LONGEST};
 use crate::Result;
 use crate::launches::micros;
-use crate::raw::{Entered, RawGraph, RawKernel, RawMemory, RawStream, UpdatableGraph};
+use crate::raw::{Entered, RawEvent, RawGraph, RawKernel, RawMemory, RawStream, UpdatableGraph};
 
 /// The number of tokens in a sentence, unless a case varies it.
 pub const TOKENS: usize = 16;
@@ -42,8 +42,26 @@ pub enum Method {
     UpdatedGraph,
 }
 
+/// How a client waits for its result.
+#[derive(Clone, Copy)]
+pub enum Wait {
+    Spin,
+    Sleep,
+}
+
+impl Method {
+    /// The faster way to wait when there are more threads than cores. Alone, it is to spin.
+    pub fn wait_among_many(self) -> Wait {
+        match self {
+            Self::Launches => Wait::Spin,
+            Self::ReadyGraph | Self::UpdatedGraph => Wait::Sleep,
+        }
+    }
+}
+
 pub struct RawClient {
     stream: RawStream,
+    finished: RawEvent,
     tokens: &'static mut [u32],
     embedding: &'static mut [f32],
     /// The ready graph uses the first, and the updated graph uses them in turn.
@@ -68,6 +86,7 @@ impl RawClient {
         let updatable = is_cuda.then(|| unsafe { raw.build_updatable(&model.kernels, &launches) });
         Ok(Self {
             stream,
+            finished: raw.create_blocking_event(),
             tokens: bytemuck::cast_slice_mut(raw.allocate_pinned(LONGEST * size_of::<u32>())),
             embedding: bytemuck::cast_slice_mut(raw.allocate_pinned(WIDTH * size_of::<f32>())),
             activations,
@@ -82,6 +101,7 @@ impl RawClient {
         raw: &Entered<'_>,
         model: &RawModel,
         method: Method,
+        wait: Wait,
         tokens: &[u32],
     ) -> &[f32] {
         let memory = match method {
@@ -120,7 +140,13 @@ impl RawClient {
                 bytemuck::cast_slice_mut(self.embedding),
             );
         }
-        raw.synchronize_stream(stream);
+        match wait {
+            Wait::Spin => raw.synchronize_stream(stream),
+            Wait::Sleep => {
+                raw.record(self.finished, stream);
+                raw.synchronize_event(self.finished);
+            }
+        }
         self.embedding
     }
 

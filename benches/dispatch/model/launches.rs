@@ -83,10 +83,12 @@ impl Activations {
         };
         let linear = |layer: &Affine<RawMemory>, input, output| {
             let columns = layer.bias.bytes() / size_of::<f32>();
-            let (kernel, shape) = match input == inner {
-                true => (Kernel::LinearWide, shapes::linear_wide(tokens, columns)),
-                false => (Kernel::LinearNarrow, shapes::linear_narrow(tokens, columns)),
+            let kernel = if input == inner {
+                Kernel::LinearWide
+            } else {
+                Kernel::LinearNarrow
             };
+            let shape = shapes::linear(tokens, columns);
             launch(
                 kernel,
                 shape,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::try_join_all;
 
-use super::baseline::{Method, RawClient, RawModel};
+use super::baseline::{Method, RawClient, RawModel, Wait};
 use super::example::VOCABULARY;
 use crate::Result;
 use crate::launches::micros;
@@ -91,7 +91,7 @@ impl Sentences {
         let raw = raw.enter();
         let time = |sentence: &Sentence| {
             let start = Instant::now();
-            let embedding = client.embed(&raw, model, method, &sentence.tokens);
+            let embedding = client.embed(&raw, model, method, Wait::Spin, &sentence.tokens);
             let time = micros(start);
             sentence.check(embedding).map(|()| time)
         };
@@ -132,6 +132,7 @@ impl Sentences {
         method: Method,
         length: Duration,
     ) -> Result<f64> {
+        let wait = method.wait_among_many();
         let (ready, start) = (Barrier::new(clients.len()), std::sync::OnceLock::new());
         let run = |number, client: &mut RawClient| -> Result<(u32, Duration)> {
             let raw = raw.enter();
@@ -142,7 +143,7 @@ impl Sentences {
                 .of_client(number)
                 .take_while(|_| start.elapsed() < length)
             {
-                sentence.check(client.embed(&raw, model, method, &sentence.tokens))?;
+                sentence.check(client.embed(&raw, model, method, wait, &sentence.tokens))?;
                 count += 1;
             }
             Ok((count, start.elapsed()))

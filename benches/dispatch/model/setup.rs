@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_hip::Backend;
 use tokio::sync::{Mutex, OnceCell};
 
-use super::baseline::{Method, RawClient, RawModel, TOKENS};
+use super::baseline::{Method, RawClient, RawModel, TOKENS, Wait};
 use super::example::{Model, kernels};
 use super::launches::LONGEST;
 use super::load::{Client, Sentences};
@@ -52,7 +52,7 @@ impl Setup {
         let mut raw_clients = raw_clients.collect::<Result<Vec<_>>>()?;
         let mut embed = |tokens: &[u32]| {
             raw_clients[0]
-                .embed(&raw, &raw_model, Method::Launches, tokens)
+                .embed(&raw, &raw_model, Method::Launches, Wait::Spin, tokens)
                 .to_vec()
         };
         Ok(Self {

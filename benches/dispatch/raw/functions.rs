@@ -38,6 +38,7 @@ functions! {
     download = "cuMemcpyDtoHAsync_v2" | "hipMemcpyDtoHAsync" (*mut u8, Handle, usize, Handle);
     create_event = "cuEventCreate" | "hipEventCreateWithFlags" (*mut Handle, c_uint);
     record = "cuEventRecord" | "hipEventRecord" (Handle, Handle);
+    synchronize_event = "cuEventSynchronize" | "hipEventSynchronize" (Handle);
     wait = "cuStreamWaitEvent" | "hipStreamWaitEvent" (Handle, Handle, c_uint);
     begin_capture = "cuStreamBeginCapture_v2" | "hipStreamBeginCapture" (Handle, c_int);
     end_capture = "cuStreamEndCapture" | "hipStreamEndCapture" (Handle, *mut Handle);

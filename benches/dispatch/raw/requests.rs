@@ -6,7 +6,7 @@ use std::ptr::{self, null_mut};
 use async_hip::Shape;
 
 use super::kernels::pointer;
-use super::{Entered, Handle, RawGraph, RawKernel, RawMemory, RawStream, check};
+use super::{Entered, Handle, RawEvent, RawGraph, RawKernel, RawMemory, RawStream, check};
 use crate::Result;
 
 const MAX_ARGUMENTS: usize = 10;
@@ -87,6 +87,21 @@ fn with_parameters(kernels: &[RawKernel], launch: &RawLaunch, call: impl FnOnce(
 }
 
 impl Entered<'_> {
+    /// A thread that waits for this event sleeps instead of spinning.
+    pub fn create_blocking_event(&self) -> RawEvent {
+        const BLOCKING_WITHOUT_TIMING: c_uint = 3;
+        let mut event = 0;
+        // SAFETY: the pointer is to a local.
+        check(unsafe { (self.0.api.create_event)(&mut event, BLOCKING_WITHOUT_TIMING) });
+        RawEvent(event)
+    }
+
+    #[inline]
+    pub fn synchronize_event(&self, event: RawEvent) {
+        // SAFETY: the event lives for ever.
+        check(unsafe { (self.0.api.synchronize_event)(event.0) });
+    }
+
     pub fn load_kernels(&self, image: &[u8], names: &[&str]) -> Result<Vec<RawKernel>> {
         let module = self.load(image);
         (names.iter().map(|name| Ok(self.kernel(module, name)?))).collect()
