@@ -31,6 +31,7 @@ fn assert_targets_agree(targets: &[Target]) {
     assert!(!sources.is_empty(), "kernels/ has no .hip file");
     sources.extend(sources_in("tests/kernels".as_ref()));
     sources.extend(sources_in("benches/dispatch".as_ref()));
+    sources.extend(sources_in("examples/embed".as_ref()));
 
     for source in sources {
         let name = &source.name;
