@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 
 #[derive(Default)]
 pub(crate) struct Request<'a> {
-    pub(super) accesses: SmallVec<[Access<'a>; 4]>,
+    pub(super) accesses: SmallVec<[Access<'a>; 6]>,
     /// A bit for each of `accesses` that was [settled](Access::is_settled) when it was declared.
     settled: u64,
     read_set: Option<&'a ReadSet>,
@@ -108,8 +108,8 @@ impl<'a> Request<'a> {
         if self.settled == 0 && self.read_set.is_none() {
             return tracker::link(&self.accesses, operation, found, drop);
         }
-        let (is_settled, set) = (|index| self.is_settled(index), self.read_set);
-        if !tracker::link_settled(&self.accesses, is_settled, set, operation, &mut found) {
+        let (settled, set) = (self.settled, self.read_set);
+        if !tracker::link_settled(&self.accesses, settled, set, operation, &mut found) {
             holds.extend(self.missing_holds());
             tracker::link(&self.all_accesses(), operation, found, drop);
         }
@@ -124,8 +124,9 @@ impl<'a> Request<'a> {
 
     /// The holds that its settled reads have gone without.
     pub(super) fn missing_holds(&self) -> impl Iterator<Item = Hold> {
-        let indices = (0..self.accesses.len()).filter(|&index| self.is_settled(index));
-        indices.filter_map(|index| self.accesses[index].tracker.hold_memory())
+        let all = (0..u64::BITS).zip(&self.accesses);
+        all.filter(|(index, _)| self.settled >> index & 1 == 1)
+            .filter_map(|(_, access)| access.tracker.hold_memory())
     }
 
     /// The same request with other accesses, which stand for [all](Self::all_accesses) of its own.
@@ -145,10 +146,5 @@ impl<'a> Request<'a> {
             ignores_limit: self.ignores_limit,
             is_timed: self.is_timed,
         }
-    }
-
-    #[inline]
-    fn is_settled(&self, index: usize) -> bool {
-        index < u64::BITS as usize && self.settled >> index & 1 == 1
     }
 }

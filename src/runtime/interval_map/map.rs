@@ -14,6 +14,9 @@ const MOST_ENTERED: usize = 32;
 /// How many entries [`IntervalMap::shorten_tail`] leaves at most.
 const SHORT_TAIL: usize = if cfg!(test) { 2 } else { 8 };
 
+/// Up to this many entries, looking at each is quicker than a search.
+const FEW: usize = if cfg!(test) { 2 } else { 4 };
+
 /// An entry whose value has succeeded may be forgotten at any time.
 #[derive(Clone)]
 pub(crate) struct IntervalMap<T: Value> {
@@ -49,6 +52,13 @@ impl<T: Value> IntervalMap<T> {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.tail.len() == 0 && self.tree.is_none()
+    }
+
+    /// The entries that `filter` wants, if the map has only a few in all, as most have.
+    #[inline]
+    pub(crate) fn search_few(&self, filter: &Filter) -> Option<impl Iterator<Item = &Entry<T>>> {
+        let is_small = self.tree.is_none() && self.tail.len() <= FEW;
+        is_small.then(|| self.tail.iter().filter(|entry| filter.wants(entry)))
     }
 
     /// Visits the entries that `filter` wants, by key. It breaks when `visit` does, or when it has
@@ -162,6 +172,9 @@ impl<T: Value> IntervalMap<T> {
     /// may miss some.
     #[inline]
     pub(crate) fn remove_within(&mut self, range: &Range<usize>) {
+        if self.tree.is_none() && self.tail.is_within(range) {
+            return self.tail.clear();
+        }
         self.remove(&mut Removal::within(range, MOST_ENTERED));
     }
 
@@ -280,7 +293,6 @@ impl<T: Value> IntervalMap<T> {
         }
     }
 
-    #[inline]
     fn remove(&mut self, removal: &mut Removal<T>) {
         removal.apply_to_entries(&mut self.tail);
         if let Some(mut tree) = self.tree.take_if(|tree| tree.spans(&removal.range)) {

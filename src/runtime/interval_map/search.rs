@@ -18,6 +18,14 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
+    #[inline]
+    pub(super) fn wants<T: Value>(&self, entry: &Entry<T>) -> bool {
+        entry.range.start < self.range.end
+            && self.range.start < entry.range.end
+            && self.tag.is_none_or(|tag| tag == entry.tag)
+            && entry.value.progress() < self.below
+    }
+
     /// Whether all keys from `first` to `last` have one range, and not the tag.
     fn excludes(&self, first: Key, last: Key) -> bool {
         let is_other = |tag| !(first.2..=last.2).contains(&tag);

@@ -69,6 +69,18 @@ impl<I: Item> Sorted<I> {
         self.0.last().map_or(0, |slot| slot.max_end)
     }
 
+    /// Whether every item lies within `range`.
+    #[inline]
+    pub(super) fn is_within(&self, range: &Range<usize>) -> bool {
+        let starts_within = |first: &I| range.start <= first.first_key().0;
+        self.get(0).is_none_or(starts_within) && self.max_end() <= range.end
+    }
+
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
+    }
+
     /// The index of the first item that ends after `at`, or else the length.
     #[inline]
     pub(super) fn first_ending_after(&self, at: usize) -> usize {

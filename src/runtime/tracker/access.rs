@@ -221,7 +221,8 @@ impl Tracker {
         if state.uses.changes() > 0 {
             state.prune(self);
         }
-        if state.uses.changes() == 0 && !self.has_reservations() {
+        if state.uses.changes() == 0 && !self.has_reservations() && self.pending_arrival().is_none()
+        {
             self.settled.set();
         }
     }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::access::Access;
 use super::predecessors::Found;
 use super::pruning::State;
-use super::read_log::{ReadLog, Reads};
+use super::read_log::{READS_PER_ENTRY, Read, ReadLog, Reads};
 use super::read_set::ReadSet;
 use crate::completion::Completion;
 
@@ -42,42 +42,44 @@ pub(in crate::runtime) fn link<F: Found, R>(
     then(found)
 }
 
-/// Like [`link`], but only logs `set` and the reads whose indices pass `is_settled`. Returns false,
+/// Like [`link`], but only logs `set` and the accesses whose bits are in `settled`. Returns false,
 /// with nothing recorded, if some of that memory is no longer settled or the log is full.
 #[inline]
 pub(in crate::runtime) fn link_settled(
     accesses: &[Access<'_>],
-    is_settled: impl Fn(usize) -> bool,
+    mut settled: u64,
     set: Option<&ReadSet>,
     operation: &Arc<Completion>,
     found: &mut impl Found,
 ) -> bool {
     let (mut sorted, mut guards) = (Sorted::new(), Guards::new());
-    for (index, access) in accesses.iter().enumerate() {
-        if !is_settled(index) {
-            sorted.push(access);
+    let mut logged = Sorted::new();
+    for access in accesses {
+        match settled & 1 {
+            0 => sorted.push(access),
+            _ => logged.push(access),
         }
+        settled >>= 1;
     }
     lock_all(&mut sorted, &mut guards);
     let Some(mut log) = ReadLog::lock_with_room() else {
         return false;
     };
-    let mut reads = SmallVec::new();
-    for (index, access) in accesses.iter().enumerate() {
-        if is_settled(index) {
-            if !access.tracker.settled.admit(log.mask) {
-                return false;
-            }
-            reads.push(access.to_read());
-        }
+    if !(logged.iter()).all(|access| access.tracker.settled.admit(log.mask)) {
+        return false;
     }
     match set {
         Some(set) if !set.is_settled() => return false,
         Some(set) => log.push(operation, set.to_reads()),
         None => {}
     }
-    if !reads.is_empty() {
-        log.push(operation, Reads::Own(reads));
+    for reads in logged.chunks(READS_PER_ENTRY) {
+        let read = |index| {
+            reads
+                .get(index)
+                .map_or(Read::NONE, |access: &&Access<'_>| access.to_read())
+        };
+        log.push(operation, Reads::Own(std::array::from_fn(read)));
     }
     drop(log);
     apply_all(&sorted, &mut guards, operation, found);

@@ -93,8 +93,25 @@ impl<'a> Query<'a> {
     }
 
     /// Returns whether that took a snapshot.
-    #[inline]
+    #[inline(always)]
     pub(super) fn report(self, found: &mut impl Found) -> bool {
+        if let Some(few) = self.map.search_few(&self.filter) {
+            few.for_each(|earlier| self.report_one(&earlier.value, found));
+            return false;
+        }
+        self.report_many(found)
+    }
+
+    #[inline]
+    fn report_one(&self, earlier: &Arc<Completion>, found: &mut impl Found) {
+        match self.filter.tag {
+            None => found.conflict(earlier, self.need),
+            Some(_) => found.shared_update(earlier),
+        }
+    }
+
+    #[inline(never)]
+    fn report_many(self, found: &mut impl Found) -> bool {
         let mut listed = SmallVec::<[&Arc<Completion>; MOST_LISTED]>::new();
         let search = self.search(MOST_SEARCHED, |earlier| {
             if listed.len() == MOST_LISTED {
@@ -107,12 +124,7 @@ impl<'a> Query<'a> {
             found.many(self.snapshot());
             return true;
         }
-        for earlier in &listed {
-            match self.filter.tag {
-                None => found.conflict(earlier, self.need),
-                Some(_) => found.shared_update(earlier),
-            }
-        }
+        (listed.iter()).for_each(|earlier| self.report_one(earlier, found));
         false
     }
 

@@ -10,13 +10,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
-use smallvec::SmallVec;
 
 use crate::completion::{Completion, Stage};
 
 /// With more threads than this, some share a log.
 pub(super) const LOG_COUNT: usize = 63;
-/// The most operations in one log. It limits what a write has to search.
+pub(super) const READS_PER_ENTRY: usize = 4;
+/// A log with this many entries takes no more operations. That limits what a write has to search.
 const CAPACITY: usize = if cfg!(test) { 16 } else { 1024 };
 
 static LOGS: [CachePadded<Mutex<VecDeque<Entry>>>; LOG_COUNT] =
@@ -36,9 +36,17 @@ pub(super) struct Read {
     pub range: Range<usize>,
 }
 
+impl Read {
+    /// No tracker has this id.
+    pub(super) const NONE: Self = Self {
+        tracker: 0,
+        range: 0..0,
+    };
+}
+
 /// What one operation reads.
 pub(super) enum Reads {
-    Own(SmallVec<[Read; 4]>),
+    Own([Read; READS_PER_ENTRY]),
     /// Sorted by tracker.
     Shared(Arc<[Read]>),
 }
@@ -95,13 +103,10 @@ pub(super) fn take_readers(logs: LogMask, tracker: usize) -> Vec<(Arc<Completion
             };
             match reads {
                 // These must go, since another tracker may get the id while the reader is pending.
-                Reads::Own(reads) => reads.retain(|read| {
-                    let is_match = read.tracker == tracker;
-                    if is_match {
-                        found(read);
-                    }
-                    !is_match
-                }),
+                Reads::Own(reads) => {
+                    let matches = reads.iter_mut().filter(|read| read.tracker == tracker);
+                    matches.for_each(|read| found(&std::mem::replace(read, Read::NONE)));
+                }
                 // These can stay, since the reader keeps their trackers alive.
                 Reads::Shared(reads) => {
                     let rest = &reads[reads.partition_point(|read| read.tracker < tracker)..];
@@ -109,7 +114,7 @@ pub(super) fn take_readers(logs: LogMask, tracker: usize) -> Vec<(Arc<Completion
                     matches.for_each(found);
                 }
             }
-            !is_finished && !matches!(reads, Reads::Own(reads) if reads.is_empty())
+            !is_finished && !matches!(reads, Reads::Own(reads) if reads.iter().all(|it| it.tracker == Read::NONE.tracker))
         });
     }
     readers
