@@ -11,14 +11,14 @@ mod embeddings;
 mod npy;
 mod options;
 mod service;
+#[path = "../shared/signal.rs"]
+mod signal;
 
-use std::io;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
 use futures::future::try_join_all;
-use tokio::signal::unix::{SignalKind, signal};
 
 use options::Options;
 use service::{Matrix, Result, Service, server, shard};
@@ -49,25 +49,13 @@ async fn run(options: Options) -> Result<()> {
     let service = Service::start(&matrix, workers, &devices, options.limits()).await?;
     drop(matrix);
 
-    let stop = stop_signal()?;
+    let stop = signal::stop_signal()?;
     println!("Listening on http://{}", listener.local_addr()?);
-    let connections = server::serve(listener, service, stop).await;
+    let connections = service.serve(listener, stop).await;
 
     let start = Instant::now();
     connections.drain(options.grace).await?;
     let grace = options.grace.saturating_sub(start.elapsed());
     try_join_all(devices.iter().map(|device| device.shutdown(grace))).await?;
     Ok(())
-}
-
-/// Resolves on SIGTERM or Ctrl-C, which no longer end the process once this has been called.
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
 }

@@ -135,7 +135,7 @@ impl Server {
         Ok(Self {
             address: listener.local_addr()?,
             running,
-            task: tokio::spawn(server::serve(listener, service, async {
+            task: tokio::spawn(service.serve(listener, async {
                 let _ = stopped.await;
             })),
         })

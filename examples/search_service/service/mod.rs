@@ -9,6 +9,7 @@ mod metrics;
 pub mod query;
 mod refusal;
 mod routes;
+#[path = "../../shared/server.rs"]
 pub mod server;
 pub mod shard;
 
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_hip::Device;
+use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use batcher::{Batcher, Searcher};
@@ -24,6 +26,7 @@ use health::Health;
 pub use matrix::{Matrix, zeroed};
 use metrics::Counters;
 use query::Rules;
+use server::Connections;
 
 pub type Result<T, E = Box<dyn Error + Send + Sync>> = std::result::Result<T, E>;
 
@@ -64,5 +67,11 @@ impl Service {
             health: Health::start(devices, limits.probe_timeout).await?,
             counters,
         })
+    }
+
+    /// Takes connections until `stop` resolves, and returns those that are still open.
+    pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) -> Connections {
+        let patience = self.limits.client_timeout;
+        server::serve(listener, routes::router(self), patience, stop).await
     }
 }

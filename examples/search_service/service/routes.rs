@@ -2,19 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use tokio::time::timeout;
 
 use super::batcher::{Answer, STOPPED};
 use super::refusal::Refusal;
-use super::{Service, metrics};
+use super::{Service, metrics, server};
 
 type Shared = State<Arc<Service>>;
 
@@ -50,7 +47,12 @@ async fn answer(service: &Service, request: Request) -> Result<Answer, Refusal> 
         Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason)
     })?;
     check_content_type(request.headers())?;
-    let body = read_body(service, request.into_body()).await?;
+    let (limit, patience) = (
+        service.rules.max_body_bytes(),
+        service.limits.client_timeout,
+    );
+    let body = server::read_body(request.into_body(), limit, patience).await;
+    let body = body.map_err(|(status, reason)| Refusal::new(status, reason))?;
     let query = service.rules.parse(&body)?;
     let answer = service.batcher.search(query, permit).await;
     answer.map_err(|reason| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, reason))
@@ -72,30 +74,6 @@ fn check_content_type(headers: &HeaderMap) -> Result<(), Refusal> {
     }
     let reason = format!("the content type is `{name}`, not application/json");
     Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, reason))
-}
-
-/// The request holds a permit by now, so a stalled client must not take for ever.
-async fn read_body(service: &Service, body: Body) -> Result<Bytes, Refusal> {
-    let (limit, patience) = (
-        service.rules.max_body_bytes(),
-        service.limits.client_timeout,
-    );
-    let (status, reason) = match timeout(patience, Limited::new(body, limit).collect()).await {
-        Ok(Ok(body)) => return Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => (
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is larger than {limit} bytes"),
-        ),
-        Ok(Err(error)) => (
-            StatusCode::BAD_REQUEST,
-            format!("the body is cut off or malformed: {error}"),
-        ),
-        Err(_) => (
-            StatusCode::REQUEST_TIMEOUT,
-            format!("the body did not arrive within {patience:?}"),
-        ),
-    };
-    Err(Refusal::new(status, reason))
 }
 
 async fn health(State(service): Shared) -> Result<&'static str, Refusal> {

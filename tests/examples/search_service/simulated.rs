@@ -55,7 +55,7 @@ impl Rig {
         let stopped = async { stopped.await.unwrap_or_default() };
         Self {
             address: listener.local_addr().unwrap(),
-            server: runtime.spawn(server::serve(listener, service.unwrap(), stopped)),
+            server: runtime.spawn(service.unwrap().serve(listener, stopped)),
             matrix,
             gpus,
             streams,

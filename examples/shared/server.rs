@@ -1,4 +1,4 @@
-//! Accepts connections, and drains them at the end.
+//! Accepts HTTP connections, reads request bodies, and drains the connections at the end.
 //!
 //! This stands in for `axum::serve`, which would wait for a silent client for ever.
 
@@ -8,7 +8,10 @@ use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::StatusCode;
 use axum::serve::Listener;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -16,8 +19,6 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::time::timeout;
-
-use super::{Service, routes};
 
 /// With a short one, a burst of new clients would have to wait a second and try again.
 const ACCEPT_BACKLOG: u32 = 4096;
@@ -33,14 +34,14 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(ACCEPT_BACKLOG)
 }
 
-/// Takes connections until `stop` resolves, and returns those that are still open.
+/// Takes connections until `stop` resolves, and returns those that are still open. A client
+/// has `patience` to send the head of each request.
 pub async fn serve(
     mut listener: TcpListener,
-    service: Service,
+    router: Router,
+    patience: Duration,
     stop: impl Future<Output = ()>,
 ) -> Connections {
-    let patience = service.limits.client_timeout;
-    let router = routes::router(service);
     let draining = watch::Sender::new(());
     let mut stop = pin!(stop);
     loop {
@@ -51,6 +52,35 @@ pub async fn serve(
             }
             () = &mut stop => return Connections { draining },
         }
+    }
+}
+
+/// Reads at most `limit` bytes. The request holds a permit by now, so a stalled client must not take
+/// for ever. An error is the status and the reason to answer with.
+pub async fn read_body(
+    body: Body,
+    limit: usize,
+    patience: Duration,
+) -> Result<Bytes, (StatusCode, String)> {
+    let too_large = || {
+        let reason = format!("the body is larger than {limit} bytes");
+        (StatusCode::PAYLOAD_TOO_LARGE, reason)
+    };
+    // A client that states the length need not send the body to be refused.
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    match timeout(patience, Limited::new(body, limit).collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
+        Ok(Err(error)) => Err((
+            StatusCode::BAD_REQUEST,
+            format!("the body is cut off or malformed: {error}"),
+        )),
+        Err(_) => Err((
+            StatusCode::REQUEST_TIMEOUT,
+            format!("the body did not arrive within {patience:?}"),
+        )),
     }
 }
 
