@@ -1,7 +1,8 @@
 //! Reads and writes NumPy's .npy files. Every call blocks, and every error names the file.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Seek, Write};
+use std::marker::PhantomData;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,7 @@ use bytemuck::Pod;
 use ndarray::{ArrayViewD, ArrayViewMutD, IxDyn, ShapeBuilder};
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header::{Header, Layout, ParseHeaderError, ReadHeaderError};
+use tempfile::NamedTempFile;
 
 /// A type that files can hold.
 pub trait Element: Pod {
@@ -132,25 +134,75 @@ impl Reader {
     }
 }
 
-/// Writes an array whose elements, in C order, are `pieces` end to end. A file that is already at
-/// `path` is replaced only once the new one is whole.
+/// Writes an array piece by piece, into a temporary file that is deleted if the writer is dropped.
+/// A file that is already at the path is replaced only once the new one is whole.
+pub struct Writer<T> {
+    path: PathBuf,
+    /// The path, with its links resolved.
+    target: PathBuf,
+    file: BufWriter<NamedTempFile>,
+    header_len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Element + WritableElement> Writer<T> {
+    /// `finish` can still correct the first extent of `shape`.
+    pub fn create(path: &Path, shape: &[usize]) -> io::Result<Self> {
+        let create = || {
+            let (target, file) = replacement_for(path)?;
+            let (mut file, header) = (BufWriter::new(file), Self::header(shape)?);
+            file.write_all(&header)?;
+            Ok(Self {
+                path: path.to_owned(),
+                target,
+                file,
+                header_len: header.len(),
+                element: PhantomData,
+            })
+        };
+        create().map_err(|error| naming(path, error))
+    }
+
+    /// Appends elements in C order.
+    pub fn write(&mut self, elements: &[T]) -> io::Result<()> {
+        let written = self.file.write_all(bytemuck::cast_slice(elements));
+        written.map_err(|error| naming(&self.path, error))
+    }
+
+    /// Gives the array its final shape, and moves the file into place.
+    pub fn finish(self, shape: &[usize]) -> io::Result<()> {
+        let finish = || {
+            let (file, header) = (self.file.into_inner()?, Self::header(shape)?);
+            // A header is padded to 64 bytes, which leaves a matrix room for any number of rows.
+            assert_eq!(header.len(), self.header_len);
+            file.as_file().write_all_at(&header, 0)?;
+            // Some file systems report a full disk no sooner than this.
+            file.as_file().sync_all()?;
+            file.persist(&self.target)?;
+            Ok(())
+        };
+        finish().map_err(|error| naming(&self.path, error))
+    }
+
+    fn header(shape: &[usize]) -> io::Result<Vec<u8>> {
+        let header = Header {
+            type_descriptor: T::type_descriptor(),
+            layout: Layout::Standard,
+            shape: shape.to_vec(),
+        };
+        header.to_bytes().map_err(io::Error::other)
+    }
+}
+
+/// Writes an array whose elements, in C order, are `pieces` end to end.
 pub fn write<T: Element + WritableElement>(
     path: &Path,
     shape: &[usize],
     pieces: &[Vec<T>],
 ) -> io::Result<()> {
-    let header = Header {
-        type_descriptor: T::type_descriptor(),
-        layout: Layout::Standard,
-        shape: shape.to_vec(),
-    };
-    let written = replace(path, |file| {
-        file.write_all(&header.to_bytes().map_err(io::Error::other)?)?;
-        pieces
-            .iter()
-            .try_for_each(|piece| file.write_all(bytemuck::cast_slice(piece)))
-    });
-    written.map_err(|error| naming(path, error))
+    let mut writer = Writer::create(path, shape)?;
+    pieces.iter().try_for_each(|piece| writer.write(piece))?;
+    writer.finish(shape)
 }
 
 fn read_header(path: &Path) -> io::Result<(File, Header)> {
@@ -193,7 +245,8 @@ fn allocate<T: Pod>(len: usize) -> io::Result<Vec<T>> {
         .or_else(|()| refuse(format!("its {len} elements do not fit in memory")))
 }
 
-fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+/// Returns the path to rename onto, and a temporary file beside it.
+fn replacement_for(path: &Path) -> io::Result<(PathBuf, NamedTempFile)> {
     // Renaming onto a link would replace the link, not the file that it names.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let old = fs::metadata(&path).ok();
@@ -202,17 +255,13 @@ fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::R
     };
     // The umask narrows this, as for any new file.
     let usual = Permissions::from_mode(0o666);
-    let mut new = tempfile::Builder::new()
+    let new = tempfile::Builder::new()
         .permissions(usual)
         .tempfile_in(folder)?;
     if let Some(old) = old {
         new.as_file().set_permissions(old.permissions())?;
     }
-    fill(new.as_file_mut())?;
-    // Some file systems report a full disk no sooner than this.
-    new.as_file().sync_all()?;
-    new.persist(&path)?;
-    Ok(())
+    Ok((path, new))
 }
 
 fn refuse<T>(reason: impl Into<String>) -> io::Result<T> {
