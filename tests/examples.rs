@@ -7,6 +7,10 @@
 mod adaptive_quadrature;
 #[path = "examples/doctor.rs"]
 mod doctor;
+#[path = "examples/embed/mod.rs"]
+mod embed;
+#[path = "examples/embed_forward.rs"]
+mod embed_forward;
 #[path = "examples/image_pipeline.rs"]
 mod image_pipeline;
 #[path = "examples/kernels_per_second.rs"]
@@ -24,7 +28,7 @@ mod search_service;
 
 use program::{Example, best_device};
 
-const EXAMPLES: [&str; 10] = [
+const EXAMPLES: [&str; 11] = [
     "doctor",
     "vector_add",
     "multi_gpu_vector_add",
@@ -34,6 +38,7 @@ const EXAMPLES: [&str; 10] = [
     "kernels_per_second",
     "adaptive_quadrature",
     "search_service",
+    "embed",
     "cudarc_interop",
 ];
 
@@ -103,6 +108,10 @@ fn every_example_has_help_and_refuses_unknown_flags() {
 fn every_example_explains_an_unknown_backend() {
     for name in EXAMPLES {
         let example = Example::new(name).with_variable("ASYNC_HIP_BACKEND", "abacus");
-        example.fails(&[], "invalid ASYNC_HIP_BACKEND `abacus`");
+        let arguments: &[&str] = match name {
+            "embed" => &["--listen", "127.0.0.1:0"],
+            _ => &[],
+        };
+        example.fails(arguments, "invalid ASYNC_HIP_BACKEND `abacus`");
     }
 }

@@ -69,6 +69,13 @@ impl Client {
         }
     }
 
+    /// Waits until the service asks for the body of a request that has `expect: 100-continue`.
+    #[track_caller]
+    pub fn expect_continue(&mut self) {
+        let lines = self.0.by_ref().lines().take(2).map(Result::unwrap);
+        assert_eq!(Vec::from_iter(lines), ["HTTP/1.1 100 Continue", ""]);
+    }
+
     /// Waits for the service to close the connection, with nothing more said.
     #[track_caller]
     pub fn expect_end(&mut self) {
@@ -108,7 +115,7 @@ impl Response {
     }
 
     #[track_caller]
-    fn json(&self, status: u16) -> Value {
+    pub fn json(&self, status: u16) -> Value {
         let found = (self.status, self.content_type.as_str());
         assert_eq!(found, (status, "application/json"), "{}", self.body);
         serde_json::from_str(&self.body).unwrap()

@@ -1,10 +1,10 @@
 //! `search_service`, through HTTP on the loopback interface.
 
 mod answers;
-mod client;
+pub mod client;
 mod files;
 mod load;
-mod process;
+pub mod process;
 mod reference;
 mod refusals;
 #[path = "../../../examples/search_service/service/mod.rs"]
