@@ -24,11 +24,12 @@ mod stream_pool;
 pub(crate) use context::{Bound, Context};
 pub(crate) use driver::{Driver, PinInPlace};
 pub(crate) use event_pool::{EventPool, take_unshared};
-pub(crate) use graph::{GraphNode, RawGraph, Step};
+pub(crate) use graph::{GraphNode, RawGraph, Step, is_small_transfer};
 pub use info::{DeviceId, DeviceInfo, Limits};
 pub(crate) use module::{
     GlobalSymbol, InitialValue, KernelSymbol, LoadedModule, RawFunction, RawModule,
 };
+pub(crate) use owned_step::OwnedStep;
 pub use priority::Priority;
 pub(crate) use quirks::{Quirk, Quirks};
 pub(crate) use raw::{

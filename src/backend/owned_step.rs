@@ -1,4 +1,4 @@
-//! A [`Step`] that owns its arguments, for a backend that runs it later.
+//! A [`Step`] that owns its arguments, to be run or compared later.
 
 use smallvec::SmallVec;
 

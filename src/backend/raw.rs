@@ -31,7 +31,7 @@ pub(crate) enum Direction {
 }
 
 /// A copy between two ranges that do not overlap. Host addresses have exposed provenance.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct RawCopy {
     pub direction: Direction,
     pub from: usize,
@@ -45,6 +45,16 @@ pub(crate) enum Pattern {
     U8(u8),
     U16(u16),
     U32(u32),
+}
+
+impl Pattern {
+    pub(crate) fn bytes(self) -> usize {
+        match self {
+            Self::U8(_) => 1,
+            Self::U16(_) => 2,
+            Self::U32(_) => 4,
+        }
+    }
 }
 
 /// A launch shape within the device's and the kernel's limits, with no zero dimension.

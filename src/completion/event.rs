@@ -29,6 +29,7 @@ pub struct Event(Wait);
 
 impl Event {
     pub(crate) fn new(completion: Arc<Completion>) -> Self {
+        completion.want();
         Self(Wait::new(completion, Stage::Done))
     }
 

@@ -11,12 +11,16 @@ pub(crate) trait Poller: Any + Send + Sync {
     /// Notes that somebody waits for the operation with this number.
     fn demand(&self, number: u64);
 
+    /// Lets go of the operations that wait for company. With `may_submit` this thread, which holds
+    /// no lock, may take them to the driver.
+    fn flush(&self, may_submit: bool);
+
     /// Completes the operations that have finished, after asking up to `queries` times whether the
     /// oldest has. Never waits.
     fn poll(&self, queries: usize);
 
     /// How long a future on this thread should poll for itself, if at all.
-    fn self_check_time(&self) -> Option<Duration>;
+    fn self_check_time(&self, is_submitted: bool) -> Option<Duration>;
 
     /// Notes whether such a check has seen its operation finish.
     fn note_self_check(&self, has_succeeded: bool);

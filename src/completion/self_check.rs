@@ -31,14 +31,15 @@ pub(super) struct SelfCheck {
 }
 
 impl SelfCheck {
-    /// A check for a new operation, if it should end within microseconds.
+    /// Sends a new operation on its way, and returns a check if it should end within microseconds.
     pub(super) fn if_imminent(completion: &Completion) -> Option<Self> {
-        if completion.has_reached(Stage::Done) || !completion.has_reached(Stage::Submitted) {
+        if completion.has_reached(Stage::Done) {
             return None;
         }
         let poller = completion.position.as_ref()?.poller()?;
+        completion.flush(&*poller, true);
         Some(Self {
-            time_left: poller.self_check_time()?,
+            time_left: poller.self_check_time(completion.has_reached(Stage::Submitted))?,
             poller,
             paused_at: Instant::now(),
         })

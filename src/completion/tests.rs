@@ -53,7 +53,9 @@ impl Poller for FakeStream {
         }
     }
 
-    fn self_check_time(&self) -> Option<Duration> {
+    fn flush(&self, _: bool) {}
+
+    fn self_check_time(&self, _: bool) -> Option<Duration> {
         self.allows_self_check.then_some(Duration::from_secs(60))
     }
 

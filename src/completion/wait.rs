@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::Thread;
 use std::time::Instant;
 
-use super::{Awaited, Awaiter, Completion, Stage};
+use super::{Awaited, Awaiter, Completion, Poller, Position, Stage};
 use crate::error::Result;
 use crate::sys;
 
@@ -16,17 +16,31 @@ impl Completion {
         if let Some(position) = &self.position
             && let Some(poller) = position.poller()
         {
+            self.flush(&*poller, false);
             poller.demand(position.number());
+        }
+    }
+
+    /// Keeps it from waiting for company. `poller` is its own.
+    #[inline]
+    pub(super) fn flush(&self, poller: &dyn Poller, may_submit: bool) {
+        if !self.has_reached(Stage::Submitted) {
+            poller.flush(may_submit);
         }
     }
 
     /// Has `waker` woken once, at `stage`. Returns false, instead, if that is reached.
     pub(crate) fn wake_at(&self, stage: Stage, key: &mut Option<usize>, waker: &Waker) -> bool {
-        let is_pending = self.watch(stage, key, waker);
-        if is_pending && stage == Stage::Done {
-            self.demand();
+        if !self.watch(stage, key, waker) {
+            return false;
         }
-        is_pending
+        self.want();
+        if stage == Stage::Done {
+            self.demand();
+        } else if let Some(poller) = self.position.as_ref().and_then(Position::poller) {
+            self.flush(&*poller, false);
+        }
+        true
     }
 
     /// Blocks until the operation is done, or the deadline has passed. Returns whether it is done.

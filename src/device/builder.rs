@@ -94,7 +94,7 @@ impl Default for DeviceBuilder {
                 polling: Polling::default(),
                 backlog_limit: 1 << 20,
                 callers_submit: true,
-                launches_as_graphs: true,
+                launches_as_graphs: None,
                 warn_after: Duration::from_secs(10),
             },
             memory_limit: usize::MAX,
@@ -161,8 +161,13 @@ impl DeviceBuilder {
         self
     }
 
-    /// Whether a launch may go to the driver as a cached graph of one node, where that is faster: on
-    /// NVIDIA, from Ampere and CUDA 12.6 on. It may by default, and behaves like any other launch.
+    /// Whether the library may send work as graphs without being asked to.
+    ///
+    /// A short run of detached operations that keeps coming then leaves as one
+    /// *automatic graph*. A single launch goes as a graph of one node where that
+    /// is faster: on NVIDIA, from Ampere and CUDA 12.6 on. The results are the same either way.
+    ///
+    /// It is on by default, except on AMD, where automatic graphs have not run on hardware.
     ///
     /// Turn this off for a profiler that does not look into graphs.
     ///
@@ -173,7 +178,7 @@ impl DeviceBuilder {
     /// # Ok::<(), async_hip::Error>(()) }).unwrap();
     /// ```
     pub fn launch_as_graphs(mut self, is_allowed: bool) -> Self {
-        self.queues.launches_as_graphs = is_allowed;
+        self.queues.launches_as_graphs = Some(is_allowed);
         self
     }
 

@@ -1,5 +1,7 @@
 //! A snapshot of a device's load.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::{Device, MemoryUsage};
 
 /// What a device is doing, and has done. It comes from [`Device::metrics`].
@@ -20,6 +22,14 @@ pub struct Metrics {
     pub failed: u64,
     /// How often the thread that polls the device has woken. It stands still while that is idle.
     pub reactor_wakeups: u64,
+    /// Runs of detached operations that have left as one automatic graph.
+    pub graph_hits: u64,
+    /// Such runs whose operations have left one by one: they were new or long, or no graph was free.
+    pub graph_misses: u64,
+    /// Automatic graphs that have been built.
+    pub graph_builds: u64,
+    /// Automatic graphs that exist now. There are at most 512.
+    pub graphs: u64,
     /// What this handle's pools hold.
     pub memory: MemoryUsage,
 }
@@ -40,19 +50,25 @@ impl Device {
     pub fn metrics(&self) -> Metrics {
         let counters = self.engine().counters();
         let (mut backlog, mut in_flight) = (0, counters.joiners_in_flight());
+        let mut graphs = 0;
         if !crate::sys::is_forked() {
+            graphs = self.engine().history.graphs() as u64;
             for (waiting, submitted) in self.engine().streams().iter().map(|queue| queue.depths()) {
                 backlog += waiting;
                 in_flight += submitted;
             }
         }
-        let tally = counters.tally();
+        let (tally, history) = (counters.tally(), &self.engine().history);
         Metrics {
             in_flight,
             backlog,
             completed: tally.completed,
             failed: tally.failed,
             reactor_wakeups: counters.wakeups(),
+            graph_hits: history.hits.load(Relaxed),
+            graph_misses: history.misses.load(Relaxed),
+            graph_builds: history.builds.load(Relaxed),
+            graphs,
             memory: self.memory_usage(),
         }
     }

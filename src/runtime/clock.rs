@@ -39,7 +39,7 @@ struct Anchor {
 }
 
 /// A recorded timing event.
-struct Stamp {
+pub(super) struct Stamp {
     event: Arc<RawEvent>,
     reactor: Arc<Reactor>,
 }
@@ -77,7 +77,7 @@ impl Clock {
         submit: impl FnOnce() -> T,
     ) -> (T, Result<Interval>) {
         // SAFETY: the caller's promise.
-        let stamp = || unsafe { self.stamp(driver, stream) };
+        let stamp = || unsafe { Stamp::record(&self.lease.reactor, driver, stream) };
         let start = (self.anchor(driver)).and_then(|anchor| Ok((anchor, Instant::now(), stamp()?)));
         let outcome = submit();
         let interval = start.and_then(|(anchor, recorded, start)| {
@@ -102,22 +102,37 @@ impl Clock {
         self.is_in_use.store(true, Relaxed);
         let on_host = Mutex::new(Instant::now());
         // SAFETY: the lease owns the stream.
-        let stamp = unsafe { self.stamp(driver, stream) }?;
+        let stamp = unsafe { Stamp::record(&self.lease.reactor, driver, stream) }?;
         Ok(anchor.insert(Arc::new(Anchor { stamp, on_host })).clone())
     }
+}
 
+impl Stamp {
     /// Notes the time at which `stream` gets to its present end.
     ///
     /// # Safety
     ///
-    /// `driver` and `stream` are this device's.
-    unsafe fn stamp(&self, driver: &Bound<'_>, stream: RawStream) -> Result<Stamp> {
-        let reactor = self.lease.reactor.clone();
-        let event = reactor.timing_events.take(driver)?;
-        let stamp = Stamp { event, reactor };
+    /// `reactor`, `driver` and `stream` are one device's.
+    pub(super) unsafe fn record(
+        reactor: &Arc<Reactor>,
+        driver: &Bound<'_>,
+        stream: RawStream,
+    ) -> Result<Self> {
+        let (event, reactor) = (reactor.timing_events.take(driver)?, reactor.clone());
+        let stamp = Self { event, reactor };
         // SAFETY: the stamp owns the event. The caller answers for the stream.
         unsafe { driver.record_event(*stamp.event, stream) }?;
         Ok(stamp)
+    }
+
+    /// # Safety
+    ///
+    /// Both are of one device, and have been reached.
+    pub(super) unsafe fn time_until(&self, end: &Self) -> Result<Duration> {
+        let driver = self.reactor.context.enter()?;
+        // SAFETY: the caller's promise, and stamps own their events.
+        let seconds = unsafe { driver.seconds_between(*self.event, *end.event) }?;
+        Ok(Duration::try_from_secs_f64(seconds).unwrap_or_default())
     }
 }
 

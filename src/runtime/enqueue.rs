@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::automatic::Sequence;
 use super::dependency::Listing;
 use super::in_flight::InFlightQueue;
 use super::operation::Operation;
 use super::stopwatch::Stopwatch;
-use super::{Command, Need, Request, StreamState, waits};
+use super::{Command, Need, Request, StreamState, encode, waits};
 use crate::completion::{Completion, Pace, Position};
 use crate::error::{Error, Result};
 use crate::{sys, trace};
@@ -53,6 +54,7 @@ impl StreamState {
         // Freeing this can wait until the device is busy with the operation.
         let mut former_tail = None;
         let (mut follower, mut pending) = (None, waits::Pending::default());
+        let mut ends_run = None;
         let with_token = self.backlog.push(operation, |operation, summary, ahead| {
             self.check_accepts(ahead.filter(|_| !request.ignores_limit).unwrap_or(0))?;
             operation.queued_at = pace.began_at();
@@ -86,15 +88,56 @@ impl StreamState {
             }
             dependencies.sort();
             former_tail = summary.newest.replace(completion.clone());
+            if self.group.gathers {
+                let was_open = summary.sequence.is_open();
+                self.place(operation, former_tail.as_deref(), &mut summary.sequence);
+                let is_open_still = operation.place.joins_previous && operation.place.is_open;
+                ends_run = (was_open && !is_open_still).then(|| operation.completion.number());
+            }
             Ok::<_, Error>(())
         })?;
         if let Some(follower) = follower {
             follower.start_waiting();
         }
-        if let Some(operation) = with_token {
-            self.submit_or_hand_over(operation, &pace);
+        match with_token {
+            Some(mut operation) if operation.place.is_open => {
+                let number = operation.completion.number();
+                operation.stamp();
+                self.backlog.put_back([operation].into_iter());
+                self.park_token(number);
+            }
+            Some(operation) => self.submit_or_hand_over(operation, &pace),
+            None if ends_run.is_some_and(|number| self.in_flight.gathering.flush(number)) => {
+                self.submit_gathered(&pace);
+            }
+            None => {}
         }
         Ok(())
+    }
+
+    /// Decides which runs `operation` ends, and which it may be part of.
+    #[inline]
+    fn place(
+        &self,
+        operation: &mut Operation,
+        previous: Option<&Completion>,
+        sequence: &mut Sequence,
+    ) {
+        let own = operation.completion.stream_id();
+        let earlier = operation
+            .dependencies
+            .iter()
+            .map(|dependency| &dependency.on);
+        earlier
+            .filter(|on| on.stream_id() != own)
+            .for_each(|on| on.want());
+        let is_unawaited = |it: &Completion| !self.in_flight.progress.is_demanded(it.number());
+        if previous.is_some_and(|it| it.is_detached() && is_unawaited(it)) {
+            let may_group = encode::may_group(operation);
+            operation.place = sequence.add(may_group, || self.in_flight.has_company());
+        } else {
+            sequence.restart();
+        }
     }
 
     /// Runs under the backlog's lock, so a shutdown that has seen the tail has seen everything.

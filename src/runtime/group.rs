@@ -9,8 +9,10 @@ use std::time::Duration;
 
 use pin_project::pin_project;
 
+use super::automatic::LONGEST_RUN;
 use super::unreported::DeviceErrors;
 use super::{Engine, Polling};
+use crate::backend::Backend;
 use crate::completion::{Completion, Event};
 use crate::error::{Error, Result};
 
@@ -19,7 +21,8 @@ pub(crate) struct QueueSettings {
     pub polling: Polling,
     pub backlog_limit: usize,
     pub callers_submit: bool,
-    pub launches_as_graphs: bool,
+    /// Absent unless the user has chosen.
+    pub launches_as_graphs: Option<bool>,
     pub warn_after: Duration,
 }
 
@@ -27,6 +30,8 @@ pub(crate) struct Group {
     pub engine: Arc<Engine>,
     pub unreported: Arc<DeviceErrors>,
     pub(super) settings: QueueSettings,
+    /// Whether detached operations gather, to leave as automatic graphs.
+    pub(super) gathers: bool,
     /// Finishes, with an error, when new work starts to be refused.
     closed: Arc<Completion>,
     is_withdrawn: AtomicBool,
@@ -34,7 +39,12 @@ pub(crate) struct Group {
 
 impl Group {
     pub(crate) fn new(engine: Arc<Engine>, settings: QueueSettings) -> Arc<Self> {
+        // HIP's graphs have known faults, and ours have not run on its hardware.
+        let by_default = engine.info().id.backend() != Backend::Hip;
         Arc::new(Self {
+            // Operations that gather must not be what fills a backlog.
+            gathers: settings.launches_as_graphs.unwrap_or(by_default)
+                && settings.backlog_limit >= 4 * LONGEST_RUN,
             engine,
             unreported: Arc::default(),
             settings,

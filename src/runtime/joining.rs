@@ -15,7 +15,7 @@ use super::stopwatch::Stopwatch;
 use super::stream_state::Summary;
 use super::tracker::{self, Found, Predecessors};
 use super::{Access, Command, Hold, Need, StreamState, TaskTable};
-use crate::completion::{Completion, Pace};
+use crate::completion::{Completion, Pace, Poller};
 use crate::error::{Error, Result};
 use crate::sys;
 use crate::trace::{self, Kind, OperationSpan};
@@ -153,6 +153,7 @@ impl StreamState {
             .then(|| self.open_span(Kind::Task.into(), name))
             .flatten();
         let member = self.new_completion();
+        let mut ends_run = false;
         let joined = self.backlog.push_or_extend(|mut newest, summary, ahead| {
             if must_follow(summary) {
                 return Ok((false, None));
@@ -162,6 +163,8 @@ impl StreamState {
             let open = newest.as_mut().and_then(|it| Open::of(it));
             let mut new = self.add_member(&member, task, constraints, open);
             summary.members.add(&member, limit);
+            ends_run = summary.sequence.is_open();
+            summary.sequence.restart();
             match &new {
                 Some(operation) => summary.newest = Some(operation.completion.clone()),
                 None => summary.joiners += 1,
@@ -175,6 +178,8 @@ impl StreamState {
             joined.inspect_err(|error| span.iter().for_each(|span| span.note_error(error)))?;
         if let Some(operation) = with_token {
             self.submit_or_hand_over(operation, &Pace::begin());
+        } else if ends_run {
+            self.in_flight.flush(true);
         }
         Ok(is_queued.then_some(member))
     }

@@ -11,6 +11,7 @@
 mod admission;
 mod arguments;
 mod arrival;
+mod automatic;
 mod backlog;
 mod clock;
 mod command;
@@ -21,6 +22,7 @@ mod engine;
 mod enqueue;
 mod follower;
 mod foreign_waits;
+mod gathering;
 mod graph_cache;
 mod group;
 mod hold;

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
+use super::automatic::Place;
 use super::dependency::Dependencies;
 use super::stopwatch::{self, Stopwatch};
 use super::{Command, Hold, Need};
@@ -25,6 +26,7 @@ pub(super) struct Operation {
     pub queued_at: Option<Instant>,
     /// Whether the driver has been given the command.
     pub is_encoded: bool,
+    pub place: Place,
 }
 
 impl Operation {
@@ -42,6 +44,7 @@ impl Operation {
             stopwatch: None,
             queued_at: None,
             is_encoded: false,
+            place: Place::default(),
         }
     }
 

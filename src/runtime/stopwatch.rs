@@ -18,6 +18,8 @@ pub(super) struct Stopwatch {
     queued: Instant,
     /// The caller asked for the times. Otherwise they are taken only if that changes nothing.
     pub is_demanded: bool,
+    /// For its spans.
+    pub graph_lookup: Option<&'static str>,
     spans: SmallVec<[Watcher; 1]>,
     /// Absent until the work has begun.
     run: Option<Measurement>,
@@ -91,6 +93,7 @@ impl Stopwatch {
         Box::new(Self {
             queued: Instant::now(),
             is_demanded,
+            graph_lookup: None,
             spans: SmallVec::new(),
             run: None,
         })
@@ -141,13 +144,13 @@ impl Stopwatch {
         let measured = timing.zip(self.run.as_ref());
         if let Some((timing, run)) = measured.filter(|(_, run)| run.is_drawn && kind != Kind::Wait)
         {
-            let is_batch = run.operations > 1 && kind == Kind::Launch;
+            let is_batch = run.operations > 1 && kind != Kind::Task;
             trace::record(|| Slice {
                 track: Track::Stream {
                     device: device.to_string(),
                     id: stream,
                 },
-                category: kind.name(),
+                category: if is_batch { Kind::Launch } else { kind }.name(),
                 name: match kernels.joined() {
                     _ if is_batch => "batch".to_owned(),
                     names => names.unwrap_or_else(|| kind.name().to_owned()),
@@ -155,7 +158,7 @@ impl Stopwatch {
                 queued: timing.queued,
                 started: timing.started,
                 ended: timing.ended,
-                bytes,
+                bytes: bytes.filter(|_| !is_batch),
                 operations: run.operations,
                 error: result.as_ref().err().map(ToString::to_string),
             });
@@ -166,6 +169,7 @@ impl Stopwatch {
                     queue_time: timing.started - watcher.queued,
                     device_time: timing.duration(),
                     shared_by: run.operations,
+                    graph_lookup: self.graph_lookup,
                 });
             }
             let own = watcher.member.map(|member| member.result());

@@ -9,6 +9,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use slab::Slab;
 
+use super::automatic::Sequence;
 use super::backlog::Backlog;
 use super::foreign_waits::ForeignWaits;
 use super::in_flight::InFlightQueue;
@@ -54,6 +55,7 @@ pub(super) struct Summary {
     pub newest: Option<Arc<Completion>>,
     /// The newest operation that was queued as a [follower](super::follower).
     pub follower: Option<Arc<Completion>>,
+    pub sequence: Sequence,
     pub members: MemberCount,
     /// How many tasks have joined another's operation that is not submitted yet.
     pub joiners: usize,
@@ -76,9 +78,14 @@ impl StreamState {
         let unreported = Arc::new(StreamErrors::new(group.unreported.clone(), id));
         let lease = StreamLease::new(group.engine.reactor.clone(), priority);
         let progress = Progress::new(group.settings.polling, group.settings.warn_after);
-        Arc::new_cyclic(|stream| Self {
+        Arc::new_cyclic(|stream: &Weak<Self>| Self {
             id,
-            in_flight: InFlightQueue::new(lease, progress, id, Arc::downgrade(&unreported)),
+            in_flight: InFlightQueue::new(
+                lease,
+                progress,
+                (id, stream.clone()),
+                Arc::downgrade(&unreported),
+            ),
             unreported,
             group,
             backlog: Backlog::new(Summary::default()).into(),

@@ -76,6 +76,7 @@ macro_rules! kinds {
                         queue_us = Empty,
                         device_us = Empty,
                         shared_by = Empty,
+                        graph = Empty,
                         error = Empty,
                     ),)*
                 };
@@ -111,6 +112,8 @@ pub(crate) struct Outcome {
     pub device_time: Duration,
     /// How many operations ran as one, in that time.
     pub shared_by: usize,
+    /// Present in a run that could have left as an automatic graph: `hit` or `miss`.
+    pub graph_lookup: Option<&'static str>,
 }
 
 impl OperationSpan {
@@ -118,6 +121,7 @@ impl OperationSpan {
         let micros = |time: Duration| time.as_nanos() as f64 / 1e3;
         self.0.record("queue_us", micros(outcome.queue_time));
         self.0.record("device_us", micros(outcome.device_time));
+        self.0.record("graph", outcome.graph_lookup);
         if outcome.shared_by > 1 {
             self.0.record("shared_by", outcome.shared_by);
         }

@@ -13,7 +13,6 @@ use super::memory::{self, DeviceMemory};
 use super::registrar::Registrar;
 use super::runtime::{Runtime, Vendor};
 use super::sequence::Sequence;
-use super::stand_in;
 use super::{describe, kernel, module, printers};
 use crate::backend::{
     DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern, PinInPlace,
@@ -33,7 +32,6 @@ pub(super) struct GpuDevice {
     /// Whether its graphs are [`Sequence`]s.
     pub makes_sequences: bool,
     registrar: Option<Registrar>,
-    stand_in: Option<RawFunction>,
 }
 
 impl GpuDevice {
@@ -43,14 +41,7 @@ impl GpuDevice {
         let registrar = Registrar::of(runtime, index)?;
         let previous = context.bind()?;
         let memory = DeviceMemory::of(runtime, &info);
-        let graphs = Graphs::of(runtime, index);
-        let stand_in = *runtime.devices[index].stand_in.get_or_init(|| {
-            let loaded = stand_in::load(runtime, &info);
-            (loaded.inspect_err(
-                |error| tracing::warn!(%error, "no launch will go through a one-node graph"),
-            ))
-            .ok()?
-        });
+        let graphs = Graphs::of(runtime, &info);
         context.unbind(previous);
         // HIP sets a device up when its first stream is made.
         crate::sys::watch_exit_and_fork();
@@ -63,7 +54,6 @@ impl GpuDevice {
             makes_sequences: runtime.quirks.has(Quirk::GraphsSkipWaits)
                 || runtime.quirks.has(Quirk::WrongFillNodes),
             registrar,
-            stand_in,
         })
     }
 
@@ -312,7 +302,7 @@ impl Driver for GpuDevice {
     }
 
     fn stand_in(&self) -> Option<RawFunction> {
-        self.stand_in
+        Some(self.graphs.built_in?.stand_in)
     }
 
     unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {

@@ -7,11 +7,13 @@ use super::abi::constants::{
 };
 use super::abi::types::Handle;
 use super::abi::{Failure, Status};
+use super::built_in::BuiltIn;
 use super::context::Context;
+use super::module;
 use super::node::{self, Place};
 use super::printers;
 use super::runtime::{Runtime, Vendor};
-use crate::backend::{GraphNode, Quirk, RawFunction, RawGraph, RawStream, Step};
+use crate::backend::{DeviceInfo, GraphNode, Quirk, RawFunction, RawGraph, RawStream, Step};
 use crate::error::Result;
 
 /// Where updates leak, each is reported to take some 6 KiB of device memory until the graph is
@@ -24,6 +26,7 @@ pub(super) struct Graphs {
     context: Handle,
     /// Absent on HIP, which prepares a graph when it is instantiated.
     upload_stream: Option<Handle>,
+    pub built_in: Option<BuiltIn>,
 }
 
 /// What a [`RawGraph`] points to. Dropping it destroys the graph.
@@ -48,7 +51,17 @@ struct NodeKernel {
 }
 
 impl Graphs {
-    pub(super) fn of(runtime: &'static Runtime, index: usize) -> Result<Self> {
+    pub(super) fn of(runtime: &'static Runtime, info: &DeviceInfo) -> Result<Self> {
+        let index = info.id.index();
+        let built_in = *runtime.devices[index].built_in.get_or_init(|| {
+            let warn =
+                |error: &_| tracing::warn!(%error, "no launch will go through a one-node graph");
+            // SAFETY: the code is our own.
+            let load = |image: &[u8]| unsafe { module::load(runtime, info, image) };
+            BuiltIn::load(runtime.version, info, load)
+                .inspect_err(warn)
+                .ok()?
+        });
         let mut upload_stream = runtime.devices[index].upload_stream.lock();
         if upload_stream.is_none() && matches!(runtime.vendor, Vendor::Cuda(..)) {
             let (mut stream, flags) = (0, STREAM_NON_BLOCKING);
@@ -61,6 +74,7 @@ impl Graphs {
             runtime,
             context: Context::of(runtime, index)?.handle,
             upload_stream: *upload_stream,
+            built_in,
         })
     }
 
@@ -98,14 +112,21 @@ impl Graphs {
                 template,
                 after: &after,
             };
-            // SAFETY: the nodes are the template's. The caller answers for the step.
-            runtime.check(unsafe { node::set(runtime, self.context, place, node.step) })?;
+            let add = |step: Step<'_>| -> Result<Option<NodeKernel>> {
+                // SAFETY: the nodes are the template's. The caller answers for the step.
+                runtime.check(unsafe { node::set(runtime, self.context, place, step) })?;
+                Ok(match step {
+                    // SAFETY: the caller's promise.
+                    Step::Launch { function, .. } => Some(unsafe { self.inspect(function) }),
+                    _ => None,
+                })
+            };
+            let kernel = match self.built_in.filter(|_| node.step.is_small()) {
+                Some(built_in) => built_in.as_launch(node.step, add),
+                None => add(node.step),
+            }?;
             graph.nodes.push(handle);
-            graph.kernels.push(match node.step {
-                // SAFETY: the caller's promise.
-                Step::Launch { function, .. } => Some(unsafe { self.inspect(function) }),
-                _ => None,
-            });
+            graph.kernels.push(kernel);
         }
         Ok(graph)
     }
@@ -151,7 +172,11 @@ impl Graphs {
             node: graph.nodes[index],
         };
         // SAFETY: the node is of the executable's template. The caller answers for the step.
-        unsafe { node::set(self.runtime, self.context, place, step) }?;
+        let set = |step: Step<'_>| unsafe { node::set(self.runtime, self.context, place, step) };
+        match self.built_in.filter(|_| kernel.is_some()) {
+            Some(built_in) => built_in.as_launch(step, set),
+            None => set(step),
+        }?;
         graph.kernels[index] = kernel;
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! both. What differs is behind [`runtime::Vendor`].
 
 mod abi;
+mod built_in;
 mod compiler;
 mod context;
 mod describe;
@@ -19,7 +20,6 @@ mod registrar;
 mod requirement;
 mod runtime;
 mod sequence;
-mod stand_in;
 mod status;
 #[cfg(test)]
 mod tests;

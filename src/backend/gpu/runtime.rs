@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 
 use super::abi::types::Handle;
 use super::abi::{Common, Cuda, Cuda12_4, Hip};
+use super::built_in::BuiltIn;
 pub(super) use super::requirement::Requirement;
 use super::requirement::{self, Chosen};
-use crate::backend::RawFunction;
 use crate::backend::{Backend, Quirks};
 use crate::error::{Error, Result};
 use crate::sys::library::Release;
@@ -36,7 +36,7 @@ pub(super) struct PhysicalDevice {
     /// The stream on which CUDA's graphs are uploaded, once the device has been opened.
     pub upload_stream: Mutex<Option<Handle>>,
     /// Once the device has been opened.
-    pub stand_in: OnceLock<Option<RawFunction>>,
+    pub built_in: OnceLock<Option<BuiltIn>>,
 }
 
 /// The functions that only one vendor has.
@@ -152,7 +152,7 @@ impl Runtime {
                 handle,
                 context: OnceLock::new(),
                 upload_stream: Mutex::default(),
-                stand_in: OnceLock::new(),
+                built_in: OnceLock::new(),
             });
         }
         Ok((start.devices > 0).then_some(runtime))

@@ -46,19 +46,15 @@ impl Sequence {
     /// As for [`Driver::create_graph`].
     unsafe fn add(&mut self, graphs: &Graphs, nodes: &[GraphNode<'_>]) -> Result<()> {
         let is_fill = |node: &GraphNode<'_>| matches!(node.step, Step::Fill { .. });
-        let indices = Vec::from_iter(0..nodes.len());
         let mut first = 0;
         for run in nodes.chunk_by(|one, next| !is_fill(one) && !is_fill(next)) {
             if run.len() < SHORTEST_CHAIN {
                 let calls = run.iter().map(|node| Part::Call(OwnedStep::new(node.step)));
                 self.parts.extend((first..).zip(calls));
             } else {
-                let links = run.iter().enumerate().map(|(index, node)| GraphNode {
-                    step: node.step,
-                    after: &indices[index.saturating_sub(1)..index],
-                });
+                let steps = run.iter().map(|node| node.step);
                 // SAFETY: the caller's promise.
-                let chain = unsafe { graphs.create(&Vec::from_iter(links)) }?;
+                let chain = GraphNode::with_chain(steps, |links| unsafe { graphs.create(links) })?;
                 self.parts.push((first, Part::Chain(chain)));
             }
             first += run.len();

@@ -34,6 +34,8 @@ const ABANDONED: u16 = 1 << 9;
 const REPORTED_ELSEWHERE: u16 = 1 << 10;
 /// It is in the wait graph.
 const HELD: u16 = 1 << 11;
+/// Something other than its future waits for it, or may: an event, or work on another stream.
+const WANTED: u16 = 1 << 12;
 /// It has resources to drop before it is done.
 const KEEPS: u16 = 1 << 12;
 
@@ -159,6 +161,25 @@ impl Completion {
     pub(crate) fn has_passed(&self, stage: Stage) -> bool {
         let reached = stage.bits().0;
         self.state.load(Acquire) & (reached | FAILED) == reached
+    }
+
+    /// Keeps it from sharing a fence with later operations, unless it is submitted already.
+    #[inline]
+    pub(crate) fn want(&self) {
+        if self.state.load(Acquire) & (WANTED | SUBMITTED) == 0 {
+            self.state.fetch_or(WANTED, Release);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.state.load(Acquire) & WANTED != 0
+    }
+
+    /// Whether it is pending, and has neither a future nor anything else that wants it.
+    #[inline]
+    pub(crate) fn is_detached(&self) -> bool {
+        self.state.load(Acquire) & (ABANDONED | WANTED | DONE) == ABANDONED
     }
 
     /// The failure so far, if any.

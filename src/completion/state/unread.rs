@@ -3,9 +3,9 @@
 //! The future and the failure can come in either order. Whichever is second makes the report.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Release};
 
-use super::{ABANDONED, Completion, DONE, ErrorSink, FAILED, REPORTED_ELSEWHERE};
+use super::{ABANDONED, Completion, ErrorSink, FAILED, REPORTED_ELSEWHERE, Stage};
 
 impl Completion {
     /// Has its failure, if any, go to `sink` unless its future reads it. The failure is final.
@@ -32,9 +32,9 @@ impl Completion {
     /// Notes that its future is gone unread. Returns whether that has reported a failure.
     #[inline]
     pub(crate) fn abandon(&self) -> bool {
-        let state = self.state.load(Acquire);
-        let is_settled = state & (DONE | FAILED) == DONE || state & REPORTED_ELSEWHERE != 0;
-        !is_settled && self.state.fetch_or(ABANDONED, AcqRel) & FAILED != 0 && self.report_now()
+        !self.has_passed(Stage::Done)
+            && self.state.fetch_or(ABANDONED, AcqRel) & (FAILED | REPORTED_ELSEWHERE) == FAILED
+            && self.report_now()
     }
 
     /// Notes that something other than its future, such as a scope, reports its failure.

@@ -9,6 +9,7 @@ use super::{direct, graph, tasks};
 use crate::backend::{Bound, RawStream};
 use crate::completion::{Stage, first_done};
 use crate::error::{Error, Result};
+use crate::runtime::automatic::KnownRun;
 use crate::runtime::dependency::Blocker;
 use crate::runtime::driver_access::Privilege;
 use crate::runtime::operation::Run;
@@ -41,6 +42,8 @@ pub(in crate::runtime) enum Obstacle {
     NeedsPrivilege,
     /// It is a batch, and its launches must go one by one after all.
     Unbatchable,
+    /// It is an automatic run, and none of its graphs is free.
+    NoGraph,
 }
 
 impl From<Blocker> for Obstacle {
@@ -50,9 +53,13 @@ impl From<Blocker> for Obstacle {
 }
 
 impl Encoder<'_> {
-    /// The first phase, for a run whose dependencies are met.
+    /// The first phase, for a run whose dependencies are met. An automatic one is `known`.
     #[inline]
-    pub(crate) fn prepare(&self, run: &mut Run) -> Result<Prepared, Obstacle> {
+    pub(crate) fn prepare(
+        &self,
+        run: &mut Run,
+        known: Option<&KnownRun>,
+    ) -> Result<Prepared, Obstacle> {
         let is_timed = run.iter().any(|operation| operation.stopwatch.is_some());
         let may_stall = run[0].command.may_stall() || is_timed && self.engine.clock.may_stall();
         if may_stall && self.privilege < Privilege::Stalling {
@@ -60,14 +67,16 @@ impl Encoder<'_> {
         }
         let is_batch = run.len() > 1;
         match &mut run[0].command {
-            Command::Launch(_) if is_batch || self.launches_as_graphs => {}
+            _ if is_batch => {}
+            Command::Launch(_) if self.launches_as_graphs => {}
             Command::Replay(_) => {}
             Command::Tasks(tasks) => return Ok(tasks::prepare(tasks).map(|()| Prepared::Plain)?),
             _ => return Ok(Prepared::Plain),
         }
         // SAFETY: the driver is the engine's, and the run's dependencies are met.
-        match unsafe { graph::acquire(self.engine, &self.driver, self.privilege, run) } {
+        match unsafe { graph::acquire(self.engine, &self.driver, self.privilege, (run, known)) } {
             Ok(graph) => Ok(Prepared::Graph(graph)),
+            Err(_) if known.is_some() => Err(Obstacle::NoGraph),
             Err(Miss::NeedsPrivilege) => Err(Obstacle::NeedsPrivilege),
             Err(_) if is_batch => Err(Obstacle::Unbatchable),
             Err(Miss::Busy(users)) => Err(Blocker::until(first_done(users), Stage::Done).into()),
@@ -109,15 +118,16 @@ impl Encoder<'_> {
     /// As for [`encode`](Self::encode).
     #[inline]
     unsafe fn encode_untimed(&self, run: &mut Run, graph: Option<&Executable>) -> Result<()> {
-        let (driver, stream, operation) = (&self.driver, self.stream, &mut *run[0]);
-        if let Command::Copy { route, .. } = &operation.command {
+        let (driver, stream) = (&self.driver, self.stream);
+        // Only a copy that goes alone can involve another device.
+        if let Command::Copy { route, .. } = &run[0].command {
             route.check_devices()?;
         }
         // First, since HIP returns a fault that strikes during a call after queueing the work.
-        operation.is_encoded = true;
+        run.iter_mut().for_each(|it| it.is_encoded = true);
         // SAFETY: the caller's promise.
         unsafe {
-            match (graph, &mut operation.command) {
+            match (graph, &mut run[0].command) {
                 (Some(graph), command) => graph::launch(driver, stream, graph, command),
                 (None, Command::Tasks(tasks)) => tasks::launch(driver, stream, tasks),
                 (None, command) => direct::submit(driver, stream, command),

@@ -6,21 +6,53 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::backend::{Bound, RawStream};
+use crate::backend::{Bound, RawStream, Step, is_small_transfer};
 use crate::completion::{Completion, Stage};
 use crate::error::Result;
+use crate::runtime::automatic::{KnownRun, RunKey};
 use crate::runtime::dependency::Dependency;
 use crate::runtime::driver_access::Privilege;
-use crate::runtime::graph_cache::BATCH_LENGTHS;
+use crate::runtime::graph_cache::{BATCH_LENGTHS, Chain, Link};
 use crate::runtime::operation::{Operation, Run};
-use crate::runtime::{Command, Engine, Executable, GraphUser, Launch, Miss};
+use crate::runtime::{Command, Engine, Executable, GraphUser, Miss};
 
 /// So a stream has at most 16 batches in flight, which outlast the reactor's longest nap.
 const LEAST_BATCH_WEIGHT: usize = 32;
 
-/// Whether `operation` may go in a batch, which has no room for waits or for launches that fail.
+/// Whether the user lets `operation` go in a batch, and it can.
 #[inline]
 pub(in crate::runtime) fn may_batch(operation: &Operation) -> bool {
+    is_batched(operation) && may_chain(operation)
+}
+
+#[inline]
+fn is_batched(operation: &Operation) -> bool {
+    (operation.command.as_launch()).is_some_and(|launch| launch.may_batch)
+}
+
+/// Whether `operation` can be part of an automatic run.
+#[inline]
+pub(in crate::runtime) fn may_group(operation: &Operation) -> bool {
+    let is_one_node = match &operation.command {
+        Command::Launch(launch) => !launch.may_batch,
+        Command::Copy { route, .. } => match (route.from.engine(), route.into.engine()) {
+            (Some(from), Some(into)) => {
+                Arc::ptr_eq(from, into) && is_small_transfer(route.bytes, false)
+            }
+            _ => is_small_transfer(route.bytes, true),
+        },
+        Command::Fill(fill) => {
+            let mut steps = fill.steps();
+            steps.next().is_some_and(|step| step.is_small()) && steps.next().is_none()
+        }
+        _ => false,
+    };
+    is_one_node && may_chain(operation)
+}
+
+/// A chain has no room for waits, or for operations that fail.
+#[inline]
+fn may_chain(operation: &Operation) -> bool {
     let Operation {
         command,
         completion,
@@ -32,13 +64,35 @@ pub(in crate::runtime) fn may_batch(operation: &Operation) -> bool {
         (on.stream_id() == completion.stream_id() || on.has_reached(Stage::Done))
             && need.verdict(on).is_ok()
     };
-    command
-        .as_launch()
-        .is_some_and(|launch| launch.may_batch && !launch.kernel.may_stall())
+    !command.may_stall()
         && stopwatch.as_ref().is_none_or(|it| !it.is_demanded)
         && !completion.is_stop_requested()
         && dependencies.is_resolved()
         && dependencies.iter().all(is_met)
+}
+
+/// The nodes of operations that [may be grouped](may_group) or batched.
+#[inline]
+pub(in crate::runtime) fn links<'a>(
+    run: impl IntoIterator<Item = &'a Box<Operation>>,
+) -> SmallVec<[Link<'a>; 1]> {
+    let link = |operation: &'a Box<Operation>| match &operation.command {
+        Command::Launch(launch) => Link::of(launch),
+        Command::Copy { route, .. } => Link::plain(Step::Copy(route.raw())),
+        Command::Fill(fill) => Link::plain(fill.steps().next().expect("it is not empty")),
+        _ => unreachable!("it has no node"),
+    };
+    run.into_iter().map(link).collect()
+}
+
+/// What is the same each time that those operations come.
+pub(in crate::runtime) fn run_key<'a>(run: impl Iterator<Item = &'a Box<Operation>>) -> RunKey {
+    let word = |operation: &Box<Operation>| match &operation.command {
+        Command::Launch(launch) => Arc::as_ptr(&launch.kernel).addr(),
+        // No kernel has so low an address.
+        other => other.describe().kind as usize,
+    };
+    run.map(word).collect()
 }
 
 /// How many of the oldest waiting operations make a batch, if any do.
@@ -57,8 +111,12 @@ pub(in crate::runtime) fn batch_length<'a>(
 pub(in crate::runtime) fn weight(engine: &Engine, run: &Run) -> usize {
     match &run[..] {
         [operation] => operation.weight(),
-        batch => {
-            Executable::weight(engine.info().id.backend(), batch.len()).max(LEAST_BATCH_WEIGHT)
+        chain => {
+            let least = match is_batched(&chain[0]) {
+                true => LEAST_BATCH_WEIGHT,
+                false => chain.len() / 2,
+            };
+            Executable::weight(engine.info().id.backend(), chain.len()).max(least)
         }
     }
 }
@@ -71,12 +129,13 @@ pub(super) unsafe fn acquire(
     engine: &Engine,
     driver: &Bound<'_>,
     privilege: Privilege,
-    run: &Run,
+    (run, known): (&Run, Option<&KnownRun>),
 ) -> Result<Arc<Executable>, Miss> {
     let (first, last) = (&run[0], &run[run.len() - 1]);
     let user = GraphUser {
         driver,
-        privilege,
+        // An automatic graph is never built on demand.
+        privilege: known.map_or(privilege, |_| privilege.min(Privilege::Submitter)),
         completion: &last.completion,
         follows: &|earlier: &Completion| first.follows(earlier),
     };
@@ -88,12 +147,15 @@ pub(super) unsafe fn acquire(
     if run.len() == 1 && first.follows_other_streams() {
         return Err(Miss::NotStocked);
     }
-    let launches = run
-        .iter()
-        .filter_map(|operation| operation.command.as_launch());
-    let launches: SmallVec<[&Launch; 1]> = launches.collect();
-    // SAFETY: the caller's promise, and the operations keep their kernels and buffers.
-    unsafe { engine.chains.acquire(&user, &launches) }
+    let links = links(run);
+    // SAFETY: the caller's promise, and the operations keep their kernels and buffers. A known run's
+    // graphs have nodes of the same kinds.
+    unsafe {
+        match known {
+            Some(known) => known.graphs.acquire(&user, &Chain::of_run(&links)),
+            None => engine.chains.acquire(&user, &links),
+        }
+    }
 }
 
 /// # Safety

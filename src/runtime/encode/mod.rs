@@ -3,7 +3,7 @@
 //! | Encoder | Run | Calls |
 //! |---|---|---|
 //! | `direct` | Any one command | One for each of its steps |
-//! | `graph` | A launch, a batch of launches, or a replay | One launch of a cached graph |
+//! | `graph` | A launch, a batch, an automatic run or a replay | One launch of a cached graph |
 //! | `tasks` | One table of tasks | One launch for each kind in it, as a rule |
 
 mod direct;
@@ -12,4 +12,4 @@ mod graph;
 mod tasks;
 
 pub(super) use encoder::{Encoder, Obstacle, Prepared};
-pub(super) use graph::{batch_length, may_batch, weight};
+pub(super) use graph::{batch_length, links, may_batch, may_group, run_key, weight};

@@ -14,6 +14,7 @@ use super::callers::Callers;
 use super::submitters::Submitters;
 use crate::backend::{Context, DeviceId, Driver, RawModule};
 use crate::error::{Error, Result};
+use crate::runtime::automatic::History;
 use crate::runtime::clock::Clock;
 use crate::runtime::driver_access::DriverAccess;
 use crate::runtime::graph_cache::ChainCaches;
@@ -29,6 +30,7 @@ pub(crate) struct Engine {
     callers: CachePadded<Callers>,
     pub(in crate::runtime) submitters: Submitters,
     pub(in crate::runtime) chains: ChainCaches,
+    pub history: History,
     pub(in crate::runtime) clock: Clock,
     /// The devices that this one can copy to and from directly.
     peers: Mutex<BTreeSet<DeviceId>>,
@@ -73,6 +75,7 @@ impl Engine {
             callers: CachePadded::default(),
             submitters,
             chains,
+            history: History::new(),
             clock: Clock::new(&access.reactor),
             peers: Mutex::default(),
             busy_host_steps: AtomicUsize::new(0),
@@ -101,9 +104,12 @@ impl Engine {
 
     /// Whether none of this library's work is in the driver's hands.
     pub(crate) fn is_idle(&self) -> bool {
-        self.reactor.load() == 0
-            && self.busy_host_steps.load(Relaxed) == 0
-            && self.exclusions.load(Relaxed) == 0
+        self.reactor.load() == 0 && !self.has_work_outside_the_reactor()
+    }
+
+    /// Whether a host step or another library may have kernels running.
+    pub(in crate::runtime) fn has_work_outside_the_reactor(&self) -> bool {
+        self.busy_host_steps.load(Relaxed) > 0 || self.exclusions.load(Relaxed) > 0
     }
 
     /// Whether there are events enough for an operation, which may be timed.
@@ -114,7 +120,7 @@ impl Engine {
 
     /// For a submitter that holds no guard. Creating events is quick only while nobody submits.
     pub(in crate::runtime) fn refill_events(&self) {
-        let are_timed = self.clock.is_in_use();
+        let are_timed = self.clock.is_in_use() || self.history.is_in_use();
         if !self.has_events(are_timed) {
             let _exclusive = self.stall_guard.try_write_for(REFILL_PATIENCE);
             self.reactor.events.refill();

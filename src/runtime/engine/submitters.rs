@@ -1,7 +1,7 @@
 //! The threads that drain a device's backlogs.
 //!
 //! One is enough for one stream. Where several streams have work, a driver takes more launches a
-//! second from several threads than from one.
+//! second from several threads than from one. While operations gather, one thread keeps the time.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::gatherers::{Drain, Gatherers, TICK};
 use crate::error::Result;
 use crate::sys;
 
@@ -22,6 +23,8 @@ const CORES_PER_THREAD: usize = 4;
 /// Where cores are plenty, a thread that runs out of work waits this long before it sleeps: more
 /// often follows at once, and a wake-up takes longer than a launch.
 const LINGER: Duration = Duration::from_micros(30);
+/// Where they are not, the thread that keeps the time sleeps this long between its looks.
+const NAP: Duration = Duration::from_micros(50);
 
 thread_local! {
     /// The address of the pool that this thread belongs to.
@@ -30,12 +33,6 @@ thread_local! {
 
 fn threads() -> usize {
     (sys::cores() / CORES_PER_THREAD).clamp(1, MOST_THREADS)
-}
-
-/// A stream with a backlog.
-pub(crate) trait Drain: Send + Sync {
-    /// Submits a share of the backlog, and passes the submit token on.
-    fn drain(self: Arc<Self>);
 }
 
 /// Streams that are queued when it is dropped are drained all the same.
@@ -55,6 +52,9 @@ struct State {
     queue: VecDeque<Arc<dyn Drain>>,
     /// Threads that will look at the queue without being woken.
     awake: usize,
+    gatherers: Gatherers,
+    /// Whether a thread is about to look at those.
+    has_timekeeper: bool,
     is_closed: bool,
 }
 
@@ -80,30 +80,57 @@ impl Submitters {
         let mut state = pool.state.lock();
         state.queue.push_back(stream);
         pool.waiting.store(state.queue.len(), Relaxed);
-        if state.queue.len() > state.awake + usize::from(is_own) && pool.has_work.notify_one() {
-            state.awake += 1;
+        if state.queue.len() > state.awake + usize::from(is_own) {
+            pool.wake_one(&mut state);
+        }
+    }
+
+    /// Has the token that `stream` has parked claimed in good time.
+    pub(crate) fn watch(&self, stream: Arc<dyn Drain>) {
+        if !sys::is_forked() {
+            let mut state = self.0.state.lock();
+            state.gatherers.add(stream);
+            self.0.find_timekeeper(&mut state);
         }
     }
 }
 
 impl Pool {
+    fn wake_one(&self, state: &mut State) {
+        state.awake += usize::from(self.has_work.notify_one());
+    }
+
+    fn find_timekeeper(&self, state: &mut State) {
+        if !state.gatherers.is_empty() && !state.has_timekeeper && state.awake == 0 {
+            self.wake_one(state);
+        }
+    }
+
     fn work(self: Arc<Self>) {
         OWN_POOL.set(Arc::as_ptr(&self).addr());
+        sys::sharpen_timers();
         let mut state = self.state.lock();
         state.awake -= 1;
         let mut may_linger = false;
         loop {
+            self.look_at_gatherers(&mut state);
             if let Some(stream) = state.queue.pop_front() {
                 self.waiting.store(state.queue.len(), Relaxed);
+                // This thread may be stuck in the driver for a while.
+                self.find_timekeeper(&mut state);
                 // The panic hook has reported a panic.
                 let drain = AssertUnwindSafe(move || stream.drain());
                 MutexGuard::unlocked(&mut state, || drop(catch_unwind(drain)));
                 may_linger = threads() > 1;
+            } else if !state.gatherers.is_empty() && !state.has_timekeeper {
+                state.has_timekeeper = true;
+                self.wait_for_tick(&mut state);
+                state.has_timekeeper = false;
             } else if state.is_closed {
                 return;
             } else if may_linger {
                 state.awake += 1;
-                may_linger = MutexGuard::unlocked(&mut state, || self.linger());
+                may_linger = MutexGuard::unlocked(&mut state, || self.linger(LINGER));
                 state.awake -= 1;
             } else {
                 self.has_work.wait(&mut state);
@@ -112,11 +139,36 @@ impl Pool {
         }
     }
 
+    fn look_at_gatherers(&self, state: &mut MutexGuard<'_, State>) {
+        if state.gatherers.is_empty() {
+            return;
+        }
+        let State {
+            gatherers, queue, ..
+        } = &mut **state;
+        let gone = gatherers.look(|stream| queue.push_back(stream));
+        if !gone.is_empty() {
+            // The last stream of a device closes this pool.
+            let release = AssertUnwindSafe(move || drop(gone));
+            MutexGuard::unlocked(state, || drop(catch_unwind(release)));
+        }
+    }
+
+    fn wait_for_tick(&self, state: &mut MutexGuard<'_, State>) {
+        if threads() > 1 {
+            state.awake += 1;
+            MutexGuard::unlocked(state, || self.linger(TICK));
+            state.awake -= 1;
+        } else if !self.has_work.wait_for(state, NAP).timed_out() {
+            state.awake -= 1;
+        }
+    }
+
     /// Returns whether work has come.
-    fn linger(&self) -> bool {
+    fn linger(&self, time: Duration) -> bool {
         let start = Instant::now();
         while self.waiting.load(Relaxed) == 0 {
-            if start.elapsed() >= LINGER {
+            if start.elapsed() >= time {
                 return false;
             }
             std::hint::spin_loop();

@@ -44,6 +44,71 @@ impl<C> GraphCache<C> {
         Ok(())
     }
 
+    /// Like [`add`](Self::add), for a graph that anybody may be the first to launch.
+    ///
+    /// # Safety
+    ///
+    /// As for [`add`](Self::add), and each of its kernels has run.
+    pub(crate) unsafe fn add_ready(
+        &self,
+        driver: &Bound<'_>,
+        blueprint: &impl Blueprint<Contents = C>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let graph = unsafe { CachedGraph::build(&self.device, driver, blueprint, None) }?;
+        graph.executable.note_run();
+        self.slots.lock().add(blueprint.key(), Some(graph));
+        Ok(())
+    }
+
+    pub(crate) fn has_spent_graph(&self) -> bool {
+        let all = self.slots.lock();
+        (all.slots.iter().flat_map(|slot| &slot.graph)).any(|graph| graph.is_spent())
+    }
+
+    /// Destroys the graphs that take no more updates, and returns how many are left. Stalling.
+    ///
+    /// # Safety
+    ///
+    /// `driver` is this cache's device's. This thread has the write side of the stall guard.
+    pub(crate) unsafe fn destroy_spent(&self, driver: &Bound<'_>) -> usize {
+        let is_spent = |slot: &Slot<C>| slot.graph.as_ref().is_none_or(|graph| graph.is_spent());
+        // SAFETY: the caller's promise.
+        while unsafe { self.destroy_first(driver, is_spent) } {}
+        self.slots.lock().slots.len()
+    }
+
+    /// Stalling.
+    ///
+    /// # Safety
+    ///
+    /// As for [`destroy_spent`](Self::destroy_spent).
+    pub(crate) unsafe fn destroy_one(&self, driver: &Bound<'_>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.destroy_first(driver, |_| true) };
+    }
+
+    /// Returns whether any slot has passed `test`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`destroy_spent`](Self::destroy_spent), so that no slot is lent.
+    unsafe fn destroy_first(&self, driver: &Bound<'_>, test: impl Fn(&Slot<C>) -> bool) -> bool {
+        let mut all = self.slots.lock();
+        let Some(index) = all.slots.iter().position(test) else {
+            return false;
+        };
+        all.keys.swap_remove(index);
+        let graph = all.slots.swap_remove(index).graph;
+        drop(all);
+        // One that is still being retired is destroyed after that.
+        if let Some(executable) = graph.and_then(|graph| Arc::into_inner(graph.executable)) {
+            // SAFETY: the caller's promise.
+            unsafe { executable.destroy(driver) };
+        }
+        true
+    }
+
     /// A graph that holds `blueprint`, for `user` to launch at once and to keep until it is done.
     ///
     /// # Safety
@@ -73,12 +138,13 @@ impl<C> GraphCache<C> {
         Slots::lend(&self.slots, (user, key), choose, prepare, |_| true)
     }
 
-    /// The graph that has been idle the longest, or else a slot for a new one.
+    /// The next idle graph in turn, which as a rule has been idle the longest, or else a slot for a
+    /// new one.
     fn choose_other(&self, all: &mut Slots<C>, user: &GraphUser<'_>) -> Result<usize, Miss> {
-        let slots = all.slots.iter().enumerate();
-        let idle =
-            slots.filter_map(|(index, slot)| slot.is_idle().then_some((slot.used_at, index)));
-        if let Some((_, index)) = idle.min() {
+        let count = all.slots.len();
+        let mut in_turn = (1..=count).map(|step| (all.cursor + step) % count);
+        if let Some(index) = in_turn.find(|&index| all.slots[index].is_idle()) {
+            all.cursor = index;
             return Ok(index);
         }
         let vacant = all.slots.iter().position(Slot::is_vacant);

@@ -76,7 +76,7 @@ impl<C> CachedGraph<C> {
         let others =
             (self.modules.iter()).filter(|old| !first.is_some_and(|own| is_same(old, own)));
         let former_modules: Option<Vec<Hold>> = others.map(Weak::upgrade).collect();
-        if former_modules.is_none() || self.is_broken || self.updates_left == 0 {
+        if former_modules.is_none() || self.is_spent() {
             return Update::Impossible;
         }
         let (raw, updates_left) = (self.executable.raw, &mut self.updates_left);
@@ -90,6 +90,12 @@ impl<C> CachedGraph<C> {
             self.note_modules(blueprint);
         }
         update
+    }
+
+    /// Whether it takes no more updates.
+    #[inline]
+    pub(super) fn is_spent(&self) -> bool {
+        self.is_broken || self.updates_left == 0
     }
 
     pub(super) fn is_loaded(&self) -> bool {

@@ -1,14 +1,13 @@
-//! Graphs that run launches one after another: a single launch, or a batch.
+//! The graphs of a device's single launches and batches.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 
 use super::stock::Stock;
 use super::streak::Streak;
-use super::{Blueprint, Executable, GraphCache, GraphUser, Miss, Update};
-use crate::backend::{Bound, Geometry, GraphNode, Quirk, RawFunction, Step};
+use super::{Chain, ChainContents, Executable, GraphCache, GraphUser, Link, Miss};
+use crate::backend::{Bound, Geometry, Quirk, RawFunction, Step};
 use crate::error::Result;
 use crate::runtime::driver_access::DriverAccess;
 use crate::runtime::{ArgumentBytes, KernelCode, Launch};
@@ -25,15 +24,13 @@ pub(super) const STOCK: usize = 64;
 /// A node that is given more has to grow, which takes a hundred launches' time.
 const MOST_ARGUMENT_BYTES: usize = 256;
 
-type Contents = Vec<(RawFunction, Geometry, ArgumentBytes)>;
-
 /// A device's chains, by length.
 pub(crate) struct ChainCaches {
-    singles: Stock<Contents>,
+    singles: Stock<ChainContents>,
     /// What the unused ones among those hold. Absent where there are none.
     stand_in: OnceLock<Launch>,
     streak: CachePadded<Streak>,
-    batches: [GraphCache<Contents>; BATCH_LENGTHS.len()],
+    batches: [GraphCache<ChainContents>; BATCH_LENGTHS.len()],
 }
 
 impl ChainCaches {
@@ -74,8 +71,10 @@ impl ChainCaches {
             may_batch: false,
         });
         // SAFETY: the caller's promise.
-        (0..STOCK)
-            .try_for_each(|_| unsafe { self.singles.add(device, driver, &Chain(&[stand_in])) })
+        (0..STOCK).try_for_each(|_| unsafe {
+            self.singles
+                .add(device, driver, &Chain::of_launches(&[Link::of(stand_in)]))
+        })
     }
 
     /// A graph of `launches`, which are one or as many as a batch has.
@@ -87,10 +86,16 @@ impl ChainCaches {
     pub(crate) unsafe fn acquire(
         &self,
         user: &GraphUser<'_>,
-        launches: &[&Launch],
+        launches: &[Link<'_>],
     ) -> Result<Arc<Executable>, Miss> {
-        let chain = Chain(launches);
-        let [launch] = launches else {
+        let chain = Chain::of_launches(launches);
+        let [
+            Link {
+                step: Step::Launch { arguments, .. },
+                kernel: Some(kernel),
+            },
+        ] = launches
+        else {
             let index = BATCH_LENGTHS.iter().position(|&len| len == launches.len());
             // SAFETY: the caller's promise.
             return unsafe { self.batches[index.ok_or(Miss::NotStocked)?].acquire(user, &chain) };
@@ -99,9 +104,9 @@ impl ChainCaches {
             || !self
                 .streak
                 .note_launch(user.completion.stream_id().unwrap_or(0))
-            || launch.arguments.len() > MOST_ARGUMENT_BYTES
-            || launch.kernel.may_stall()
-            || launch.kernel.is_refused_by_graphs()
+            || arguments.len() > MOST_ARGUMENT_BYTES
+            || kernel.may_stall()
+            || kernel.is_refused_by_graphs()
         {
             return Err(Miss::NotStocked);
         }
@@ -117,88 +122,10 @@ impl ChainCaches {
     pub(crate) unsafe fn evict_unloaded(&self, driver: &Bound<'_>) {
         if let Some(stand_in) = self.stand_in.get() {
             // SAFETY: the caller's promise, and the stand-in is loaded for good.
-            unsafe { self.singles.evict_unloaded(driver, &Chain(&[stand_in])) };
+            unsafe {
+                self.singles
+                    .evict_unloaded(driver, &Chain::of_launches(&[Link::of(stand_in)]))
+            };
         }
-    }
-}
-
-struct Chain<'a>(&'a [&'a Launch]);
-
-#[inline]
-fn is_node_of(
-    launch: &Launch,
-    (function, geometry, arguments): &(RawFunction, Geometry, ArgumentBytes),
-) -> bool {
-    (launch.kernel.raw, launch.geometry) == (*function, *geometry)
-        && *launch.arguments == *arguments
-}
-
-impl Blueprint for Chain<'_> {
-    type Contents = Contents;
-
-    /// Changing a node's kernel or shape costs several times as much as changing its arguments.
-    /// Shapes do not count for a single launch, or a few kernels would take up all the stock.
-    #[inline]
-    fn key(&self) -> u64 {
-        if let [launch] = self.0 {
-            return launch.kernel.raw.0 as u64;
-        }
-        let mut hasher = DefaultHasher::new();
-        for launch in self.0 {
-            let Geometry { grid, block, .. } = launch.geometry;
-            (launch.kernel.raw.0 as u64 ^ u64::from(grid[0] ^ block[0] << 20) << 32)
-                .hash(&mut hasher);
-        }
-        hasher.finish()
-    }
-
-    #[inline]
-    fn kernels(&self) -> impl Iterator<Item = &KernelCode> {
-        self.0.iter().map(|launch| &*launch.kernel)
-    }
-
-    #[inline]
-    fn is_in(&self, contents: &Contents) -> bool {
-        (self.0.iter().zip(contents)).all(|(launch, node)| is_node_of(launch, node))
-    }
-
-    #[inline]
-    fn update(
-        &self,
-        contents: &mut Contents,
-        _: bool,
-        mut set: impl FnMut(usize, Step<'_>) -> Result<()>,
-    ) -> Update {
-        for (index, (launch, node)) in self.0.iter().zip(contents).enumerate() {
-            if is_node_of(launch, node) {
-                continue;
-            } else if set(index, launch.step()).is_err() {
-                return Update::Refused;
-            }
-            (node.0, node.1) = (launch.kernel.raw, launch.geometry);
-            node.2.clear();
-            node.2.extend_from_slice(&launch.arguments);
-        }
-        Update::Done
-    }
-
-    fn contents(&self, _: Option<Contents>) -> Contents {
-        let node = |launch: &&Launch| {
-            (
-                launch.kernel.raw,
-                launch.geometry,
-                (*launch.arguments).clone(),
-            )
-        };
-        self.0.iter().map(node).collect()
-    }
-
-    fn with_nodes<R>(&self, _: &Contents, create: impl FnOnce(&[GraphNode<'_>]) -> R) -> R {
-        let indices = Vec::from_iter(0..self.0.len());
-        let nodes = self.0.iter().enumerate().map(|(index, launch)| GraphNode {
-            step: launch.step(),
-            after: &indices[index.saturating_sub(1)..index],
-        });
-        create(&Vec::from_iter(nodes))
     }
 }

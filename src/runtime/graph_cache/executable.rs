@@ -17,6 +17,7 @@ pub(crate) struct Executable {
     device: Arc<DriverAccess>,
     pub(super) raw: RawGraph,
     has_run: AtomicBool,
+    is_destroyed: bool,
 }
 
 impl Executable {
@@ -42,6 +43,7 @@ impl Executable {
             raw: unsafe { driver.create_graph(nodes) }?,
             device: device.clone(),
             has_run: AtomicBool::new(false),
+            is_destroyed: false,
         }))
     }
 
@@ -56,13 +58,32 @@ impl Executable {
     pub(crate) unsafe fn launch(&self, driver: &Bound<'_>, stream: RawStream) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { driver.launch_graph(stream, self.raw) }?;
-        self.has_run.store(true, Relaxed);
+        self.note_run();
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn note_run(&self) {
+        self.has_run.store(true, Relaxed);
+    }
+
+    /// Destroys it on this thread, which is stalling.
+    ///
+    /// # Safety
+    ///
+    /// `driver` made it.
+    pub(super) unsafe fn destroy(mut self, driver: &Bound<'_>) {
+        self.is_destroyed = true;
+        // SAFETY: the caller's promise. This was the only handle, so no launch has it.
+        unsafe { driver.destroy_graph(self.raw) };
     }
 }
 
 impl Drop for Executable {
     fn drop(&mut self) {
+        if self.is_destroyed {
+            return;
+        }
         let (device, raw) = (self.device.clone(), self.raw);
         self.device.loader.run(move || {
             // A failed device keeps its graphs, as it keeps its modules.

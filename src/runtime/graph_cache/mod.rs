@@ -1,12 +1,13 @@
 //! Graphs that the driver has instantiated, kept to be updated and launched again.
 //!
-//! Single launches, batches and replays all keep theirs in `slots`, and a [`Blueprint`] says what a
+//! Single launches, batches, automatic runs and replays all keep theirs in `slots`, and a [`Blueprint`] says what a
 //! graph should hold next. They differ in what happens on a miss: a [`GraphCache`] builds a graph,
 //! while the `stock` of one-node graphs never does.
 
 mod blueprint;
 mod cache;
 mod cached;
+mod chain;
 mod chains;
 mod executable;
 mod slots;
@@ -17,6 +18,7 @@ mod tests;
 
 pub(crate) use blueprint::{Blueprint, Update};
 pub(crate) use cache::GraphCache;
+pub(super) use chain::{Chain, ChainContents, Link};
 pub(super) use chains::{BATCH_LENGTHS, ChainCaches};
 pub(crate) use executable::Executable;
 pub(crate) use slots::{GraphUser, Miss};

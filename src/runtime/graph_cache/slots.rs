@@ -43,7 +43,7 @@ pub(super) struct Slots<C> {
     pub slots: Vec<Slot<C>>,
     /// How many graphs have been asked for.
     pub requests: u64,
-    /// The slot that the stock has last offered to another kernel.
+    /// The slot that was last offered for another key.
     pub cursor: usize,
 }
 

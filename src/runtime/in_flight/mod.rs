@@ -5,5 +5,5 @@ mod queue;
 mod retire;
 mod submission;
 
-pub(super) use queue::InFlightQueue;
+pub(super) use queue::{Feeder, InFlightQueue};
 pub(super) use submission::{Fence, Submission};

@@ -15,6 +15,7 @@ use super::{Fence, Submission};
 use crate::backend::{Bound, RawEvent};
 use crate::completion::{Completion, Poller, Wakeups};
 use crate::error::{Error, Result};
+use crate::runtime::gathering::Gathering;
 use crate::runtime::lease::StreamLease;
 use crate::runtime::reactor::{Progress, Reactor, Source};
 use crate::runtime::unreported::StreamErrors;
@@ -22,9 +23,21 @@ use crate::runtime::unreported::StreamErrors;
 /// While the device keeps up with the submitter, all but about this many submissions are finished.
 const USUAL_LAG: usize = 6;
 
+/// A device with this much weight in flight is in no danger of running dry.
+const BUSY_LOAD: usize = 16;
+
+/// The stream that fills a queue.
+pub(in crate::runtime) trait Feeder: Send + Sync {
+    /// Takes the submit token, which was parked. See [`Poller::flush`].
+    fn resume(self: Arc<Self>, may_submit: bool);
+}
+
 pub(in crate::runtime) struct InFlightQueue {
     pub lease: Arc<StreamLease>,
     pub progress: Progress,
+    pub gathering: Gathering,
+    /// Alive while the token is parked.
+    feeder: Weak<dyn Feeder>,
     fifo: Fifo<Submission>,
     /// Held by the one thread that polls, so operations retire in order. Nobody waits for it.
     retirer: Mutex<Retirer>,
@@ -36,12 +49,14 @@ impl InFlightQueue {
     pub(crate) fn new(
         lease: Arc<StreamLease>,
         progress: Progress,
-        stream: u64,
+        (stream, feeder): (u64, Weak<dyn Feeder>),
         unreported: Weak<StreamErrors>,
     ) -> Arc<Self> {
         Arc::new(Self {
             lease,
             progress,
+            gathering: Gathering::new(),
+            feeder,
             fifo: Fifo::new(),
             retirer: Mutex::new(Retirer::new(stream, unreported)),
             load: AtomicUsize::new(0),
@@ -75,6 +90,11 @@ impl InFlightQueue {
     #[inline]
     pub(crate) fn load(&self) -> usize {
         self.load.load(Relaxed)
+    }
+
+    /// Whether other streams keep the device busy.
+    pub(crate) fn has_company(&self) -> bool {
+        self.reactor().load().saturating_sub(self.load()) >= BUSY_LOAD
     }
 
     /// The event of an operation that is in flight and has one.
@@ -204,6 +224,15 @@ impl Poller for InFlightQueue {
         }
     }
 
+    #[inline]
+    fn flush(&self, may_submit: bool) {
+        if self.gathering.flush(self.progress.queued())
+            && let Some(feeder) = self.feeder.upgrade()
+        {
+            feeder.resume(may_submit);
+        }
+    }
+
     fn poll(&self, queries: usize) {
         let reactor = self.reactor();
         if !reactor.context.admits_this_thread() {
@@ -232,8 +261,8 @@ impl Poller for InFlightQueue {
         }
     }
 
-    fn self_check_time(&self) -> Option<Duration> {
-        let time = self.progress.self_check_time();
+    fn self_check_time(&self, is_submitted: bool) -> Option<Duration> {
+        let time = (self.progress).self_check_time(is_submitted, || !self.has_company());
         time.filter(|_| self.reactor().context.admits_this_thread())
     }
 

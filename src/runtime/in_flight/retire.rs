@@ -47,6 +47,10 @@ impl Retirer {
     ) {
         let (mut finished, mut count) = (std::mem::take(&mut self.finished), 0);
         for mut submission in finished.drain(..) {
+            if let Some(trial) = submission.trial.take().filter(|_| failure.is_none()) {
+                // SAFETY: the fence has passed, which was recorded after the trial's end.
+                unsafe { trial.conclude() };
+            }
             // Releasing can run a foreign waker, whose panic must not end the reactor.
             for operation in submission.operations.drain(..) {
                 count += 1;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::fifo::Entry;
 use crate::backend::RawEvent;
 use crate::completion::{Completion, Stage, Wakeups};
+use crate::runtime::automatic::Trial;
 use crate::runtime::operation::Run;
 use crate::runtime::{Executable, Hold};
 
@@ -26,6 +27,8 @@ pub(in crate::runtime) struct Submission {
     pub weight: usize,
     /// What it was launched as.
     pub _graph: Option<Arc<Executable>>,
+    /// That of the run that ends with it.
+    pub trial: Option<Box<Trial>>,
     /// Keeps the stream and its device open.
     pub _stream: Hold,
 }

@@ -13,5 +13,5 @@ pub(crate) use counters::{Counters, Tally};
 pub(crate) use health::Health;
 pub use polling::Polling;
 pub(super) use progress::Progress;
-pub(super) use thread::Reactor;
+pub(super) use thread::{Reactor, STANDSTILL};
 pub(super) use watch::Source;

@@ -15,6 +15,8 @@ const CROWDED: u64 = 128;
 const MISSES_WHEN_SLOW: u8 = 2;
 /// A slow stream's futures still check for themselves once in this many operations.
 const RETRY_INTERVAL: u64 = 16;
+/// Behind an automatic graph, which is known to be short, a self-check lasts this many times as long.
+const SHORT_RUN_PATIENCE: u32 = 8;
 
 /// On cache lines of its own, since the threads that write it are not the one that submits.
 #[repr(align(128))]
@@ -25,6 +27,8 @@ pub(crate) struct Progress {
     queued: AtomicU64,
     retired: AtomicU64,
     demanded: AtomicU64,
+    /// And the last that has left in an automatic graph.
+    in_graph: AtomicU64,
     has_new_demand: AtomicBool,
     self_check_misses: AtomicU8,
     /// The reactor's last two waits, the newer first.
@@ -39,6 +43,7 @@ impl Progress {
             queued: AtomicU64::new(0),
             retired: AtomicU64::new(0),
             demanded: AtomicU64::new(0),
+            in_graph: AtomicU64::new(0),
             has_new_demand: AtomicBool::new(false),
             self_check_misses: AtomicU8::new(0),
             last_waits: Mutex::default(),
@@ -81,6 +86,15 @@ impl Progress {
         is_new
     }
 
+    /// Whether somebody has waited for operation `number`, or for a later one.
+    pub(crate) fn is_demanded(&self, number: u64) -> bool {
+        self.demanded.load(Relaxed) >= number
+    }
+
+    pub(crate) fn note_automatic_graph(&self, last_number: u64) {
+        self.in_graph.store(last_number, Relaxed);
+    }
+
     pub(crate) fn take_new_demand(&self) -> bool {
         self.has_new_demand.load(Relaxed) && self.has_new_demand.swap(false, SeqCst)
     }
@@ -105,10 +119,21 @@ impl Progress {
         })
     }
 
-    pub(crate) fn self_check_time(&self) -> Option<Duration> {
-        let is_promising = self.pending() <= SHALLOW
-            && (!self.is_slow() || self.retired() % RETRY_INTERVAL < self.pending());
-        Some(self.tuning.self_check).filter(|time| is_promising && !time.is_zero())
+    /// `is_alone` says whether the stream has the device to itself.
+    pub(crate) fn self_check_time(
+        &self,
+        is_submitted: bool,
+        is_alone: impl FnOnce() -> bool,
+    ) -> Option<Duration> {
+        let (retired, pending) = (self.retired(), self.pending());
+        let is_in_short_run = self.in_graph.load(Relaxed) > retired && pending <= CROWDED;
+        let time = match is_in_short_run && is_alone() {
+            true => self.tuning.self_check * SHORT_RUN_PATIENCE,
+            false if is_submitted && pending <= SHALLOW => self.tuning.self_check,
+            false => return None,
+        };
+        let is_promising = !self.is_slow() || retired % RETRY_INTERVAL < pending;
+        Some(time).filter(|time| is_promising && !time.is_zero())
     }
 
     pub(crate) fn note_self_check(&self, has_found_it_done: bool) {

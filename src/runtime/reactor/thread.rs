@@ -1,8 +1,8 @@
 //! The reactor thread: one for each device.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
@@ -18,6 +18,8 @@ use crate::sys;
 
 /// How many times an idle reactor dozes before it parks. Until then, new work need not wake it.
 const DOZES_BEFORE_PARKING: u32 = 8;
+/// A stream that finishes nothing for this long has a long kernel.
+pub(crate) const STANDSTILL: Duration = Duration::from_millis(5);
 
 pub(crate) struct Reactor {
     pub context: Arc<Context>,
@@ -30,6 +32,7 @@ pub(crate) struct Reactor {
     /// The weight of everything in flight, on all streams.
     pub load: CachePadded<AtomicUsize>,
     pub launching: CachePadded<Launching>,
+    has_standstill: AtomicBool,
 }
 
 impl Reactor {
@@ -44,6 +47,7 @@ impl Reactor {
             inbox: Inbox::new().into(),
             load: CachePadded::default(),
             launching: CachePadded::default(),
+            has_standstill: AtomicBool::new(false),
         });
         let for_thread = reactor.clone();
         sys::spawn("hip-reactor", move || for_thread.run())?;
@@ -59,6 +63,11 @@ impl Reactor {
 
     pub(crate) fn load(&self) -> usize {
         self.load.load(SeqCst)
+    }
+
+    /// Whether any stream was at a [`STANDSTILL`] when the reactor last looked.
+    pub(crate) fn has_standstill(&self) -> bool {
+        self.has_standstill.load(Relaxed)
     }
 
     /// Fails the device, and with it everything in flight.
@@ -99,6 +108,10 @@ impl Reactor {
 
             let is_failing = self.health.is_failing();
             watches.retain_mut(|watch| watch.visit(now, is_failing, device));
+            let has_standstill = watches.iter().any(|watch| watch.waited >= STANDSTILL);
+            if has_standstill != self.has_standstill() {
+                self.has_standstill.store(has_standstill, Relaxed);
+            }
 
             pause = match watches.iter().map(|watch| watch.due).min() {
                 Some(due) => {

@@ -24,6 +24,8 @@ pub(crate) trait Source: Poller {
 pub(super) struct Watch {
     pub source: Arc<dyn Source>,
     pub due: Instant,
+    /// For how long nothing had finished, at the last poll.
+    pub waited: Duration,
     retired: u64,
     was_awaited: bool,
     /// When the present wait began, or an operation last finished.
@@ -36,6 +38,7 @@ impl Watch {
     pub(super) fn new(source: Arc<dyn Source>, now: Instant) -> Self {
         Self {
             due: now,
+            waited: Duration::ZERO,
             retired: source.progress().retired(),
             was_awaited: false,
             waiting_since: now,
@@ -71,6 +74,7 @@ impl Watch {
         self.was_awaited = is_awaited;
 
         let waited = now - self.waiting_since;
+        self.waited = waited;
         self.due = now
             + if is_awaited {
                 progress.pause(waited)

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::completion::Wakeups;
 use crate::error::Result;
+use crate::runtime::automatic::Trial;
 use crate::runtime::in_flight::{Fence, Submission};
 use crate::runtime::operation::Run;
 use crate::runtime::{Executable, StreamState};
@@ -16,6 +17,7 @@ pub(super) struct Encoded {
     pub fence: Fence,
     pub weight: usize,
     pub graph: Option<Arc<Executable>>,
+    pub trial: Option<Box<Trial>>,
 }
 
 impl StreamState {
@@ -42,6 +44,7 @@ impl StreamState {
             fence: encoded.fence,
             weight: encoded.weight,
             _graph: encoded.graph,
+            trial: encoded.trial.filter(|_| encoded.result.is_ok()),
             _stream: self.clone(),
         };
         self.in_flight.push(submission, wakeups);

@@ -6,16 +6,20 @@ use std::task::{Wake, Waker};
 
 use smallvec::smallvec;
 
-use super::run::Outcome;
+use super::automatic::next_run;
+use super::run::{Outcome, Stop};
 use crate::backend::RawStream;
 use crate::completion::{Pace, Stage, Wakeups};
 use crate::error::Result;
 use crate::runtime::StreamState;
+use crate::runtime::automatic::LONGEST_RUN;
 use crate::runtime::dependency::Blocker;
 use crate::runtime::driver_access::Privilege;
 use crate::runtime::encode::{self, Encoder, Obstacle};
 use crate::runtime::engine::{Drain, Grant};
+use crate::runtime::gathering::Gathering;
 use crate::runtime::graph_cache::BATCH_LENGTHS;
+use crate::runtime::in_flight::Feeder;
 use crate::runtime::operation::{Operation, Run};
 
 /// Streams share hardware queues, so above this weight on the whole device, only a submitter
@@ -26,9 +30,6 @@ const CALLERS_WEIGHT: usize = 64;
 /// How many operations of one stream a submitter sends singly before it serves the next stream.
 const SHARE: usize = 64;
 
-/// How a stretch of submitting has ended, and the number of the operation that was next then.
-type Stop = (Result<Outcome, Obstacle>, u64);
-
 impl StreamState {
     /// For a caller that has the submit token, with `operation` next on the stream.
     #[inline]
@@ -37,26 +38,58 @@ impl StreamState {
         operation: Box<Operation>,
         pace: &Pace,
     ) {
-        let (engine, number) = (self.engine(), operation.completion.number());
+        let number = operation.completion.number();
         let (mut run, mut wakeups): (Run, _) = (smallvec![operation], Wakeups::default());
         let mut outcome = Err(Obstacle::NeedsPrivilege);
-        if self.group.settings.callers_submit
-            && pace.may_submit()
-            && run[0].dependencies.is_resolved()
-            && run[0].weight() <= CALLERS_WEIGHT
-            && engine.reactor.load() < CALLERS_DEVICE_LOAD
-            && engine.has_events(run[0].stopwatch.is_some())
-            && let Some(stream) = self.stream_for_caller(&run[0])
-            && let Some(_admission) = engine.try_admit_caller()
-        {
+        if let Some((stream, _admission)) = self.admit_caller(&run[0], pace) {
             let encoder = self.encoder(Privilege::Caller, Some(stream));
-            outcome = self.submit(&mut run, &encoder, &mut wakeups);
+            outcome = self.submit(&mut run, &encoder, &mut None, &mut wakeups);
         }
         if let Some(mut operation) = run.pop() {
             operation.stamp();
             self.backlog.put_back([operation].into_iter());
         }
         self.pass_token((outcome, number));
+    }
+
+    /// For a caller that has claimed the parked token.
+    pub(in crate::runtime) fn submit_gathered(self: &Arc<Self>, pace: &Pace) {
+        // The run, and the operation that may have ended it.
+        let (mut waiting, mut wakeups) = (self.backlog.take(LONGEST_RUN + 1), Wakeups::default());
+        let mut stop = (Err(Obstacle::NeedsPrivilege), 0);
+        if let Some(first) = waiting.front()
+            && self.engine().has_events(self.engine().history.is_in_use())
+            && let Some((stream, _admission)) = self.admit_caller(first, pace)
+        {
+            let encoder = self.encoder(Privilege::Caller, Some(stream));
+            stop = self.submit_runs(&mut waiting, 2, &encoder, &mut wakeups);
+        }
+        if !waiting.is_empty() {
+            self.backlog.put_back(waiting.into_iter());
+        }
+        self.pass_token(stop);
+    }
+
+    /// Lets this thread submit `operation` to the driver stream that it returns, if that cannot block.
+    #[inline]
+    fn admit_caller(
+        &self,
+        operation: &Operation,
+        pace: &Pace,
+    ) -> Option<(RawStream, impl Sized + use<'_>)> {
+        let may_submit = self.group.settings.callers_submit
+            && pace.may_submit()
+            && self.is_light(operation)
+            && self.engine().reactor.load() < CALLERS_DEVICE_LOAD;
+        let stream = may_submit.then(|| self.stream_for_caller(operation))??;
+        Some((stream, self.engine().try_admit_caller()?))
+    }
+
+    #[inline]
+    fn is_light(&self, operation: &Operation) -> bool {
+        operation.dependencies.is_resolved()
+            && operation.weight() <= CALLERS_WEIGHT
+            && self.engine().has_events(operation.stopwatch.is_some())
     }
 
     /// Binds the device. Without `stream` it takes the leased one, or else creates one.
@@ -69,7 +102,7 @@ impl StreamState {
             engine,
             driver,
             privilege,
-            launches_as_graphs: self.group.settings.launches_as_graphs,
+            launches_as_graphs: self.group.settings.launches_as_graphs != Some(false),
         })
     }
 
@@ -78,6 +111,7 @@ impl StreamState {
         match outcome {
             Ok(Outcome::Committed) => self.release_token(),
             Ok(Outcome::HostStep(operation, stream)) => self.begin_host_step(operation, stream),
+            Ok(Outcome::Gathering(oldest)) => self.park_token(oldest),
             Err(Obstacle::Blocked(blocker)) => self.wait_for(number, blocker),
             Err(_) => self.wake_by_ref(),
         }
@@ -90,14 +124,16 @@ impl StreamState {
         let encoder = self.encoder(privilege, None);
         let mut waiting = self.take_share();
         let batch = encode::batch_length(waiting.iter().map(|it| &**it));
-        let stop = match batch
-            .map(|length| self.submit_front(&mut waiting, length, &encoder, &mut wakeups))
-        {
+        let submit =
+            |length| self.submit_front((&mut waiting, length), &encoder, &mut None, &mut wakeups);
+        let stop = match batch.map(submit) {
             // Everybody else is kept out of the driver meanwhile.
-            None if may_stall => self.submit_singly(&mut waiting, 1, &encoder, &mut wakeups),
+            None if may_stall => {
+                self.submit_front((&mut waiting, 1), &encoder, &mut None, &mut wakeups)
+            }
             // A whole share, or a driver that builds no graphs would be asked again for each launch.
             None | Some((Err(Obstacle::Unbatchable), _)) => {
-                self.submit_singly(&mut waiting, SHARE, &encoder, &mut wakeups)
+                self.submit_runs(&mut waiting, SHARE, &encoder, &mut wakeups)
             }
             Some(stop) => stop,
         };
@@ -107,21 +143,44 @@ impl StreamState {
         stop
     }
 
-    fn submit_singly(
+    /// Submits up to `most` single operations or automatic runs.
+    fn submit_runs(
         self: &Arc<Self>,
         waiting: &mut VecDeque<Box<Operation>>,
         most: usize,
         encoder: &Result<Encoder<'_>>,
         wakeups: &mut Wakeups,
     ) -> Stop {
+        let is_caller = !matches!(encoder, Ok(it) if it.privilege > Privilege::Caller);
         let mut was_batchable = true;
-        for _ in 0..most.min(waiting.len()) {
+        for count in 0..most {
+            let Some(first) = waiting.front() else { break };
             // A run of launches that begins here may make a batch in the next share.
-            let is_batchable = encode::may_batch(&waiting[0]);
-            if !std::mem::replace(&mut was_batchable, is_batchable) && is_batchable {
+            let is_batchable = encode::may_batch(first);
+            let begins_batch = !std::mem::replace(&mut was_batchable, is_batchable) && is_batchable;
+            if begins_batch || count > 0 && is_caller && !self.is_light(first) {
                 break;
             }
-            let stop = self.submit_front(waiting, 1, encoder, wakeups);
+            let (length, is_open) = match first.place.is_open {
+                true => next_run(waiting),
+                false => (1, false),
+            };
+            if is_open {
+                let (oldest, flushed) = (
+                    first.completion.number(),
+                    self.in_flight.gathering.flushed(),
+                );
+                if flushed < oldest {
+                    return (Ok(Outcome::Gathering(oldest)), oldest);
+                } else if flushed >= oldest + length as u64 {
+                    // More of it is in the backlog.
+                    break;
+                }
+            }
+            let stop = match length {
+                1 => self.submit_front((waiting, 1), encoder, &mut None, wakeups),
+                _ => self.submit_automatic((waiting, length), encoder, wakeups),
+            };
             if !matches!(stop.0, Ok(Outcome::Committed)) {
                 return stop;
             }
@@ -139,24 +198,6 @@ impl StreamState {
         let half = self.group.settings.backlog_limit / 2;
         self.backlog
             .take(half.min(if may_batch { BATCH_LENGTHS[0] } else { SHARE }))
-    }
-
-    /// Submits the first `length` of `waiting` as one run, or leaves them there.
-    #[inline]
-    fn submit_front(
-        self: &Arc<Self>,
-        waiting: &mut VecDeque<Box<Operation>>,
-        length: usize,
-        encoder: &Result<Encoder<'_>>,
-        wakeups: &mut Wakeups,
-    ) -> Stop {
-        let mut run = Run::from_iter(waiting.drain(..length));
-        let number = run[0].completion.number();
-        let outcome = self.submit(&mut run, encoder, wakeups);
-        run.into_iter()
-            .rev()
-            .for_each(|operation| waiting.push_front(operation));
-        (outcome, number)
     }
 
     /// The driver stream that `operation` can go to right now, if there is one.
@@ -218,6 +259,10 @@ impl Drain for StreamState {
         };
         self.engine().refill_events();
         let mut stop = self.submit_share(privilege);
+        if matches!(stop.0, Err(Obstacle::NoGraph)) {
+            self.build_graphs();
+            stop = self.submit_share(privilege);
+        }
         if matches!(stop.0, Err(Obstacle::NeedsPrivilege)) {
             stop = self.submit_share(Privilege::Stalling);
         }
@@ -225,5 +270,18 @@ impl Drain for StreamState {
             self.note_in_hand(None);
         }
         self.pass_token(stop);
+    }
+
+    fn gathering(&self) -> (&Gathering, u64) {
+        (&self.in_flight.gathering, self.in_flight.progress.queued())
+    }
+}
+
+impl Feeder for StreamState {
+    fn resume(self: Arc<Self>, may_submit: bool) {
+        match may_submit {
+            true => self.submit_gathered(&Pace::begin()),
+            false => self.wake(),
+        }
     }
 }

@@ -95,6 +95,7 @@ impl RunningStep {
             },
             weight: if is_over { 0 } else { operation.weight() },
             graph: None,
+            trial: None,
         };
         let mut wakeups = Wakeups::default();
         self.stream

@@ -2,6 +2,7 @@
 //!
 //! `drain` picks the runs. Each goes through `run`, and ends in `commit`. A host step ends there too.
 
+mod automatic;
 mod commit;
 mod drain;
 mod host;

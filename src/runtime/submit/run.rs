@@ -1,5 +1,6 @@
 //! Submits one run: orders it, encodes it, records its fence and commits it.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -8,6 +9,7 @@ use super::order::{DeviceWaits, WINDOW, make_waits};
 use crate::backend::RawStream;
 use crate::completion::Wakeups;
 use crate::error::Result;
+use crate::runtime::automatic::Trial;
 use crate::runtime::encode::{self, Encoder, Obstacle, Prepared};
 use crate::runtime::in_flight::Fence;
 use crate::runtime::operation::{Operation, Run};
@@ -17,16 +19,43 @@ pub(super) enum Outcome {
     Committed,
     /// The operation may begin, and takes the submit token with it.
     HostStep(Box<Operation>, RawStream),
+    /// The operations that are left, from this number on, wait for company.
+    Gathering(u64),
 }
 
+/// How a stretch of submitting has ended, and the number of the operation that was next then.
+pub(super) type Stop = (Result<Outcome, Obstacle>, u64);
+
 impl StreamState {
+    /// Submits the first `length` of `waiting` as one run, or leaves them there.
+    #[inline]
+    pub(super) fn submit_front(
+        self: &Arc<Self>,
+        (waiting, length): (&mut VecDeque<Box<Operation>>, usize),
+        encoder: &Result<Encoder<'_>>,
+        trial: &mut Option<Box<Trial>>,
+        wakeups: &mut Wakeups,
+    ) -> Stop {
+        let mut run = Run::from_iter(waiting.drain(..length));
+        let number = run[0].completion.number();
+        let outcome = self.submit(&mut run, encoder, trial, wakeups);
+        run.into_iter()
+            .rev()
+            .for_each(|operation| waiting.push_front(operation));
+        (outcome, number)
+    }
+
     /// Submits `run`, which is next on the stream, and so leaves it empty. After an obstacle it is
     /// still there. Without an encoder it fails, once everything before it has finished.
+    ///
+    /// A `trial` ends with it. Several operations with a trial go as an automatic graph, and several
+    /// without as a batch.
     #[inline]
     pub(super) fn submit(
         self: &Arc<Self>,
         run: &mut Run,
         encoder: &Result<Encoder<'_>>,
+        trial: &mut Option<Box<Trial>>,
         wakeups: &mut Wakeups,
     ) -> Result<Outcome, Obstacle> {
         let Operation {
@@ -48,13 +77,16 @@ impl StreamState {
                     fence: Fence::Passed,
                     weight: 0,
                     graph: None,
+                    trial: None,
                 };
                 self.commit(std::mem::take(run), failed, wakeups);
                 return Ok(Outcome::Committed);
             }
         };
 
-        let weight = encode::weight(self.engine(), run);
+        let weight =
+            encode::weight(self.engine(), run) + trial.as_ref().map_or(0, |_| Trial::WEIGHT);
+        let known = trial.as_ref().filter(|_| run.len() > 1).map(|it| &*it.run);
         let needs_idle_stream =
             matches!(run[0].command, Command::Host { kind, .. } if kind.needs_idle_stream());
         let waits = if needs_idle_stream || weight > WINDOW {
@@ -66,7 +98,7 @@ impl StreamState {
             .iter()
             .try_for_each(|operation| self.check_may_run(operation))
         {
-            Ok(()) => encoder.prepare(run)?,
+            Ok(()) => encoder.prepare(run, known)?,
             Err(_) if run.len() > 1 => return Err(Obstacle::Unbatchable),
             Err(error) => Prepared::Failed(error),
         };
@@ -92,6 +124,11 @@ impl StreamState {
         // What starts after a failure has not caused it.
         let _under_way =
             (!reactor.health.is_failing()).then(|| reactor.launching.begin_submission());
+        let (mut trial, target) = (trial.take(), (&encoder.driver, encoder.stream));
+        if let Some(trial) = &mut trial {
+            // SAFETY: the encoder is this device's.
+            unsafe { trial.begin(reactor, target) };
+        }
         let (result, graph) = match prepared {
             // SAFETY: the submission keeps the run until its fence has passed.
             Prepared::Plain => (unsafe { encoder.encode(run, None) }, None),
@@ -99,6 +136,13 @@ impl StreamState {
             Prepared::Graph(graph) => (unsafe { encoder.encode(run, Some(&graph)) }, Some(graph)),
             Prepared::Failed(error) => (Err(error), None),
         };
+        if let Some(trial) = &mut trial {
+            // SAFETY: as for its beginning.
+            unsafe { trial.end(reactor, target) };
+            if let [_, .., last] = &run[..] {
+                (self.in_flight.progress).note_automatic_graph(last.completion.number());
+            }
+        }
         let (result, fence) = match self.in_flight.lease.record(&encoder.driver, encoder.stream) {
             Ok(event) => (result, Fence::Event(event)),
             Err(error) => (result.and(Err(error)), Fence::StreamIdle),
@@ -108,6 +152,7 @@ impl StreamState {
             fence,
             weight,
             graph,
+            trial,
         };
         self.commit(std::mem::take(run), encoded, wakeups);
         Ok(Outcome::Committed)

@@ -29,6 +29,18 @@ impl StreamState {
         }
     }
 
+    /// Puts the token aside while the operations from number `oldest` on, which are in the
+    /// backlog, wait for company.
+    pub(in crate::runtime) fn park_token(self: &Arc<Self>, oldest: u64) {
+        let parked = self.in_flight.gathering.park(oldest);
+        if parked.is_unwatched {
+            self.engine().submitters.watch(self.clone());
+        }
+        if parked.is_reclaimed {
+            self.wake_by_ref();
+        }
+    }
+
     /// Notes when the oldest operation that the token's holder has in hand was queued.
     pub(super) fn note_in_hand(&self, since: Option<Instant>) {
         self.backlog

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-pub use loom::sync::atomic::AtomicU16;
+pub use loom::sync::atomic::{AtomicU16, AtomicU64};
 
 #[derive(Default)]
 pub struct Mutex<T>(loom::sync::Mutex<T>);
