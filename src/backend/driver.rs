@@ -18,7 +18,7 @@ use std::ptr::NonNull;
 
 use super::{
     DeviceInfo, Geometry, GraphNode, LoadedModule, Pattern, PreviousBinding, Priority, Quirks,
-    RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream, Step,
+    RawCopy, RawEvent, RawFunction, RawGraph, RawModule, RawStream, Signal, Step,
 };
 use crate::compile::{Compiled, TranslationUnit};
 use crate::error::Result;
@@ -51,6 +51,11 @@ pub(crate) trait Driver: Send + Sync + 'static {
     unsafe fn destroy_stream(&self, stream: RawStream);
     /// Whether all work on the stream has finished and its results are visible to this thread.
     unsafe fn query_stream(&self, stream: RawStream) -> Result<bool>;
+
+    /// Quick. Has the stream raise a signal when it gets here, if the backend has one to spare.
+    unsafe fn signal(&self, _stream: RawStream) -> Option<Signal> {
+        None
+    }
 
     /// Slow while other threads submit. The event takes no time stamps.
     fn create_event(&self) -> Result<RawEvent>;

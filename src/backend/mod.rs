@@ -17,6 +17,7 @@ mod owned_step;
 mod priority;
 mod quirks;
 mod raw;
+mod signal;
 #[cfg(feature = "test-util")]
 pub(crate) mod simulated;
 mod stream_pool;
@@ -35,6 +36,7 @@ pub(crate) use quirks::{Quirk, Quirks};
 pub(crate) use raw::{
     ALLOCATION_ALIGN, Direction, Geometry, Pattern, PreviousBinding, RawCopy, RawEvent, RawStream,
 };
+pub(crate) use signal::Signal;
 pub(crate) use stream_pool::{Offer, StreamPool};
 
 pub use crate::compile::Backend;

@@ -86,7 +86,13 @@ impl StreamLease {
     /// Whether it would keep one of the last streams from others by waiting on the device.
     #[inline]
     pub(super) fn must_spare_streams(&self) -> bool {
-        self.is_scarce() && !self.is_for_life.load(Relaxed)
+        self.is_scarce() && !self.is_for_life()
+    }
+
+    /// Whether foreign code may have the stream, and put work on it at any time.
+    #[inline]
+    pub(super) fn is_for_life(&self) -> bool {
+        self.is_for_life.load(Relaxed)
     }
 
     /// Keeps the stream of the operation that is queued next until this is dropped.

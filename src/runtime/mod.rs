@@ -43,6 +43,7 @@ mod request;
 mod stopwatch;
 mod stream_state;
 mod submit;
+mod time_bound;
 mod tracker;
 mod unreported;
 pub(crate) mod waits;

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_uint};
 use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicU32;
 
 use super::abi::constants::{
     EVENT_DEFAULT, EVENT_DISABLE_TIMING, PRIORITY_NORMAL, STREAM_NON_BLOCKING,
@@ -13,11 +14,12 @@ use super::memory::{self, DeviceMemory};
 use super::registrar::Registrar;
 use super::runtime::{Runtime, Vendor};
 use super::sequence::Sequence;
+use super::signals;
 use super::{describe, kernel, module, printers};
 use crate::backend::{
     DeviceInfo, Direction, Driver, Geometry, GraphNode, LoadedModule, Pattern, PinInPlace,
     PreviousBinding, Priority, Quirk, Quirks, RawCopy, RawEvent, RawFunction, RawGraph, RawModule,
-    RawStream, Step,
+    RawStream, Signal, Step,
 };
 use crate::compile::{Compiled, TranslationUnit};
 use crate::error::Result;
@@ -32,6 +34,7 @@ pub(super) struct GpuDevice {
     /// Whether its graphs are [`Sequence`]s.
     pub makes_sequences: bool,
     registrar: Option<Registrar>,
+    signals: &'static [AtomicU32],
 }
 
 impl GpuDevice {
@@ -42,6 +45,7 @@ impl GpuDevice {
         let previous = context.bind()?;
         let memory = DeviceMemory::of(runtime, &info);
         let graphs = Graphs::of(runtime, &info);
+        let signals = signals::words(runtime, index);
         context.unbind(previous);
         // HIP sets a device up when its first stream is made.
         crate::sys::watch_exit_and_fork();
@@ -54,6 +58,7 @@ impl GpuDevice {
             makes_sequences: runtime.quirks.has(Quirk::GraphsSkipWaits)
                 || runtime.quirks.has(Quirk::WrongFillNodes),
             registrar,
+            signals,
         })
     }
 
@@ -155,6 +160,11 @@ impl Driver for GpuDevice {
         // SAFETY: the trait's contract.
         let status = unsafe { self.api().stream_query(stream.0) };
         self.runtime.check_query(status)
+    }
+
+    unsafe fn signal(&self, stream: RawStream) -> Option<Signal> {
+        // SAFETY: the trait's contract.
+        unsafe { signals::queue(self.runtime, self.signals, stream) }
     }
 
     fn create_event(&self) -> Result<RawEvent> {

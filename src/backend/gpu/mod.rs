@@ -20,6 +20,7 @@ mod registrar;
 mod requirement;
 mod runtime;
 mod sequence;
+mod signals;
 mod status;
 #[cfg(test)]
 mod tests;

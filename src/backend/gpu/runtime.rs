@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
 
 use libloading::os::unix::Library;
 use parking_lot::Mutex;
@@ -37,6 +38,8 @@ pub(super) struct PhysicalDevice {
     pub upload_stream: Mutex<Option<Handle>>,
     /// Once the device has been opened.
     pub built_in: OnceLock<Option<BuiltIn>>,
+    /// Likewise. See [`Signal`](crate::backend::Signal).
+    pub signals: OnceLock<&'static [AtomicU32]>,
 }
 
 /// The functions that only one vendor has.
@@ -153,6 +156,7 @@ impl Runtime {
                 context: OnceLock::new(),
                 upload_stream: Mutex::default(),
                 built_in: OnceLock::new(),
+                signals: OnceLock::new(),
             });
         }
         Ok((start.devices > 0).then_some(runtime))

@@ -65,7 +65,7 @@ impl History {
         }
     }
 
-    /// Whether any run has come twice.
+    /// Whether any run has come.
     #[inline]
     pub(in crate::runtime) fn is_in_use(&self) -> bool {
         self.is_in_use.load(Relaxed)
@@ -89,8 +89,11 @@ impl History {
         &self,
         device: &Arc<DriverAccess>,
         key: &[usize],
-        kernels: impl Iterator<Item = Weak<KernelCode>>,
+        kernels: &[Weak<KernelCode>],
     ) {
+        if !self.is_in_use() {
+            self.is_in_use.store(true, Relaxed);
+        }
         let mut table = self.table.lock();
         let hash = table.runs.hasher().hash_one(key);
         table.sightings.resize(SIGHTINGS, 0);
@@ -101,11 +104,10 @@ impl History {
             table.forget_one();
         }
         table.runs.entry(key.into()).or_insert_with(|| Entry {
-            run: KnownRun::new(device, kernels.collect()),
+            run: KnownRun::new(device, kernels.to_vec()),
             used_at: Instant::now(),
             graphs: 0,
         });
-        self.is_in_use.store(true, Relaxed);
     }
 
     /// Whether [`build`](Self::build) could give the run with `key` another graph.

@@ -3,21 +3,25 @@
 //! The host's clock costs nothing, but also counts the time in queues and the time until somebody
 //! looks. So the device's clock is read too wherever that is likely to matter.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
 use super::KnownRun;
 use crate::backend::{Bound, RawStream};
+use crate::runtime::KernelCode;
 use crate::runtime::clock::Stamp;
 use crate::runtime::reactor::Reactor;
 
-/// Work on another stream can wait this much longer because of a graph.
-const LIMIT: Duration = Duration::from_millis(1);
+/// Work on another stream can wait this much longer because operations share a fence.
+pub(in crate::runtime) const LONGEST_SHARED_FENCE: Duration = Duration::from_millis(1);
 
 pub(in crate::runtime) struct Trial {
-    pub run: Arc<KnownRun>,
+    /// Absent the first time that it comes.
+    pub run: Option<Arc<KnownRun>>,
+    /// Those of a run that goes one by one, each once. Its time is an upper bound of theirs.
+    kernels: Vec<Weak<KernelCode>>,
     uses_device_clock: bool,
     /// When the driver was about to get the run.
     began: Option<Instant>,
@@ -30,10 +34,27 @@ impl Trial {
     /// How many entries of the driver's queue it takes up, at most.
     pub(in crate::runtime) const WEIGHT: usize = 2;
 
-    pub(in crate::runtime) fn new(run: Arc<KnownRun>, is_device_busy: bool) -> Box<Self> {
+    pub(in crate::runtime) fn of_graph(run: Arc<KnownRun>, is_device_busy: bool) -> Box<Self> {
+        let uses_device_clock = is_device_busy || run.needs_device_clock();
+        Self::new(Some(run), Vec::new(), uses_device_clock)
+    }
+
+    pub(in crate::runtime) fn of_miss(
+        run: Option<Arc<KnownRun>>,
+        kernels: Vec<Weak<KernelCode>>,
+    ) -> Box<Self> {
+        Self::new(run, kernels, true)
+    }
+
+    fn new(
+        run: Option<Arc<KnownRun>>,
+        kernels: Vec<Weak<KernelCode>>,
+        uses_device_clock: bool,
+    ) -> Box<Self> {
         Box::new(Self {
-            uses_device_clock: is_device_busy || run.needs_device_clock(),
             run,
+            kernels,
+            uses_device_clock,
             began: None,
             submitting: Duration::ZERO,
             stamps: SmallVec::new(),
@@ -71,7 +92,7 @@ impl Trial {
     ) {
         // SAFETY: the caller's promise.
         unsafe { self.stamp(reactor, target) };
-        self.submitting = self.elapsed().min(LIMIT);
+        self.submitting = self.elapsed().min(LONGEST_SHARED_FENCE);
     }
 
     /// # Safety
@@ -94,14 +115,24 @@ impl Trial {
     ///
     /// The stream has passed the run's end.
     pub(in crate::runtime) unsafe fn conclude(&self) {
-        let is_short = |time: Duration| time < LIMIT + self.submitting;
-        let is_plainly_short = is_short(self.elapsed());
-        let on_device = || match &self.stamps[..] {
-            // SAFETY: the caller's promise.
-            [start, end] => unsafe { start.time_until(end) }.ok(),
-            _ => None,
+        let is_short = |time: Duration| time < LONGEST_SHARED_FENCE + self.submitting;
+        let on_host = self.elapsed();
+        let time = match &self.stamps[..] {
+            [start, end] if !is_short(on_host) || !self.kernels.is_empty() => {
+                // SAFETY: the caller's promise.
+                unsafe { start.time_until(end) }.unwrap_or(on_host)
+            }
+            _ => on_host,
         };
-        self.run.note_host_clock(is_plainly_short);
-        (self.run).note_execution(is_plainly_short || on_device().is_some_and(is_short));
+        let mut kernels = &self.kernels;
+        if let Some(run) = &self.run {
+            run.note_host_clock(is_short(on_host));
+            run.note_execution(is_short(time));
+            if !is_short(time) {
+                kernels = &run.kernels;
+            }
+        }
+        (kernels.iter().flat_map(Weak::upgrade))
+            .for_each(|kernel| kernel.time_bound.note_run(time));
     }
 }

@@ -2,8 +2,8 @@
 
 use std::any::Any;
 use std::collections::BTreeSet;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::fifo::Fifo;
 use super::retire::Retirer;
 use super::{Fence, Submission};
-use crate::backend::{Bound, RawEvent};
+use crate::backend::{Bound, RawEvent, RawStream};
 use crate::completion::{Completion, Poller, Wakeups};
 use crate::error::{Error, Result};
 use crate::runtime::gathering::Gathering;
@@ -43,6 +43,9 @@ pub(in crate::runtime) struct InFlightQueue {
     retirer: Mutex<Retirer>,
     /// The weight of the submissions.
     load: AtomicUsize,
+    /// The newest submission had no event.
+    is_event_owed: AtomicBool,
+    has_followers: AtomicBool,
 }
 
 impl InFlightQueue {
@@ -60,6 +63,8 @@ impl InFlightQueue {
             fifo: Fifo::new(),
             retirer: Mutex::new(Retirer::new(stream, unreported)),
             load: AtomicUsize::new(0),
+            is_event_owed: AtomicBool::new(false),
+            has_followers: AtomicBool::new(false),
         })
     }
 
@@ -80,6 +85,7 @@ impl InFlightQueue {
     pub(crate) fn push(self: &Arc<Self>, submission: Submission, wakeups: &mut Wakeups) {
         self.reactor().load.fetch_add(submission.weight, SeqCst);
         self.load.fetch_add(submission.weight, Relaxed);
+        (self.is_event_owed).store(matches!(submission.fence, Fence::Later), Relaxed);
         if self.fifo.commit(submission, wakeups) {
             let is_urgent = self.progress.is_awaited();
             self.reactor().inbox.post(self.clone(), is_urgent);
@@ -97,13 +103,40 @@ impl InFlightQueue {
         self.reactor().load().saturating_sub(self.load()) >= BUSY_LOAD
     }
 
-    /// The event of an operation that is in flight and has one.
+    /// The event that stands for an operation in flight, if there is one.
     pub(crate) fn event_of(&self, number: u64) -> Option<Arc<RawEvent>> {
+        self.has_followers.store(true, Relaxed);
         self.fifo
             .find(number, |submission| match &submission.fence {
                 Fence::Event(event) => Some(event.clone()),
-                Fence::StreamIdle | Fence::Passed => None,
-            })?
+                Fence::Later | Fence::Passed => None,
+            })
+    }
+
+    /// Whether another stream has ever wanted one of its events.
+    #[inline]
+    pub(crate) fn has_followers(&self) -> bool {
+        self.has_followers.load(Relaxed)
+    }
+
+    /// For the holder of the submit token, before it puts more on `stream`, which is the leased one.
+    /// Gives the newest submission its event, if it has none, so that it never waits for that work.
+    #[inline]
+    pub(crate) fn record_deferred_event(&self, driver: &Bound<'_>, stream: RawStream) {
+        if !self.is_event_owed.load(Relaxed) || self.load() == 0 {
+            return;
+        }
+        // If this fails, so will the work that follows.
+        if let Ok(event) = self.lease.record(driver, stream) {
+            self.is_event_owed.store(false, Relaxed);
+            let mut event = Some(event);
+            let give = |newest: &mut Submission| {
+                newest.fence = event.take().map_or(Fence::Later, Fence::Event);
+            };
+            if self.fifo.change_newest(give).is_none() {
+                self.lease.recycle(event);
+            }
+        }
     }
 
     /// How many operations have come here so far, and how many are still here.
@@ -175,15 +208,18 @@ impl InFlightQueue {
     /// Asks about the fence at `index`. Only for the thread that has the retirer, as no other
     /// removes submissions.
     fn has_passed(&self, driver: &Bound<'_>, index: usize, queries: usize) -> Result<bool> {
-        let fence = self.fifo.inspect(|fifo| match &fifo.entries[index].fence {
-            Fence::Passed => None,
-            Fence::Event(event) => Some(Some(**event)),
-            Fence::StreamIdle => Some(None),
+        let fence = self.fifo.inspect(|fifo| {
+            let mut fences = fifo.entries.range(index..).map(|it| &it.fence);
+            match fences.find(|fence| !matches!(fence, Fence::Later)) {
+                Some(Fence::Passed) => None,
+                Some(Fence::Event(event)) => Some(Some(**event)),
+                _ => Some(None),
+            }
         });
         let Some(event) = fence else { return Ok(true) };
         for _ in 0..queries {
             let has_passed = match event {
-                // SAFETY: the submission owns the event.
+                // SAFETY: a submission owns the event.
                 Some(event) => unsafe { driver.query_event(event) }?,
                 None => match self.lease.stream() {
                     // SAFETY: the lease lasts for as long as there are submissions.
@@ -207,7 +243,7 @@ impl InFlightQueue {
             .recycle(removed.iter_mut().filter_map(|submission| {
                 match std::mem::replace(&mut submission.fence, Fence::Passed) {
                     Fence::Event(event) => Some(event),
-                    Fence::StreamIdle | Fence::Passed => None,
+                    Fence::Later | Fence::Passed => None,
                 }
             }));
         // Otherwise the lease lasts while the queue is registered, as more work often follows at once.
@@ -243,10 +279,17 @@ impl Poller for InFlightQueue {
             return;
         };
         let failure = reactor.health.check().err();
-        let in_flight = self.fifo.inspect(|fifo| fifo.entries.len());
+        let (in_flight, is_unsignalled) = self.fifo.inspect(|fifo| {
+            let signal = fifo
+                .entries
+                .front()
+                .and_then(|oldest| oldest.signal.as_ref());
+            (fifo.entries.len(), signal.is_some_and(|it| !it.is_raised()))
+        });
         let count = match failure {
             Some(_) => in_flight,
             None if in_flight == 0 || reactor.health.is_failing() => 0,
+            None if is_unsignalled && retirer.may_trust_signal() => 0,
             None => (self.count_finished(in_flight, queries)).unwrap_or_else(|error| {
                 // An exit does not stop the device, so nothing may be handed back.
                 if !matches!(error, Error::ShutDown | Error::Forked) {

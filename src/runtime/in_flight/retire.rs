@@ -22,10 +22,12 @@ pub(super) struct Retirer {
     pub finished: Vec<Submission>,
     released: Vec<Arc<Completion>>,
     tally: Tally,
+    polls_of_signals: u32,
 }
 
 /// After a burst, the list of released operations keeps no more room than this.
 const RESTING_CAPACITY: usize = 512;
+const POLLS_PER_QUERY: u32 = 32;
 
 impl Retirer {
     pub(super) fn new(stream: u64, unreported: Weak<StreamErrors>) -> Self {
@@ -35,7 +37,14 @@ impl Retirer {
             finished: Vec::new(),
             released: Vec::new(),
             tally: Tally::default(),
+            polls_of_signals: 0,
         }
+    }
+
+    /// After a fault no signal is raised, so now and then the driver is asked all the same.
+    pub(super) fn may_trust_signal(&mut self) -> bool {
+        self.polls_of_signals = self.polls_of_signals.wrapping_add(1);
+        !self.polls_of_signals.is_multiple_of(POLLS_PER_QUERY)
     }
 
     /// Retires all that is in `finished`. With the device's `failure`, they all fail.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::fifo::Entry;
-use crate::backend::RawEvent;
+use crate::backend::{RawEvent, Signal};
 use crate::completion::{Completion, Stage, Wakeups};
 use crate::runtime::automatic::Trial;
 use crate::runtime::operation::Run;
@@ -12,8 +12,8 @@ use crate::runtime::{Executable, Hold};
 pub(crate) enum Fence {
     /// Shared while another stream is told to wait for it, which keeps it from being reused.
     Event(Arc<RawEvent>),
-    /// No event could be recorded, so the whole stream must drain.
-    StreamIdle,
+    /// It has no event, or none yet. The next fence stands for it, and without one the stream must be idle.
+    Later,
     /// The run has finished, and so has everything before it.
     Passed,
 }
@@ -23,6 +23,8 @@ pub(in crate::runtime) struct Submission {
     pub operations: Run,
     pub last_number: u64,
     pub fence: Fence,
+    /// Raised just before the fence, on a stream whose waits are long.
+    pub signal: Option<Signal>,
     /// How much of the driver's queue it takes up.
     pub weight: usize,
     /// What it was launched as.

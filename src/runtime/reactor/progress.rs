@@ -15,6 +15,7 @@ const CROWDED: u64 = 128;
 const MISSES_WHEN_SLOW: u8 = 2;
 /// A slow stream's futures still check for themselves once in this many operations.
 const RETRY_INTERVAL: u64 = 16;
+const LONG_WAIT: Duration = Duration::from_millis(1);
 /// Behind an automatic graph, which is known to be short, a self-check lasts this many times as long.
 const SHORT_RUN_PATIENCE: u32 = 8;
 
@@ -106,6 +107,12 @@ impl Progress {
     pub(crate) fn note_wait(&self, waited: Duration) {
         let mut last_waits = self.last_waits.lock();
         *last_waits = [waited, last_waits[0]];
+    }
+
+    /// Whether its next operation will probably be waited for through many naps.
+    #[inline]
+    pub(crate) fn has_long_waits(&self) -> bool {
+        self.is_slow() && self.last_waits.lock().iter().all(|&wait| wait >= LONG_WAIT)
     }
 
     /// How long the reactor leaves the stream alone, once somebody has waited that long for it.

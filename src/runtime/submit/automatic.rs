@@ -1,23 +1,25 @@
 //! Submits a run of detached operations: as one graph if it is known to be short, or else one by one.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use super::run::{Outcome, Stop};
 use crate::completion::Wakeups;
 use crate::error::Result;
-use crate::runtime::StreamState;
-use crate::runtime::automatic::{KnownRun, LONGEST_RUN, Trial};
+use crate::runtime::automatic::{LONGEST_RUN, LONGEST_SHARED_FENCE, Trial};
 use crate::runtime::driver_access::Privilege;
 use crate::runtime::encode::{self, Encoder, Obstacle};
 use crate::runtime::graph_cache::Chain;
 use crate::runtime::operation::Operation;
 use crate::runtime::reactor::STANDSTILL;
+use crate::runtime::{KernelCode, StreamState};
 
 /// The longest run that a caller submits one by one.
 const CALLERS_LONGEST_MISS: usize = 4;
+/// The longest that a copy or a fill in a run takes.
+const SMALL_TRANSFER: Duration = Duration::from_micros(100);
 /// Between two looks at whether a paused device has become idle.
 const NAP: Duration = Duration::from_micros(20);
 
@@ -52,12 +54,11 @@ impl StreamState {
         let (engine, number) = (self.engine(), waiting[0].completion.number());
         let (history, key) = (&engine.history, encode::run_key(waiting.range(..length)));
         let known = history.find(&key);
-        let new_trial = |run: &Arc<KnownRun>| Trial::new(run.clone(), self.in_flight.has_company());
         let is_caller = target.privilege == Privilege::Caller;
 
         if let Some(run) = known.as_ref().filter(|run| run.is_short()) {
             note_in_spans(waiting, length, "hit");
-            let trial = &mut Some(new_trial(run));
+            let trial = &mut Some(Trial::of_graph(run.clone(), self.in_flight.has_company()));
             match self.submit_front((waiting, length), encoder, trial, wakeups) {
                 (Err(Obstacle::NoGraph), _) if is_caller => {
                     return (Err(Obstacle::NeedsPrivilege), number);
@@ -78,13 +79,14 @@ impl StreamState {
 
         history.misses.fetch_add(1, Relaxed);
         note_in_spans(waiting, length, "miss");
+        let kernels = kernels_of(waiting, length);
         if known.is_none() {
-            let launches = waiting
-                .range(..length)
-                .flat_map(|it| it.command.as_launch());
-            history.note_unknown(engine, &key, launches.map(|it| Arc::downgrade(&it.kernel)));
+            history.note_unknown(engine, &key, &kernels);
         }
-        let mut trial = known.filter(|run| !run.is_short()).as_ref().map(new_trial);
+        // One that only lacks a graph is tried by the executions that have one.
+        let is_short = known.as_ref().is_some_and(|run| run.is_short());
+        let mut trial = (!is_short).then(|| Trial::of_miss(known, kernels));
+        share_fences(waiting, length);
         if let Some(trial) = &mut trial {
             // SAFETY: the encoder is this device's.
             unsafe { trial.begin(&engine.reactor, (&target.driver, target.stream)) };
@@ -153,6 +155,32 @@ impl StreamState {
             std::thread::sleep(NAP);
         }
         !engine.health().is_failing()
+    }
+}
+
+fn kernels_of(waiting: &Waiting, length: usize) -> Vec<Weak<KernelCode>> {
+    let launches = waiting
+        .range(..length)
+        .flat_map(|it| it.command.as_launch());
+    let mut kernels = Vec::from_iter(launches.map(|launch| &launch.kernel));
+    kernels.sort_unstable_by_key(|kernel| Arc::as_ptr(kernel));
+    kernels.dedup_by_key(|kernel| Arc::as_ptr(kernel));
+    kernels.into_iter().map(Arc::downgrade).collect()
+}
+
+/// An event costs more than a launch. So the operations of a run that goes one by one share events,
+/// as far as the later ones are known to be short.
+fn share_fences(waiting: &mut Waiting, length: usize) {
+    let mut shared = Duration::ZERO;
+    for index in 1..length {
+        let launch = waiting[index].command.as_launch();
+        shared += launch.map_or(SMALL_TRANSFER, |launch| launch.kernel.time_bound.get());
+        if shared < LONGEST_SHARED_FENCE {
+            waiting[index - 1].fencing.is_deferred = true;
+            waiting[index].fencing.covers_previous = true;
+        } else {
+            shared = Duration::ZERO;
+        }
     }
 }
 

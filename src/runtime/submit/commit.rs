@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::backend::Signal;
 use crate::completion::Wakeups;
 use crate::error::Result;
 use crate::runtime::automatic::Trial;
@@ -15,6 +16,7 @@ pub(super) struct Encoded {
     /// A run that has failed has a fence too: later operations count on it to stand for everything
     /// that came before.
     pub fence: Fence,
+    pub signal: Option<Signal>,
     pub weight: usize,
     pub graph: Option<Arc<Executable>>,
     pub trial: Option<Box<Trial>>,
@@ -42,6 +44,7 @@ impl StreamState {
             operations: run,
             last_number,
             fence: encoded.fence,
+            signal: encoded.signal,
             weight: encoded.weight,
             _graph: encoded.graph,
             trial: encoded.trial.filter(|_| encoded.result.is_ok()),

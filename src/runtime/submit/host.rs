@@ -91,9 +91,10 @@ impl RunningStep {
             fence: match end.event {
                 _ if is_over => Fence::Passed,
                 Some(event) => Fence::Event(event),
-                None => Fence::StreamIdle,
+                None => Fence::Later,
             },
             weight: if is_over { 0 } else { operation.weight() },
+            signal: None,
             graph: None,
             trial: None,
         };

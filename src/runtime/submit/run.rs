@@ -75,6 +75,7 @@ impl StreamState {
                 let failed = Encoded {
                     result: Err(error.clone()),
                     fence: Fence::Passed,
+                    signal: None,
                     weight: 0,
                     graph: None,
                     trial: None,
@@ -84,9 +85,15 @@ impl StreamState {
             }
         };
 
+        if !run[0].fencing.covers_previous {
+            (self.in_flight).record_deferred_event(&encoder.driver, encoder.stream);
+        }
         let weight =
             encode::weight(self.engine(), run) + trial.as_ref().map_or(0, |_| Trial::WEIGHT);
-        let known = trial.as_ref().filter(|_| run.len() > 1).map(|it| &*it.run);
+        let known = trial
+            .as_ref()
+            .filter(|_| run.len() > 1)
+            .and_then(|it| it.run.as_deref());
         let needs_idle_stream =
             matches!(run[0].command, Command::Host { kind, .. } if kind.needs_idle_stream());
         let waits = if needs_idle_stream || weight > WINDOW {
@@ -143,19 +150,38 @@ impl StreamState {
                 (self.in_flight.progress).note_automatic_graph(last.completion.number());
             }
         }
-        let (result, fence) = match self.in_flight.lease.record(&encoder.driver, encoder.stream) {
-            Ok(event) => (result, Fence::Event(event)),
-            Err(error) => (result.and(Err(error)), Fence::StreamIdle),
+        let is_long = self.in_flight.load() == 0 && self.in_flight.progress.has_long_waits();
+        // SAFETY: the stream is the driver's.
+        let signal = is_long
+            .then(|| unsafe { encoder.driver.signal(encoder.stream) })
+            .flatten();
+        let event = (!self.may_defer_event(run))
+            .then(|| self.in_flight.lease.record(&encoder.driver, encoder.stream));
+        let (result, fence) = match event {
+            Some(Ok(event)) => (result, Fence::Event(event)),
+            Some(Err(error)) => (result.and(Err(error)), Fence::Later),
+            None => (result, Fence::Later),
         };
         let encoded = Encoded {
             result,
             fence,
+            signal,
             weight,
             graph,
             trial,
         };
         self.commit(std::mem::take(run), encoded, wakeups);
         Ok(Outcome::Committed)
+    }
+
+    #[inline]
+    fn may_defer_event(&self, run: &Run) -> bool {
+        let [operation] = &run[..] else { return false };
+        operation.fencing.is_deferred
+            && self.group.defers_fences
+            && !self.in_flight.lease.is_for_life()
+            // They would have to wait on the host.
+            && (operation.completion.is_detached() || !self.in_flight.has_followers())
     }
 
     /// For an operation whose dependencies are submitted, or come before it in its run.

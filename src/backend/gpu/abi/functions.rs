@@ -149,6 +149,8 @@ tables! {
         fn register(memory: *mut c_void, bytes: usize, flags: c_uint) = cuMemHostRegister_v2;
         fn unregister(memory: *mut c_void) = cuMemHostUnregister;
         fn event_synchronize(event: Handle) = cuEventSynchronize;
+        fn stream_write(stream: Handle, to: DeviceAddress, value: c_uint, flags: c_uint)
+            = cuStreamWriteValue32_v2;
         fn set_function_attribute(function: Handle, attribute: c_int, value: c_int)
             = cuFuncSetAttribute;
         fn best_block(
