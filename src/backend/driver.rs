@@ -134,6 +134,14 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// Stalling. There is at least one node. Leaves nothing to the first launch that can be done
     /// here. Early CUDA 12 drivers refuse a fill of memory from `allocate`.
     unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph>;
+    /// Like `create_graph`, for steps that run one after another, and that will be updated for most
+    /// launches. No update may give a node another function.
+    unsafe fn create_chain(&self, steps: &[Step<'_>]) -> Result<RawGraph> {
+        // SAFETY: the caller's promise.
+        GraphNode::with_chain(steps.iter().copied(), |nodes| unsafe {
+            self.create_graph(nodes)
+        })
+    }
     /// Quick. The step is of the node's kind, and a copy keeps its direction; a launch may change
     /// its function, geometry and arguments. The graph is not in flight, and no other thread uses
     /// it. The kernels that it has had are loaded, but the memory of its former steps may have been

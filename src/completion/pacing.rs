@@ -7,6 +7,9 @@ use std::time::{Duration, Instant};
 use tokio::task;
 
 const ALLOWANCE: Duration = Duration::from_micros(100);
+/// For a task that has the device to itself, and awaits what it has queued. Handing its work to
+/// another thread would take about as long as this.
+const LONE_ALLOWANCE: Duration = Duration::from_micros(500);
 
 #[derive(Clone, Copy)]
 struct Account {
@@ -68,6 +71,11 @@ impl Pace {
     pub(crate) fn may_submit(&self) -> bool {
         self.is_within_allowance && !self.began_at().is_some_and(is_busy)
     }
+
+    /// The same for a run of operations, on a device that has no other work.
+    pub(crate) fn may_submit_alone(&self) -> bool {
+        (self.at_start).is_none_or(|it| it.debt < LONE_ALLOWANCE && !is_busy(it.as_of))
+    }
 }
 
 impl Drop for Pace {
@@ -78,7 +86,7 @@ impl Drop for Pace {
             None => (Duration::ZERO, task::try_id()),
         };
         ACCOUNT.set(Some(Account {
-            debt: debt.min(ALLOWANCE * 2),
+            debt: debt.min(LONE_ALLOWANCE + ALLOWANCE),
             as_of: now,
             task,
         }));

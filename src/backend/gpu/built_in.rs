@@ -19,6 +19,8 @@ pub(super) struct BuiltIn {
     /// See [`Driver::stand_in`](crate::backend::Driver::stand_in).
     pub stand_in: RawFunction,
     transfer: RawFunction,
+    /// See [`NodeTable`](super::node_table::NodeTable). Absent where the driver has refused it.
+    pub update_nodes: Option<RawFunction>,
 }
 
 impl BuiltIn {
@@ -26,7 +28,7 @@ impl BuiltIn {
     pub(super) fn load(
         version: i32,
         info: &DeviceInfo,
-        load: impl FnOnce(&[u8]) -> Result<LoadedModule>,
+        load: impl Fn(&[u8]) -> Result<LoadedModule>,
     ) -> Result<Option<Self>> {
         if info.id.backend() != Backend::Cuda
             || version < OLDEST_DRIVER
@@ -34,10 +36,20 @@ impl BuiltIn {
         {
             return Ok(None);
         }
-        let module = load(include_bytes!("built_in.ptx"))?;
-        let find = |name: &str| Some(module.kernels.iter().find(|it| it.symbol == name)?.function);
-        let both = find("stand_in").zip(find("transfer"));
-        Ok(both.map(|(stand_in, transfer)| Self { stand_in, transfer }))
+        let find = |module: &LoadedModule, name: &str| {
+            Some(module.kernels.iter().find(|it| it.symbol == name)?.function)
+        };
+        let (module, updater) = (
+            load(include_bytes!("built_in.ptx"))?,
+            load(include_bytes!("updater.ptx")),
+        );
+        let update_nodes = updater.ok().and_then(|it| find(&it, "update_nodes"));
+        let both = find(&module, "stand_in").zip(find(&module, "transfer"));
+        Ok(both.map(|(stand_in, transfer)| Self {
+            stand_in,
+            transfer,
+            update_nodes,
+        }))
     }
 
     /// Calls `use_step` with a launch that does what `step` does.

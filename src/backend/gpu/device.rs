@@ -326,6 +326,15 @@ impl Driver for GpuDevice {
         }
     }
 
+    unsafe fn create_chain(&self, steps: &[Step<'_>]) -> Result<RawGraph> {
+        // SAFETY: the trait's contract, and a device makes one kind of graph.
+        unsafe {
+            let with_table = (!self.makes_sequences).then(|| self.graphs.create_with_table(steps));
+            let plain = || GraphNode::with_chain(steps.iter().copied(), |it| self.create_graph(it));
+            with_table.flatten().map_or_else(plain, Ok)
+        }
+    }
+
     unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()> {
         // SAFETY: the trait's contract, and a device makes one kind of graph.
         self.runtime.check(unsafe {

@@ -11,9 +11,12 @@ use super::built_in::BuiltIn;
 use super::context::Context;
 use super::module;
 use super::node::{self, Place};
+use super::node_table::NodeTable;
 use super::printers;
 use super::runtime::{Runtime, Vendor};
-use crate::backend::{DeviceInfo, GraphNode, Quirk, RawFunction, RawGraph, RawStream, Step};
+use crate::backend::{
+    DeviceInfo, Geometry, GraphNode, Quirk, RawFunction, RawGraph, RawStream, Step,
+};
 use crate::error::Result;
 
 /// Where updates leak, each is reported to take some 6 KiB of device memory until the graph is
@@ -23,6 +26,7 @@ const LEAKY_UPDATE_LIMIT: usize = 1024;
 /// Makes and updates the graphs of one device.
 pub(super) struct Graphs {
     runtime: &'static Runtime,
+    device: usize,
     context: Handle,
     /// Absent on HIP, which prepares a graph when it is instantiated.
     upload_stream: Option<Handle>,
@@ -39,6 +43,10 @@ struct Graph {
     kernels: Vec<Option<NodeKernel>>,
     /// Null until the template is complete.
     executable: Handle,
+    /// Present if the device updates the nodes. The one that does so is not listed here.
+    table: Option<NodeTable>,
+    /// The driver has updated one of those nodes since the last launch.
+    needs_upload: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -72,6 +80,7 @@ impl Graphs {
         }
         Ok(Self {
             runtime,
+            device: index,
             context: Context::of(runtime, index)?.handle,
             upload_stream: *upload_stream,
             built_in,
@@ -84,6 +93,49 @@ impl Graphs {
     pub(super) unsafe fn create(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {
         // SAFETY: the caller's promise.
         self.instantiate(unsafe { self.describe(nodes) }?)
+    }
+
+    /// A chain whose nodes the device updates, if this device and these steps allow that.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Driver::create_chain`](crate::backend::Driver::create_chain).
+    pub(super) unsafe fn create_with_table(&self, steps: &[Step<'_>]) -> Option<RawGraph> {
+        let (built_in, Vendor::Cuda(cuda, _)) = (self.built_in?, &self.runtime.vendor) else {
+            return None;
+        };
+        let update_nodes = built_in
+            .update_nodes
+            .filter(|_| steps.iter().all(Step::is_small))?;
+        let size = |&step: &Step<'_>| built_in.as_launch(step, |it| launch_of(it).1.len());
+        let sizes = Vec::from_iter(steps.iter().map(size));
+        let mut table = NodeTable::new(self.runtime, self.device, &sizes)?;
+        let described = table.with_launch(update_nodes, |first| {
+            let all = Vec::from_iter([first].into_iter().chain(steps.iter().copied()));
+            // SAFETY: the caller's promise, and the graph keeps the table.
+            GraphNode::with_chain(all.into_iter(), |nodes| unsafe { self.describe(nodes) })
+        });
+        let mut graph = described.ok()?;
+        graph.nodes.remove(0);
+        graph.kernels.remove(0);
+        if graph
+            .kernels
+            .iter()
+            .flatten()
+            .any(|it| it.is_clustered || it.prints)
+        {
+            return None;
+        }
+        for (index, (&node, &step)) in graph.nodes.iter().zip(steps).enumerate() {
+            // SAFETY: the node is the template's.
+            table.set_node(index, unsafe { node::share_with_device(cuda, node) }.ok()?);
+            built_in.as_launch(step, |step| {
+                let (geometry, arguments) = launch_of(step);
+                table.set_launch(index, geometry, arguments)
+            });
+        }
+        graph.table = Some(table);
+        self.instantiate(graph).ok()
     }
 
     /// # Safety
@@ -100,6 +152,8 @@ impl Graphs {
             nodes: Vec::with_capacity(nodes.len()),
             kernels: Vec::with_capacity(nodes.len()),
             executable: 0,
+            table: None,
+            needs_upload: false,
         });
 
         let mut after = Vec::new();
@@ -171,8 +225,17 @@ impl Graphs {
             executable: graph.executable,
             node: graph.nodes[index],
         };
-        // SAFETY: the node is of the executable's template. The caller answers for the step.
-        let set = |step: Step<'_>| unsafe { node::set(self.runtime, self.context, place, step) };
+        let set = |step: Step<'_>| {
+            if let Some(table) = &mut graph.table {
+                let (geometry, arguments) = launch_of(step);
+                if table.set_launch(index, geometry, arguments) {
+                    return Ok(());
+                }
+                graph.needs_upload = true;
+            }
+            // SAFETY: the node is of the executable's template. The caller answers for the step.
+            unsafe { node::set(self.runtime, self.context, place, step) }
+        };
         match self.built_in.filter(|_| kernel.is_some()) {
             Some(built_in) => built_in.as_launch(step, set),
             None => set(step),
@@ -204,11 +267,15 @@ impl Graphs {
     /// As for [`Driver::launch_graph`](crate::backend::Driver::launch_graph).
     #[inline]
     pub(super) unsafe fn launch(&self, stream: RawStream, graph: RawGraph) -> Status {
-        // SAFETY: the caller's promise.
+        let graph = address_of(graph);
+        // SAFETY: the caller's promise. Only the thread that has updated a graph finds the flag set,
+        // and it has the graph to itself until this returns.
         unsafe {
-            self.runtime
-                .api
-                .graph_launch((*address_of(graph)).executable, stream.0)
+            if let (true, Vendor::Cuda(cuda, _)) = ((*graph).needs_upload, &self.runtime.vendor) {
+                cuda.graph_upload((*graph).executable, stream.0)?;
+                (*graph).needs_upload = false;
+            }
+            self.runtime.api.graph_launch((*graph).executable, stream.0)
         }
     }
 
@@ -234,6 +301,18 @@ impl Drop for Graph {
         }
         // SAFETY: the handle is ours.
         runtime.log_failure(unsafe { runtime.api.graph_destroy(self.template) });
+    }
+}
+
+#[inline]
+fn launch_of(step: Step<'_>) -> (Geometry, &[u8]) {
+    match step {
+        Step::Launch {
+            geometry,
+            arguments,
+            ..
+        } => (geometry, arguments),
+        Step::Copy(_) | Step::Fill { .. } => unreachable!("it has been made a launch"),
     }
 }
 

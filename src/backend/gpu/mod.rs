@@ -14,6 +14,7 @@ mod kernel;
 mod memory;
 mod module;
 mod node;
+mod node_table;
 mod printers;
 mod ptx;
 mod registrar;

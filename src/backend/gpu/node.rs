@@ -4,9 +4,12 @@ use std::ffi::{c_uint, c_void};
 use std::ptr;
 
 use super::abi::constants::{
-    COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN, MEMORY_DEVICE, MEMORY_HOST, NOT_SUPPORTED,
+    COPY_TO_DEVICE, COPY_TO_HOST, COPY_WITHIN, MEMORY_DEVICE, MEMORY_HOST, NODE_DEVICE_UPDATABLE,
+    NOT_SUPPORTED,
 };
-use super::abi::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipKernelNode};
+use super::abi::nodes::{
+    CudaCopyNode, CudaFillNode, CudaKernelNode, CudaNodeAttribute, HipKernelNode,
+};
 use super::abi::types::Handle;
 use super::abi::{Cuda, Failure, Hip, Status};
 use super::kernel::with_packed;
@@ -162,6 +165,24 @@ unsafe fn set_on_cuda(cuda: &Cuda, context: Handle, place: Place<'_>, step: Step
             unsafe { add_or_update!(place, cuda.add_fill | update_fill(&fill, context)) }
         }
     }
+}
+
+/// Lets device code update a kernel's node, and returns the handle that it needs for that.
+///
+/// # Safety
+///
+/// The node is live, and its graph is not instantiated yet.
+pub(super) unsafe fn share_with_device(cuda: &Cuda, node: Handle) -> Result<Handle, Failure> {
+    let mut value = CudaNodeAttribute {
+        is_device_updatable: 1,
+        ..CudaNodeAttribute::default()
+    };
+    // SAFETY: the caller's promise, and the pointers are to a local.
+    unsafe {
+        cuda.set_node_attribute(node, NODE_DEVICE_UPDATABLE, &value)?;
+        cuda.node_attribute(node, NODE_DEVICE_UPDATABLE, &mut value)?;
+    }
+    Ok(value.device_node)
 }
 
 fn cuda_copy(copy: RawCopy) -> CudaCopyNode {

@@ -38,7 +38,9 @@ pub(super) struct PhysicalDevice {
     pub upload_stream: Mutex<Option<Handle>>,
     /// Once the device has been opened.
     pub built_in: OnceLock<Option<BuiltIn>>,
-    /// Likewise. See [`Signal`](crate::backend::Signal).
+    /// The addresses of pinned tables that no graph has.
+    pub spare_tables: Mutex<Vec<usize>>,
+    /// Once the device has been opened. See [`Signal`](crate::backend::Signal).
     pub signals: OnceLock<&'static [AtomicU32]>,
 }
 
@@ -156,6 +158,7 @@ impl Runtime {
                 context: OnceLock::new(),
                 upload_stream: Mutex::default(),
                 built_in: OnceLock::new(),
+                spare_tables: Mutex::default(),
                 signals: OnceLock::new(),
             });
         }

@@ -30,6 +30,11 @@ pub(crate) trait Blueprint {
     /// The contents of a new graph, which may replace one that could not be updated.
     fn contents(&self, replaced: Option<Self::Contents>) -> Self::Contents;
 
+    /// Whether its graphs are chains whose kernels never change.
+    fn is_fixed_chain(&self) -> bool {
+        false
+    }
+
     /// Calls `create` with the nodes of that new graph.
     fn with_nodes<R>(
         &self,

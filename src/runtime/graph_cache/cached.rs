@@ -35,7 +35,7 @@ impl<C> CachedGraph<C> {
         let contents = blueprint.contents(replaced);
         // SAFETY: the caller's promise.
         let executable = blueprint.with_nodes(&contents, |nodes| unsafe {
-            Executable::create(device, driver, nodes)
+            Executable::create(device, driver, nodes, blueprint.is_fixed_chain())
         })?;
         let mut graph = Box::new(Self {
             executable,

@@ -30,6 +30,7 @@ impl<'a> Link<'a> {
 pub(crate) struct Chain<'a> {
     links: &'a [Link<'a>],
     key: u64,
+    is_fixed: bool,
 }
 
 impl<'a> Chain<'a> {
@@ -46,7 +47,11 @@ impl<'a> Chain<'a> {
         ] = links
         {
             let key = function.0 as u64;
-            return Self { links, key };
+            return Self {
+                links,
+                key,
+                is_fixed: false,
+            };
         }
         let mut hasher = DefaultHasher::new();
         for link in links {
@@ -59,7 +64,11 @@ impl<'a> Chain<'a> {
             }
         }
         let key = hasher.finish();
-        Self { links, key }
+        Self {
+            links,
+            key,
+            is_fixed: false,
+        }
     }
 
     /// For graphs that all have the same kernels. One that last had the same buffers needs the fewest
@@ -72,7 +81,11 @@ impl<'a> Chain<'a> {
         let mut hasher = DefaultHasher::new();
         (arguments.next(), arguments.next_back()).hash(&mut hasher);
         let key = hasher.finish();
-        Self { links, key }
+        Self {
+            links,
+            key,
+            is_fixed: true,
+        }
     }
 }
 
@@ -114,6 +127,10 @@ impl Blueprint for Chain<'_> {
 
     fn contents(&self, _: Option<ChainContents>) -> ChainContents {
         (self.links.iter().map(|link| OwnedStep::new(link.step))).collect()
+    }
+
+    fn is_fixed_chain(&self) -> bool {
+        self.is_fixed
     }
 
     fn with_nodes<R>(&self, _: &ChainContents, create: impl FnOnce(&[GraphNode<'_>]) -> R) -> R {

@@ -37,10 +37,17 @@ impl Executable {
         device: &Arc<DriverAccess>,
         driver: &Bound<'_>,
         nodes: &[GraphNode<'_>],
+        is_fixed_chain: bool,
     ) -> Result<Arc<Self>> {
+        // SAFETY: the caller's promise.
+        let raw = unsafe {
+            match is_fixed_chain {
+                true => driver.create_chain(&Vec::from_iter(nodes.iter().map(|node| node.step))),
+                false => driver.create_graph(nodes),
+            }
+        }?;
         Ok(Arc::new(Self {
-            // SAFETY: the caller's promise.
-            raw: unsafe { driver.create_graph(nodes) }?,
+            raw,
             device: device.clone(),
             has_run: AtomicBool::new(false),
             is_destroyed: false,

@@ -41,7 +41,7 @@ impl StreamState {
         let number = operation.completion.number();
         let (mut run, mut wakeups): (Run, _) = (smallvec![operation], Wakeups::default());
         let mut outcome = Err(Obstacle::NeedsPrivilege);
-        if let Some((stream, _admission)) = self.admit_caller(&run[0], pace) {
+        if let Some((stream, _admission)) = self.admit_caller(&run[0], pace.may_submit()) {
             let encoder = self.encoder(Privilege::Caller, Some(stream));
             outcome = self.submit(&mut run, &encoder, &mut None, &mut wakeups);
         }
@@ -57,9 +57,11 @@ impl StreamState {
         // The run, and the operation that may have ended it.
         let (mut waiting, mut wakeups) = (self.backlog.take(LONGEST_RUN + 1), Wakeups::default());
         let mut stop = (Err(Obstacle::NeedsPrivilege), 0);
+        let has_time =
+            pace.may_submit() || pace.may_submit_alone() && !self.in_flight.has_company();
         if let Some(first) = waiting.front()
             && self.engine().has_events(self.engine().history.is_in_use())
-            && let Some((stream, _admission)) = self.admit_caller(first, pace)
+            && let Some((stream, _admission)) = self.admit_caller(first, has_time)
         {
             let encoder = self.encoder(Privilege::Caller, Some(stream));
             stop = self.submit_runs(&mut waiting, 2, &encoder, &mut wakeups);
@@ -75,10 +77,10 @@ impl StreamState {
     fn admit_caller(
         &self,
         operation: &Operation,
-        pace: &Pace,
+        has_time: bool,
     ) -> Option<(RawStream, impl Sized + use<'_>)> {
         let may_submit = self.group.settings.callers_submit
-            && pace.may_submit()
+            && has_time
             && self.is_light(operation)
             && self.engine().reactor.load() < CALLERS_DEVICE_LOAD;
         let stream = may_submit.then(|| self.stream_for_caller(operation))??;

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use super::constants::SUCCESS;
 use super::declare::{Failure, Status, tables};
-use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipKernelNode};
+use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, CudaNodeAttribute, HipKernelNode};
 use super::types::{Code, DeviceAddress, Handle, HipProperties, PoolAccess, PoolProperties};
 use crate::backend::Backend;
 
@@ -176,6 +176,10 @@ tables! {
             = cuGraphExecMemcpyNodeSetParams;
         fn update_fill(executable: Handle, node: Handle, fill: *const CudaFillNode, context: Handle)
             = cuGraphExecMemsetNodeSetParams;
+        fn set_node_attribute(node: Handle, attribute: c_int, value: *const CudaNodeAttribute)
+            = cuGraphKernelNodeSetAttribute;
+        fn node_attribute(node: Handle, attribute: c_int, value: *mut CudaNodeAttribute)
+            = cuGraphKernelNodeGetAttribute;
         fn graph_upload(executable: Handle, stream: Handle) = cuGraphUpload;
 
         fn link_create(

@@ -23,6 +23,7 @@ using Location = CUmemLocation;
 using PoolAccess = CUmemAccessDesc;
 using PoolProperties = CUmemPoolProps;
 using CudaKernelNode = CUDA_KERNEL_NODE_PARAMS_v2;
+using CudaNodeAttribute = CUkernelNodeAttrValue;
 using CudaCopyNode = CUDA_MEMCPY3D;
 using CudaFillNode = CUDA_MEMSET_NODE_PARAMS;
 

@@ -32,6 +32,15 @@ pub struct CudaKernelNode {
     pub context: Handle,
 }
 
+/// A union, of which this is the member for nodes that device code may update.
+#[derive(Default)]
+#[repr(C)]
+pub struct CudaNodeAttribute {
+    pub is_device_updatable: c_int,
+    pub device_node: Handle,
+    pub unused: [u64; 6],
+}
+
 #[repr(C)]
 pub struct CudaFillNode {
     pub to: DeviceAddress,

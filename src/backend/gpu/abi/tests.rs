@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 use std::process::Command;
 
-use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, HipKernelNode};
+use super::nodes::{CudaCopyNode, CudaFillNode, CudaKernelNode, CudaNodeAttribute, HipKernelNode};
 use super::types::{HipProperties, Location, PoolAccess, PoolProperties};
 use super::{constants, functions};
 use crate::backend::Backend;
@@ -46,6 +46,7 @@ shapes! {
     HipProperties => "Exactly<HipProperties>",
     HipKernelNode => "Exactly<HipKernelNode>",
     CudaKernelNode => "Exactly<CudaKernelNode>",
+    CudaNodeAttribute => "Exactly<CudaNodeAttribute>",
     CudaCopyNode => "Exactly<CudaCopyNode>",
     CudaFillNode => "Exactly<CudaFillNode>",
 }
@@ -111,6 +112,12 @@ fn node_layouts(backend: Backend) -> String {
             kernel: kern,
             context: ctx
         }),
+        format!(
+            "SAME_SIZE(CudaNodeAttribute, {}, 8);
+            SAME_FIELD(CudaNodeAttribute, deviceUpdatableKernelNode.devNode, {}, 8);",
+            size_of::<CudaNodeAttribute>(),
+            offset_of!(CudaNodeAttribute, device_node),
+        ),
         layout!(CudaFillNode {
             to: dst,
             pitch: pitch,
