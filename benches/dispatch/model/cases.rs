@@ -2,7 +2,7 @@
 
 use super::baseline::Method;
 use super::ours::Recorded;
-use super::setup::{CLIENTS, ROUNDS, Setup, is_cuda};
+use super::setup::{CLIENTS, ROUNDS, Setup, is_cuda, print_graph_counts};
 use crate::Result;
 use crate::report::{Row, Samples};
 use crate::rig::Rig;
@@ -13,7 +13,11 @@ pub async fn request(rig: &Rig) -> Result<Vec<Row>> {
     let setup = Setup::get(rig).await?;
     let (mut plain, mut raw_clients) = (setup.plain.clone(), setup.raw_clients.lock().await);
     let (mut graph, mut launches) = (Samples::default(), Samples::default());
+    let mut warm = rig.gpu.metrics();
     for round in 0..WARM_UP_ROUNDS + ROUNDS {
+        if round == WARM_UP_ROUNDS {
+            warm = rig.gpu.metrics();
+        }
         let ours = setup.sentences.latencies(&mut plain).await?;
         for (samples, method) in [
             (&mut graph, Method::ReadyGraph),
@@ -31,6 +35,7 @@ pub async fn request(rig: &Rig) -> Result<Vec<Row>> {
             }
         }
     }
+    print_graph_counts(rig, "model_request", &warm);
     Ok(vec![
         graph.medians("model_request", "us"),
         launches.medians("model_request/raw launches", "us"),

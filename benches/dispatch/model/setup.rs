@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_hip::Backend;
+use async_hip::{Backend, Metrics};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::baseline::{Method, RawClient, RawModel, TOKENS, Wait};
@@ -89,6 +89,7 @@ impl Setup {
         for &(_, method) in cases {
             raw_rate(method, RAW_WARM_UP)?;
         }
+        let warm = rig.gpu.metrics();
         let mut samples = Vec::from_iter(cases.iter().map(|_| Samples::default()));
         for _ in 0..ROUNDS {
             let ours = sentences.rate(clients, ROUND).await?;
@@ -97,11 +98,23 @@ impl Setup {
                 samples.baseline.push(raw_rate(method, ROUND)?);
             }
         }
+        print_graph_counts(rig, cases[0].0, &warm);
         let rows = samples.iter().zip(cases);
         Ok(Vec::from_iter(
             rows.map(|(samples, (case, _))| samples.medians(case, "k/s")),
         ))
     }
+}
+
+/// Says how automatic graphs have fared since `warm` was taken.
+pub fn print_graph_counts(rig: &Rig, case: &str, warm: &Metrics) {
+    let now = rig.gpu.metrics();
+    eprintln!(
+        "({case}, after its warm-up: {} graph hits, {} misses, {} builds)",
+        now.graph_hits - warm.graph_hits,
+        now.graph_misses - warm.graph_misses,
+        now.graph_builds - warm.graph_builds,
+    );
 }
 
 pub fn is_cuda(rig: &Rig) -> bool {
