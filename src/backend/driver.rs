@@ -152,7 +152,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// that is replaced.
     unsafe fn update_graph(&self, graph: RawGraph, index: usize, step: Step<'_>) -> Result<()>;
     /// Quick, but the first launch of a graph's kernels can be stalling. Launches of one graph
-    /// never overlap, unless they are on one stream. HIP submits the nodes one by one, so each
+    /// never overlap, unless they are on one stream, and nor do these calls. HIP submits the nodes one by one, so each
     /// needs room in the stream's queue, and after an error some may be in flight.
     unsafe fn launch_graph(&self, stream: RawStream, graph: RawGraph) -> Result<()>;
     /// Stalling. The graph is not in flight. The memory and the modules of its steps may be gone.

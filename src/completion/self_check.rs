@@ -76,8 +76,14 @@ impl SelfCheck {
 
     fn spin(&mut self, completion: &Completion, start: Instant, cx: &mut Context<'_>) -> Poll<()> {
         pacing::reset_budget();
+        let mut is_first = true;
         let is_done = loop {
-            self.poller.poll(QUERIES);
+            // Each query slows down the thread that is still submitting.
+            if completion.has_reached(Stage::Submitted) {
+                self.poller.poll(QUERIES);
+            } else if std::mem::take(&mut is_first) {
+                self.poller.poll(1);
+            }
             let is_done = completion.has_reached(Stage::Done);
             if is_done || start.elapsed() >= SPIN {
                 break is_done;

@@ -52,6 +52,23 @@ impl BuiltIn {
         }))
     }
 
+    /// Calls `look` with the geometry and the arguments of the launch that does what `step` does.
+    #[inline]
+    pub(super) fn look_at_launch<R>(
+        self,
+        step: Step<'_>,
+        look: impl FnOnce(Geometry, &[u8]) -> R,
+    ) -> R {
+        self.as_launch(step, |launch| match launch {
+            Step::Launch {
+                geometry,
+                arguments,
+                ..
+            } => look(geometry, arguments),
+            Step::Copy(_) | Step::Fill { .. } => unreachable!("it has been made a launch"),
+        })
+    }
+
     /// Calls `use_step` with a launch that does what `step` does.
     #[inline]
     pub(super) fn as_launch<R>(self, step: Step<'_>, use_step: impl FnOnce(Step<'_>) -> R) -> R {

@@ -312,7 +312,7 @@ impl Driver for GpuDevice {
     }
 
     fn stand_in(&self) -> Option<RawFunction> {
-        Some(self.graphs.built_in?.stand_in)
+        self.graphs.stand_in()
     }
 
     unsafe fn create_graph(&self, nodes: &[GraphNode<'_>]) -> Result<RawGraph> {
@@ -329,9 +329,11 @@ impl Driver for GpuDevice {
     unsafe fn create_chain(&self, steps: &[Step<'_>]) -> Result<RawGraph> {
         // SAFETY: the trait's contract, and a device makes one kind of graph.
         unsafe {
-            let with_table = (!self.makes_sequences).then(|| self.graphs.create_with_table(steps));
-            let plain = || GraphNode::with_chain(steps.iter().copied(), |it| self.create_graph(it));
-            with_table.flatten().map_or_else(plain, Ok)
+            if self.makes_sequences {
+                GraphNode::with_chain(steps.iter().copied(), |nodes| self.create_graph(nodes))
+            } else {
+                self.graphs.create_chain(steps)
+            }
         }
     }
 

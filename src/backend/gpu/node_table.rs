@@ -1,8 +1,4 @@
-//! The arguments and grids of a graph's nodes, in pinned memory, for the device to apply.
-//!
-//! Through the driver, a node's new arguments cost the host about 1 µs, and a new grid 3 µs. So a
-//! graph that changes for most launches begins with a kernel, `update_nodes`, that sets them from this
-//! table. That takes the device about 3 µs for the whole graph.
+//! The arguments and grids of a graph's nodes, in pinned memory, for the kernel `update_nodes`.
 
 use std::ptr;
 

@@ -11,8 +11,8 @@ const SLOWNESS: u32 = if cfg!(debug_assertions) { 10 } else { 1 };
 const PATIENCE: Duration = Duration::from_micros(20).saturating_mul(SLOWNESS);
 /// How long they wait in all, while calls keep coming.
 const LONGEST_WAIT: Duration = Duration::from_micros(150).saturating_mul(SLOWNESS);
-/// Between two looks.
-pub(super) const TICK: Duration = Duration::from_micros(5).saturating_mul(SLOWNESS);
+/// The least time between two looks.
+const TICK: Duration = Duration::from_micros(10).saturating_mul(SLOWNESS);
 
 /// A stream with a backlog.
 pub(crate) trait Drain: Send + Sync {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::gatherers::{Drain, Gatherers, TICK};
+use super::gatherers::{Drain, Gatherers};
 use crate::error::Result;
 use crate::sys;
 
@@ -23,12 +23,15 @@ const CORES_PER_THREAD: usize = 4;
 /// Where cores are plenty, a thread that runs out of work waits this long before it sleeps: more
 /// often follows at once, and a wake-up takes longer than a launch.
 const LINGER: Duration = Duration::from_micros(30);
-/// Where they are not, the thread that keeps the time sleeps this long between its looks.
-const NAP: Duration = Duration::from_micros(50);
 
 thread_local! {
     /// The address of the pool that this thread belongs to.
     static OWN_POOL: Cell<usize> = const { Cell::new(0) };
+}
+
+/// How long the thread that keeps the time sleeps between its looks. Each takes some 5 µs of a core.
+fn nap() -> Duration {
+    Duration::from_micros(if threads() > 1 { 20 } else { 60 })
 }
 
 fn threads() -> usize {
@@ -76,11 +79,13 @@ impl Submitters {
         }
         let pool = &self.0;
         // A submitter hands tokens over only near the end of a drain, so it will soon look itself.
+        // That also keeps a lone stream on the core whose cache has the driver's state.
         let is_own = OWN_POOL.get() == Arc::as_ptr(pool).addr();
         let mut state = pool.state.lock();
         state.queue.push_back(stream);
-        pool.waiting.store(state.queue.len(), Relaxed);
-        if state.queue.len() > state.awake + usize::from(is_own) {
+        let for_others = state.queue.len() - usize::from(is_own);
+        pool.waiting.store(for_others, Relaxed);
+        if for_others > state.awake {
             pool.wake_one(&mut state);
         }
     }
@@ -122,16 +127,18 @@ impl Pool {
                 let drain = AssertUnwindSafe(move || stream.drain());
                 MutexGuard::unlocked(&mut state, || drop(catch_unwind(drain)));
                 may_linger = threads() > 1;
+            } else if may_linger {
+                state.awake += 1;
+                may_linger = MutexGuard::unlocked(&mut state, || self.linger());
+                state.awake -= 1;
             } else if !state.gatherers.is_empty() && !state.has_timekeeper {
                 state.has_timekeeper = true;
-                self.wait_for_tick(&mut state);
+                if !self.has_work.wait_for(&mut state, nap()).timed_out() {
+                    state.awake -= 1;
+                }
                 state.has_timekeeper = false;
             } else if state.is_closed {
                 return;
-            } else if may_linger {
-                state.awake += 1;
-                may_linger = MutexGuard::unlocked(&mut state, || self.linger(LINGER));
-                state.awake -= 1;
             } else {
                 self.has_work.wait(&mut state);
                 state.awake -= 1;
@@ -154,21 +161,11 @@ impl Pool {
         }
     }
 
-    fn wait_for_tick(&self, state: &mut MutexGuard<'_, State>) {
-        if threads() > 1 {
-            state.awake += 1;
-            MutexGuard::unlocked(state, || self.linger(TICK));
-            state.awake -= 1;
-        } else if !self.has_work.wait_for(state, NAP).timed_out() {
-            state.awake -= 1;
-        }
-    }
-
     /// Returns whether work has come.
-    fn linger(&self, time: Duration) -> bool {
+    fn linger(&self) -> bool {
         let start = Instant::now();
         while self.waiting.load(Relaxed) == 0 {
-            if start.elapsed() >= time {
+            if start.elapsed() >= LINGER {
                 return false;
             }
             std::hint::spin_loop();

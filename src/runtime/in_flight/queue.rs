@@ -23,6 +23,8 @@ use crate::runtime::unreported::StreamErrors;
 /// While the device keeps up with the submitter, all but about this many submissions are finished.
 const USUAL_LAG: usize = 6;
 
+/// Retiring this many operations takes longer than handing them to another thread.
+const LONG_RETIREMENT: u64 = 12;
 /// A device with this much weight in flight is in no danger of running dry.
 const BUSY_LOAD: usize = 16;
 
@@ -46,6 +48,8 @@ pub(in crate::runtime) struct InFlightQueue {
     /// The newest submission had no event.
     is_event_owed: AtomicBool,
     has_followers: AtomicBool,
+    /// Another thread has been asked to retire what has finished.
+    is_with_retirers: AtomicBool,
 }
 
 impl InFlightQueue {
@@ -65,6 +69,7 @@ impl InFlightQueue {
             load: AtomicUsize::new(0),
             is_event_owed: AtomicBool::new(false),
             has_followers: AtomicBool::new(false),
+            is_with_retirers: AtomicBool::new(false),
         })
     }
 
@@ -234,6 +239,48 @@ impl InFlightQueue {
         Ok(false)
     }
 
+    /// Retires the submissions that have finished, unless their number passes `is_too_much`.
+    /// Returns whether it has passed.
+    #[inline]
+    fn poll_unless(&self, queries: usize, is_too_much: impl FnOnce(usize) -> bool) -> bool {
+        let reactor = self.reactor();
+        if !reactor.context.admits_this_thread() {
+            return false;
+        }
+        let mut wakeups = Wakeups::default();
+        let Some(mut retirer) = self.retirer.try_lock() else {
+            return false;
+        };
+        let failure = reactor.health.check().err();
+        let (in_flight, is_unsignalled) = self.fifo.inspect(|fifo| {
+            let signal = fifo
+                .entries
+                .front()
+                .and_then(|oldest| oldest.signal.as_ref());
+            (fifo.entries.len(), signal.is_some_and(|it| !it.is_raised()))
+        });
+        let count = match failure {
+            Some(_) => in_flight,
+            None if in_flight == 0 || reactor.health.is_failing() => 0,
+            None if is_unsignalled && retirer.may_trust_signal() => 0,
+            None => (self.count_finished(in_flight, queries)).unwrap_or_else(|error| {
+                // An exit does not stop the device, so nothing may be handed back.
+                if !matches!(error, Error::ShutDown | Error::Forked) {
+                    reactor.report_failure(error);
+                }
+                0
+            }),
+        };
+        if count > 0 {
+            if failure.is_none() && is_too_much(count) {
+                return true;
+            }
+            self.remove_oldest(count, &mut retirer.finished);
+            retirer.retire((reactor, &self.progress), failure.as_ref(), &mut wakeups);
+        }
+        false
+    }
+
     fn remove_oldest(&self, count: usize, removed: &mut Vec<Submission>) {
         self.fifo.remove_oldest(count, removed);
         let weight = removed.iter().map(|submission| submission.weight).sum();
@@ -270,38 +317,7 @@ impl Poller for InFlightQueue {
     }
 
     fn poll(&self, queries: usize) {
-        let reactor = self.reactor();
-        if !reactor.context.admits_this_thread() {
-            return;
-        }
-        let mut wakeups = Wakeups::default();
-        let Some(mut retirer) = self.retirer.try_lock() else {
-            return;
-        };
-        let failure = reactor.health.check().err();
-        let (in_flight, is_unsignalled) = self.fifo.inspect(|fifo| {
-            let signal = fifo
-                .entries
-                .front()
-                .and_then(|oldest| oldest.signal.as_ref());
-            (fifo.entries.len(), signal.is_some_and(|it| !it.is_raised()))
-        });
-        let count = match failure {
-            Some(_) => in_flight,
-            None if in_flight == 0 || reactor.health.is_failing() => 0,
-            None if is_unsignalled && retirer.may_trust_signal() => 0,
-            None => (self.count_finished(in_flight, queries)).unwrap_or_else(|error| {
-                // An exit does not stop the device, so nothing may be handed back.
-                if !matches!(error, Error::ShutDown | Error::Forked) {
-                    reactor.report_failure(error);
-                }
-                0
-            }),
-        };
-        if count > 0 {
-            self.remove_oldest(count, &mut retirer.finished);
-            retirer.retire((reactor, &self.progress), failure.as_ref(), &mut wakeups);
-        }
+        self.poll_unless(queries, |_| false);
     }
 
     fn self_check_time(&self, is_submitted: bool) -> Option<Duration> {
@@ -317,6 +333,29 @@ impl Poller for InFlightQueue {
 impl Source for InFlightQueue {
     fn progress(&self) -> &Progress {
         &self.progress
+    }
+
+    fn poll_briefly(self: Arc<Self>) {
+        let Some(retirers) = &self.reactor().retirers else {
+            return self.poll(1);
+        };
+        let is_long = |count: usize| {
+            let operations = self
+                .fifo
+                .inspect(|it| it.entries[count - 1].last_number - it.removed);
+            operations >= LONG_RETIREMENT && self.has_company()
+        };
+        // If they have not come to it by the next look, they are behind.
+        if self.is_with_retirers.swap(false, Relaxed) {
+            self.poll(1);
+        } else if self.poll_unless(1, is_long) {
+            self.is_with_retirers.store(true, Relaxed);
+            let queue = self.clone();
+            retirers.run(move || {
+                queue.poll(1);
+                queue.is_with_retirers.store(false, Relaxed);
+            });
+        }
     }
 
     fn deregister_if_empty(&self) -> bool {

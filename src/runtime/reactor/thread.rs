@@ -14,10 +14,12 @@ use super::watch::Watch;
 use super::{Counters, Health, Source};
 use crate::backend::{Context, EventPool, StreamPool};
 use crate::error::{Error, Result};
-use crate::sys;
+use crate::sys::{self, Workers};
 
 /// How many times an idle reactor dozes before it parks. Until then, new work need not wake it.
 const DOZES_BEFORE_PARKING: u32 = 8;
+const CORES_PER_RETIRER: usize = 4;
+const MOST_RETIRERS: usize = 4;
 /// A stream that finishes nothing for this long has a long kernel.
 pub(crate) const STANDSTILL: Duration = Duration::from_millis(5);
 
@@ -32,11 +34,14 @@ pub(crate) struct Reactor {
     /// The weight of everything in flight, on all streams.
     pub load: CachePadded<AtomicUsize>,
     pub launching: CachePadded<Launching>,
+    /// They retire long runs, which one thread could not keep up with. Absent on few cores.
+    pub retirers: Option<Workers>,
     has_standstill: AtomicBool,
 }
 
 impl Reactor {
     pub(crate) fn start(context: Arc<Context>) -> Result<Arc<Self>> {
+        let retirers = (sys::cores() / CORES_PER_RETIRER).min(MOST_RETIRERS);
         let reactor = Arc::new(Self {
             streams: StreamPool::new(context.clone())?,
             events: EventPool::new(context.clone(), |driver| driver.create_event()),
@@ -47,6 +52,7 @@ impl Reactor {
             inbox: Inbox::new().into(),
             load: CachePadded::default(),
             launching: CachePadded::default(),
+            retirers: (retirers > 1).then(|| Workers::on_demand("hip-retire", retirers)),
             has_standstill: AtomicBool::new(false),
         });
         let for_thread = reactor.clone();

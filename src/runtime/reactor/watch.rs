@@ -13,6 +13,9 @@ use crate::completion::Poller;
 pub(crate) trait Source: Poller {
     fn progress(&self) -> &Progress;
 
+    /// Like [`poll`](Poller::poll), but may leave the retiring to another thread.
+    fn poll_briefly(self: Arc<Self>);
+
     /// Returns false, instead, if it has work in flight. Its next commit registers it again.
     fn deregister_if_empty(&self) -> bool;
 
@@ -53,7 +56,7 @@ impl Watch {
         if !progress.take_new_demand() && now < self.due && !is_failing {
             return true;
         }
-        self.source.poll(1);
+        self.source.clone().poll_briefly();
 
         let retired = progress.retired();
         let has_progressed = std::mem::replace(&mut self.retired, retired) != retired;

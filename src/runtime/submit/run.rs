@@ -146,8 +146,9 @@ impl StreamState {
         if let Some(trial) = &mut trial {
             // SAFETY: as for its beginning.
             unsafe { trial.end(reactor, target) };
-            if let [_, .., last] = &run[..] {
-                (self.in_flight.progress).note_automatic_graph(last.completion.number());
+            let last = &run[run.len() - 1];
+            if run.len() > 1 || last.fencing.covers_previous {
+                (self.in_flight.progress).note_short_run(last.completion.number());
             }
         }
         let is_long = self.in_flight.load() == 0 && self.in_flight.progress.has_long_waits();
