@@ -39,6 +39,8 @@ pub(super) struct Outlook {
     pub is_slow: bool,
     /// The shorter of the last two waits.
     pub recent_wait: Duration,
+    /// The shortest of the last eight.
+    pub shortest_wait: Duration,
 }
 
 /// The pause between looks at a stream that nobody waits for.
@@ -77,6 +79,7 @@ impl Tuning {
             pending,
             is_slow,
             recent_wait,
+            shortest_wait,
         } = *outlook;
         // Spinning no longer than a self-check would be in vain where self-checks are.
         let is_hopeless = is_slow && self.spin <= self.self_check;
@@ -88,6 +91,14 @@ impl Tuning {
         let nap = (scale / 4).clamp(self.shortest_nap, self.usual_nap);
         // A long wait can be noticed later, by up to half a percent.
         let nap = nap.max((waited / 200).min(LONGEST_NAP));
+        // Where all waits have been long, the first naps would be in vain.
+        let head_start = (shortest_wait / 2).min(LONGEST_NAP).saturating_sub(waited);
+        let nap =
+            if head_start >= self.usual_nap * 4 && self.spin <= self.self_check && pending == 1 {
+                head_start
+            } else {
+                nap
+            };
         if pending > SHALLOW {
             // Each query slows down the thread that submits, so a long run is looked at seldom.
             let deep_nap = Duration::from_micros(pending.min(LONGEST_DEEP_NAP_MICROS));
@@ -130,6 +141,18 @@ mod tests {
             [9, 60, 65_536].map(|n| pauses(with(n), [0])[0]),
             [15, 60, 400]
         );
+    }
+
+    #[test]
+    fn half_of_the_shortest_recent_wait_is_one_nap() {
+        let outlook = Outlook {
+            is_slow: true,
+            pending: 1,
+            recent_wait: Duration::from_millis(5),
+            shortest_wait: Duration::from_millis(3),
+            ..Outlook::default()
+        };
+        assert_eq!(pauses(outlook, [0, 1_400, 4_900]), [1500, 100, 100]);
     }
 
     #[test]

@@ -32,8 +32,8 @@ pub(crate) struct Progress {
     in_short_run: AtomicU64,
     has_new_demand: AtomicBool,
     self_check_misses: AtomicU8,
-    /// The reactor's last two waits, the newer first.
-    last_waits: Mutex<[Duration; 2]>,
+    /// The reactor's last waits, the newest first.
+    last_waits: Mutex<[Duration; 8]>,
 }
 
 impl Progress {
@@ -106,23 +106,28 @@ impl Progress {
 
     pub(crate) fn note_wait(&self, waited: Duration) {
         let mut last_waits = self.last_waits.lock();
-        *last_waits = [waited, last_waits[0]];
+        last_waits.rotate_right(1);
+        last_waits[0] = waited;
     }
 
     /// Whether its next operation will probably be waited for through many naps.
     #[inline]
     pub(crate) fn has_long_waits(&self) -> bool {
-        self.is_slow() && self.last_waits.lock().iter().all(|&wait| wait >= LONG_WAIT)
+        self.is_slow()
+            && self.last_waits.lock()[..2]
+                .iter()
+                .all(|&wait| wait >= LONG_WAIT)
     }
 
     /// How long the reactor leaves the stream alone, once somebody has waited that long for it.
     pub(super) fn pause(&self, waited: Duration) -> Duration {
-        let [last, before] = *self.last_waits.lock();
+        let waits = *self.last_waits.lock();
         self.tuning.pause(&Outlook {
             waited,
             pending: self.pending(),
             is_slow: self.is_slow(),
-            recent_wait: last.min(before),
+            recent_wait: waits[0].min(waits[1]),
+            shortest_wait: waits.into_iter().min().unwrap_or_default(),
         })
     }
 

@@ -16,8 +16,8 @@ use crate::runtime::operation::Operation;
 use crate::runtime::reactor::STANDSTILL;
 use crate::runtime::{KernelCode, StreamState};
 
-/// The longest run that a caller submits one by one.
-const CALLERS_LONGEST_MISS: usize = 8;
+/// The longest run that a caller submits one by one, while other streams use the device.
+const CALLERS_LONGEST_MISS: usize = 4;
 /// The longest that a copy or a fill in a run takes.
 const SMALL_TRANSFER: Duration = Duration::from_micros(100);
 /// Between two looks at whether a paused device has become idle.
@@ -73,7 +73,7 @@ impl StreamState {
                 }
             }
         }
-        if is_caller && length > CALLERS_LONGEST_MISS {
+        if is_caller && length > CALLERS_LONGEST_MISS && self.in_flight.has_company() {
             return (Err(Obstacle::NeedsPrivilege), number);
         }
 
