@@ -89,7 +89,7 @@ impl History {
         &self,
         device: &Arc<DriverAccess>,
         key: &[usize],
-        kernels: &[Weak<KernelCode>],
+        kernels: impl FnOnce() -> Vec<Weak<KernelCode>>,
     ) {
         if !self.is_in_use() {
             self.is_in_use.store(true, Relaxed);
@@ -104,7 +104,7 @@ impl History {
             table.forget_one();
         }
         table.runs.entry(key.into()).or_insert_with(|| Entry {
-            run: KnownRun::new(device, kernels.to_vec()),
+            run: KnownRun::new(device, kernels()),
             used_at: Instant::now(),
             graphs: 0,
         });

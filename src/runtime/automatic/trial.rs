@@ -19,9 +19,9 @@ pub(in crate::runtime) const LONGEST_SHARED_FENCE: Duration = Duration::from_mil
 
 pub(in crate::runtime) struct Trial {
     /// Absent the first time that it comes.
-    pub run: Option<Arc<KnownRun>>,
-    /// Those of a run that goes one by one, each once. Its time is an upper bound of theirs.
-    kernels: Vec<Weak<KernelCode>>,
+    run: Option<Arc<KnownRun>>,
+    /// Those of a miss, each once. Its time is an upper bound of theirs.
+    kernels: Option<Vec<Weak<KernelCode>>>,
     uses_device_clock: bool,
     /// When the driver was about to get the run.
     began: Option<Instant>,
@@ -36,19 +36,19 @@ impl Trial {
 
     pub(in crate::runtime) fn of_graph(run: Arc<KnownRun>, is_device_busy: bool) -> Box<Self> {
         let uses_device_clock = is_device_busy || run.needs_device_clock();
-        Self::new(Some(run), Vec::new(), uses_device_clock)
+        Self::new(Some(run), None, uses_device_clock)
     }
 
     pub(in crate::runtime) fn of_miss(
         run: Option<Arc<KnownRun>>,
         kernels: Vec<Weak<KernelCode>>,
     ) -> Box<Self> {
-        Self::new(run, kernels, true)
+        Self::new(run, Some(kernels), true)
     }
 
     fn new(
         run: Option<Arc<KnownRun>>,
-        kernels: Vec<Weak<KernelCode>>,
+        kernels: Option<Vec<Weak<KernelCode>>>,
         uses_device_clock: bool,
     ) -> Box<Self> {
         Box::new(Self {
@@ -59,6 +59,12 @@ impl Trial {
             submitting: Duration::ZERO,
             stamps: SmallVec::new(),
         })
+    }
+
+    /// The run, if it is to leave as one of its own graphs.
+    #[inline]
+    pub(in crate::runtime) fn hit(&self) -> Option<&KnownRun> {
+        self.run.as_deref().filter(|_| self.kernels.is_none())
     }
 
     /// For just before the driver gets the run's first operation. Later calls do nothing.
@@ -118,13 +124,13 @@ impl Trial {
         let is_short = |time: Duration| time < LONGEST_SHARED_FENCE + self.submitting;
         let on_host = self.elapsed();
         let time = match &self.stamps[..] {
-            [start, end] if !is_short(on_host) || !self.kernels.is_empty() => {
+            [start, end] if !is_short(on_host) || self.kernels.is_some() => {
                 // SAFETY: the caller's promise.
                 unsafe { start.time_until(end) }.unwrap_or(on_host)
             }
             _ => on_host,
         };
-        let mut kernels = &self.kernels;
+        let mut kernels = self.kernels.as_deref().unwrap_or_default();
         if let Some(run) = &self.run {
             run.note_host_clock(is_short(on_host));
             run.note_execution(is_short(time));

@@ -153,6 +153,7 @@ pub(super) unsafe fn acquire(
     unsafe {
         match known {
             Some(known) => known.graphs.acquire(&user, &Chain::of_run(&links)),
+            None if run.len() > 1 && !is_batched(first) => engine.chains.retarget(&user, &links),
             None => engine.chains.acquire(&user, &links),
         }
     }

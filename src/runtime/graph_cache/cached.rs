@@ -86,7 +86,8 @@ impl<C> CachedGraph<C> {
             unsafe { driver.update_graph(raw, index, step) }
         };
         let update = blueprint.update(&mut self.contents, is_hurried, set);
-        if update == Update::Done {
+        // Some of its nodes may have been set before the refusal.
+        if matches!(update, Update::Done | Update::Refused) {
             self.note_modules(blueprint);
         }
         update

@@ -71,6 +71,16 @@ impl<'a> Chain<'a> {
         }
     }
 
+    /// For graphs that are given new kernels each time.
+    pub(super) fn of_any(links: &'a [Link<'a>]) -> Self {
+        let (key, is_fixed) = (0, false);
+        Self {
+            links,
+            key,
+            is_fixed,
+        }
+    }
+
     /// For graphs that all have the same kernels. One that last had the same buffers needs the fewest
     /// updates, and the launches at the two ends are a good sample of those.
     pub(crate) fn of_run(links: &'a [Link<'a>]) -> Self {

@@ -21,12 +21,16 @@ const MOST_BATCHES: usize = 64;
 const MOST_LEAKY_BATCHES: usize = 8;
 /// One-node graphs. Each takes 110 KiB of the device's memory.
 pub(super) const STOCK: usize = 64;
+/// Graphs that take any kernels, for runs that are new. Longer ones are no faster for a node.
+pub(crate) const STOCK_CHAIN_LENGTH: usize = 8;
+const STOCK_CHAINS: usize = 32;
 /// A node that is given more has to grow, which takes a hundred launches' time.
 const MOST_ARGUMENT_BYTES: usize = 256;
 
 /// A device's chains, by length.
 pub(crate) struct ChainCaches {
     singles: Stock<ChainContents>,
+    stock_chains: Stock<ChainContents>,
     /// What the unused ones among those hold. Absent where there are none.
     stand_in: OnceLock<Launch>,
     streak: CachePadded<Streak>,
@@ -43,13 +47,14 @@ impl ChainCaches {
         };
         Self {
             singles: Stock::new(),
+            stock_chains: Stock::new(),
             stand_in: OnceLock::new(),
             streak: CachePadded::default(),
             batches: BATCH_LENGTHS.map(|_| GraphCache::new(device, limit)),
         }
     }
 
-    /// Makes the one-node graphs. Stalling.
+    /// Makes the graphs that take any kernels. Stalling.
     ///
     /// # Safety
     ///
@@ -70,11 +75,38 @@ impl ChainCaches {
             arguments: ArgumentBytes::from_slice(&[0; size_of::<usize>()]).into(),
             may_batch: false,
         });
+        let links = stand_in_links(stand_in);
+        let (single, chain) = (Chain::of_launches(&links[..1]), Chain::of_any(&links));
         // SAFETY: the caller's promise.
-        (0..STOCK).try_for_each(|_| unsafe {
-            self.singles
-                .add(device, driver, &Chain::of_launches(&[Link::of(stand_in)]))
-        })
+        unsafe {
+            (0..STOCK).try_for_each(|_| self.singles.add(device, driver, &single))?;
+            (0..STOCK_CHAINS).try_for_each(|_| self.stock_chains.add(device, driver, &chain))
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_stock(&self) -> bool {
+        self.stand_in.get().is_some()
+    }
+
+    /// A graph from the stock for [`STOCK_CHAIN_LENGTH`] launches.
+    ///
+    /// # Safety
+    ///
+    /// As for [`GraphCache::acquire`].
+    pub(crate) unsafe fn retarget(
+        &self,
+        user: &GraphUser<'_>,
+        launches: &[Link<'_>],
+    ) -> Result<Arc<Executable>, Miss> {
+        if launches.len() != STOCK_CHAIN_LENGTH || !launches.iter().all(fits_the_stock) {
+            return Err(Miss::NotStocked);
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.stock_chains
+                .acquire_any(user, &Chain::of_any(launches))
+        }
     }
 
     /// A graph of `launches`, which are one or as many as a batch has.
@@ -89,25 +121,13 @@ impl ChainCaches {
         launches: &[Link<'_>],
     ) -> Result<Arc<Executable>, Miss> {
         let chain = Chain::of_launches(launches);
-        let [
-            Link {
-                step: Step::Launch { arguments, .. },
-                kernel: Some(kernel),
-            },
-        ] = launches
-        else {
+        let [launch] = launches else {
             let index = BATCH_LENGTHS.iter().position(|&len| len == launches.len());
             // SAFETY: the caller's promise.
             return unsafe { self.batches[index.ok_or(Miss::NotStocked)?].acquire(user, &chain) };
         };
-        if self.stand_in.get().is_none()
-            || !self
-                .streak
-                .note_launch(user.completion.stream_id().unwrap_or(0))
-            || arguments.len() > MOST_ARGUMENT_BYTES
-            || kernel.may_stall()
-            || kernel.is_refused_by_graphs()
-        {
+        let stream = user.completion.stream_id().unwrap_or(0);
+        if !(self.has_stock() && self.streak.note_launch(stream) && fits_the_stock(launch)) {
             return Err(Miss::NotStocked);
         }
         // SAFETY: the caller's promise.
@@ -121,11 +141,22 @@ impl ChainCaches {
     /// `driver` is this device's. It is called before each of its unloads, on one thread.
     pub(crate) unsafe fn evict_unloaded(&self, driver: &Bound<'_>) {
         if let Some(stand_in) = self.stand_in.get() {
+            let links = stand_in_links(stand_in);
             // SAFETY: the caller's promise, and the stand-in is loaded for good.
             unsafe {
-                self.singles
-                    .evict_unloaded(driver, &Chain::of_launches(&[Link::of(stand_in)]))
-            };
+                (self.singles).evict_unloaded(driver, &Chain::of_launches(&links[..1]));
+                (self.stock_chains).evict_unloaded(driver, &Chain::of_any(&links));
+            }
         }
     }
+}
+
+fn stand_in_links(stand_in: &Launch) -> [Link<'_>; STOCK_CHAIN_LENGTH] {
+    std::array::from_fn(|_| Link::of(stand_in))
+}
+
+#[inline]
+fn fits_the_stock(link: &Link<'_>) -> bool {
+    matches!(link.step, Step::Launch { arguments, .. } if arguments.len() <= MOST_ARGUMENT_BYTES)
+        && (link.kernel).is_some_and(|kernel| !kernel.may_stall() && !kernel.is_refused_by_graphs())
 }

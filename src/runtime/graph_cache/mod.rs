@@ -2,7 +2,7 @@
 //!
 //! Single launches, batches, automatic runs and replays all keep theirs in `slots`, and a [`Blueprint`] says what a
 //! graph should hold next. They differ in what happens on a miss: a [`GraphCache`] builds a graph,
-//! while the `stock` of one-node graphs never does.
+//! while the `stock` of short ones never does.
 
 mod blueprint;
 mod cache;
@@ -19,6 +19,6 @@ mod tests;
 pub(crate) use blueprint::{Blueprint, Update};
 pub(crate) use cache::GraphCache;
 pub(super) use chain::{Chain, ChainContents, Link};
-pub(super) use chains::{BATCH_LENGTHS, ChainCaches};
+pub(super) use chains::{BATCH_LENGTHS, ChainCaches, STOCK_CHAIN_LENGTH};
 pub(crate) use executable::Executable;
 pub(crate) use slots::{GraphUser, Miss};

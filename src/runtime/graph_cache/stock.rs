@@ -1,4 +1,4 @@
-//! One-node graphs that are all made ahead, since building one can stall.
+//! Graphs for any kernels, which are all made ahead, since building one can stall.
 //!
 //! They may be updated in flight, and a refused update leaves them as they were: see
 //! [`Driver::stand_in`](crate::backend::Driver::stand_in).
@@ -29,7 +29,7 @@ impl<C> Stock<C> {
     ///
     /// # Safety
     ///
-    /// `driver` is `device`'s, and the blueprint is a launch of its stand-in.
+    /// `driver` is `device`'s, and the blueprint is made of its stand-in.
     pub(super) unsafe fn add(
         &self,
         device: &Arc<DriverAccess>,
@@ -57,21 +57,58 @@ impl<C> Stock<C> {
             let found = slots.find(key, |slot| is_own(slot) || slot.is_unshared());
             found.or_else(|| unused(slots)).ok_or(Miss::NotStocked)
         };
+        // SAFETY: the caller's promise.
+        unsafe { self.lend(user, launch, choose) }
+    }
+
+    /// Like [`acquire`](Self::acquire), for launches whose kernels no graph is likely to have.
+    ///
+    /// # Safety
+    ///
+    /// The user's driver is this device's, and the blueprint is as many valid launches on it as
+    /// these graphs have nodes.
+    pub(super) unsafe fn acquire_any(
+        &self,
+        user: &GraphUser<'_>,
+        launches: &impl Blueprint<Contents = C>,
+    ) -> Result<Arc<Executable>, Miss> {
+        let is_usable = |slot: &Slot<C>| {
+            slot.is_unshared() && slot.graph.as_ref().is_some_and(|graph| graph.is_loaded())
+        };
+        let choose =
+            |all: &mut Slots<C>| all.slots.iter().position(is_usable).ok_or(Miss::NotStocked);
+        // SAFETY: the caller's promise.
+        unsafe { self.lend(user, launches, choose) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`acquire_any`](Self::acquire_any).
+    #[inline]
+    unsafe fn lend(
+        &self,
+        user: &GraphUser<'_>,
+        launch: &impl Blueprint<Contents = C>,
+        choose: impl FnOnce(&mut Slots<C>) -> Result<usize, Miss>,
+    ) -> Result<Arc<Executable>, Miss> {
         let prepare = |place: &mut Place<C>| {
             let graph = place.as_mut().ok_or(Miss::NotStocked)?;
             // SAFETY: the caller's promise.
             match unsafe { set(graph, user.driver, launch) } {
                 Update::Done => return Ok(graph.executable.clone()),
                 // A fault, if that is what it was, shows again in the plain launch.
-                Update::Refused => launch.kernels().for_each(|it| it.note_refused_by_graph()),
-                Update::TooSlow | Update::Impossible => {}
+                // Of several kernels, each goes alone next, which shows the one to blame.
+                Update::Refused if launch.kernels().count() == 1 => {
+                    launch.kernels().for_each(|it| it.note_refused_by_graph());
+                }
+                Update::Refused | Update::TooSlow | Update::Impossible => {}
             }
             Err(Miss::NotStocked)
         };
         // If its module has gone meanwhile, `evict_unloaded` may have missed it.
         Slots::lend(
             &self.0,
-            (user, key),
+            (user, launch.key()),
             choose,
             prepare,
             CachedGraph::is_loaded,

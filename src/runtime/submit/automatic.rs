@@ -1,29 +1,26 @@
 //! Submits a run of detached operations: as one graph if it is known to be short, or else one by one.
 
-use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use super::run::{Outcome, Stop};
+use super::miss::kernels_of;
+use super::run::{Outcome, Stop, Waiting};
 use crate::completion::Wakeups;
 use crate::error::Result;
-use crate::runtime::automatic::{LONGEST_RUN, LONGEST_SHARED_FENCE, Trial};
+use crate::runtime::StreamState;
+use crate::runtime::automatic::{LONGEST_RUN, Trial};
 use crate::runtime::driver_access::Privilege;
 use crate::runtime::encode::{self, Encoder, Obstacle};
 use crate::runtime::graph_cache::Chain;
-use crate::runtime::operation::Operation;
 use crate::runtime::reactor::STANDSTILL;
-use crate::runtime::{KernelCode, StreamState};
 
 /// The longest run that a caller submits one by one, while other streams use the device.
 const CALLERS_LONGEST_MISS: usize = 4;
-/// The longest that a copy or a fill in a run takes.
-const SMALL_TRANSFER: Duration = Duration::from_micros(100);
+/// A new run is timed in parts of this length, which bounds its kernels' times closely enough.
+const TIMED_TOGETHER: usize = 16;
 /// Between two looks at whether a paused device has become idle.
 const NAP: Duration = Duration::from_micros(20);
-
-type Waiting = VecDeque<Box<Operation>>;
 
 /// How many of the oldest operations belong together, and whether more may still join them.
 #[inline]
@@ -79,28 +76,22 @@ impl StreamState {
 
         history.misses.fetch_add(1, Relaxed);
         note_in_spans(waiting, length, "miss");
-        let kernels = kernels_of(waiting, length);
-        if known.is_none() {
-            history.note_unknown(engine, &key, &kernels);
-        }
-        // One that only lacks a graph is tried by the executions that have one.
-        let is_short = known.as_ref().is_some_and(|run| run.is_short());
-        let mut trial = (!is_short).then(|| Trial::of_miss(known, kernels));
-        share_fences(waiting, length);
-        if let Some(trial) = &mut trial {
-            // SAFETY: the encoder is this device's.
-            unsafe { trial.begin(&engine.reactor, (&target.driver, target.stream)) };
-        }
-        // What an obstacle leaves over is no run of its own.
-        (waiting.range_mut(..length)).for_each(|operation| operation.place = Default::default());
-        for left in (0..length).rev() {
-            let trial = &mut trial.take_if(|_| left == 0);
-            let stop = self.submit_front((waiting, 1), encoder, trial, wakeups);
-            if !matches!(stop.0, Ok(Outcome::Committed)) {
-                return stop;
+        let Some(run) = known else {
+            history.note_unknown(engine, &key, || kernels_of(waiting, length));
+            let mut stop = (Ok(Outcome::Committed), number);
+            for start in (0..length).step_by(TIMED_TOGETHER) {
+                if matches!(stop.0, Ok(Outcome::Committed)) {
+                    let part = TIMED_TOGETHER.min(length - start);
+                    let trial = Some(Trial::of_miss(None, kernels_of(waiting, part)));
+                    stop = self.submit_miss((waiting, part), encoder, trial, wakeups);
+                }
             }
-        }
-        (Ok(Outcome::Committed), number)
+            return stop;
+        };
+        // One that only lacks a graph is tried by the executions that have one.
+        let trial =
+            (!run.is_short()).then(|| Trial::of_miss(Some(run), kernels_of(waiting, length)));
+        self.submit_miss((waiting, length), encoder, trial, wakeups)
     }
 
     /// Whether a pause of the device is likely to be short, and to give that run a graph.
@@ -155,32 +146,6 @@ impl StreamState {
             std::thread::sleep(NAP);
         }
         !engine.health().is_failing()
-    }
-}
-
-fn kernels_of(waiting: &Waiting, length: usize) -> Vec<Weak<KernelCode>> {
-    let launches = waiting
-        .range(..length)
-        .flat_map(|it| it.command.as_launch());
-    let mut kernels = Vec::from_iter(launches.map(|launch| &launch.kernel));
-    kernels.sort_unstable_by_key(|kernel| Arc::as_ptr(kernel));
-    kernels.dedup_by_key(|kernel| Arc::as_ptr(kernel));
-    kernels.into_iter().map(Arc::downgrade).collect()
-}
-
-/// An event costs more than a launch. So the operations of a run that goes one by one share events,
-/// as far as the later ones are known to be short.
-fn share_fences(waiting: &mut Waiting, length: usize) {
-    let mut shared = Duration::ZERO;
-    for index in 1..length {
-        let launch = waiting[index].command.as_launch();
-        shared += launch.map_or(SMALL_TRANSFER, |launch| launch.kernel.time_bound.get());
-        if shared < LONGEST_SHARED_FENCE {
-            waiting[index - 1].fencing.is_deferred = true;
-            waiting[index].fencing.covers_previous = true;
-        } else {
-            shared = Duration::ZERO;
-        }
     }
 }
 

@@ -1,13 +1,12 @@
 //! Who submits: the caller if nothing can block, and otherwise a submitter thread.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use smallvec::smallvec;
 
 use super::automatic::next_run;
-use super::run::{Outcome, Stop};
+use super::run::{Outcome, Stop, Waiting};
 use crate::backend::RawStream;
 use crate::completion::{Pace, Stage, Wakeups};
 use crate::error::Result;
@@ -148,7 +147,7 @@ impl StreamState {
     /// Submits up to `most` single operations or automatic runs.
     fn submit_runs(
         self: &Arc<Self>,
-        waiting: &mut VecDeque<Box<Operation>>,
+        waiting: &mut Waiting,
         most: usize,
         encoder: &Result<Encoder<'_>>,
         wakeups: &mut Wakeups,
@@ -190,7 +189,7 @@ impl StreamState {
         (Ok(Outcome::Committed), 0)
     }
 
-    fn take_share(&self) -> VecDeque<Box<Operation>> {
+    fn take_share(&self) -> Waiting {
         let may_batch = (self.backlog).inspect(|waiting, _| {
             waiting
                 .front()

@@ -6,6 +6,7 @@ mod automatic;
 mod commit;
 mod drain;
 mod host;
+mod miss;
 mod order;
 mod run;
 mod token;

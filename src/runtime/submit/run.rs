@@ -23,6 +23,9 @@ pub(super) enum Outcome {
     Gathering(u64),
 }
 
+/// Operations that the holder of the submit token has in hand, the oldest first.
+pub(super) type Waiting = VecDeque<Box<Operation>>;
+
 /// How a stretch of submitting has ended, and the number of the operation that was next then.
 pub(super) type Stop = (Result<Outcome, Obstacle>, u64);
 
@@ -31,7 +34,7 @@ impl StreamState {
     #[inline]
     pub(super) fn submit_front(
         self: &Arc<Self>,
-        (waiting, length): (&mut VecDeque<Box<Operation>>, usize),
+        (waiting, length): (&mut Waiting, usize),
         encoder: &Result<Encoder<'_>>,
         trial: &mut Option<Box<Trial>>,
         wakeups: &mut Wakeups,
@@ -48,8 +51,7 @@ impl StreamState {
     /// Submits `run`, which is next on the stream, and so leaves it empty. After an obstacle it is
     /// still there. Without an encoder it fails, once everything before it has finished.
     ///
-    /// A `trial` ends with it. Several operations with a trial go as an automatic graph, and several
-    /// without as a batch.
+    /// The `trial` ends with it, and says whether it has graphs of its own.
     #[inline]
     pub(super) fn submit(
         self: &Arc<Self>,
@@ -90,10 +92,7 @@ impl StreamState {
         }
         let weight =
             encode::weight(self.engine(), run) + trial.as_ref().map_or(0, |_| Trial::WEIGHT);
-        let known = trial
-            .as_ref()
-            .filter(|_| run.len() > 1)
-            .and_then(|it| it.run.as_deref());
+        let known = trial.as_ref().and_then(|trial| trial.hit());
         let needs_idle_stream =
             matches!(run[0].command, Command::Host { kind, .. } if kind.needs_idle_stream());
         let waits = if needs_idle_stream || weight > WINDOW {
