@@ -1,4 +1,4 @@
-//! How long a kernel takes at most, going by the last eight runs that it was part of.
+//! How long a kernel takes at most, going by the last eight measured runs that it was part of.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;

@@ -34,6 +34,8 @@ pub(in crate::runtime) type RunKey = SmallVec<[usize; LONGEST_RUN]>;
 pub(crate) struct History {
     table: CachePadded<Mutex<Table>>,
     pub(in crate::runtime) budget: Mutex<BuildBudget>,
+    /// Stands for all runs that are not known, in their trials. It never has a graph.
+    pub(in crate::runtime) unknown: Arc<KnownRun>,
     is_in_use: AtomicBool,
     pub hits: AtomicU64,
     pub misses: AtomicU64,
@@ -54,10 +56,11 @@ struct Entry {
 }
 
 impl History {
-    pub(in crate::runtime) fn new() -> Self {
+    pub(in crate::runtime) fn new(device: &Arc<DriverAccess>) -> Self {
         Self {
             table: CachePadded::default(),
             budget: Mutex::new(BuildBudget::new(Instant::now())),
+            unknown: KnownRun::new(device, Vec::new()),
             is_in_use: AtomicBool::new(false),
             hits: AtomicU64::new(0),
             misses: AtomicU64::new(0),

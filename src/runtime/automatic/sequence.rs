@@ -5,8 +5,8 @@
 
 /// Longer graphs are hardly faster, and the device would wait longer for each.
 pub(in crate::runtime) const LONGEST_RUN: usize = 32;
-/// An idle device should start soon, so its first runs are short. They end at these positions.
-const EARLY_CUTS: [usize; 2] = [4, 12];
+/// An idle device should start soon, so its first run ends at this position.
+const EARLY_CUT: usize = 8;
 
 /// What an operation has to do with its neighbours.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,7 +46,7 @@ impl Sequence {
     ) -> Place {
         self.position = self.position.wrapping_add(1);
         let is_cut = self.position.is_multiple_of(LONGEST_RUN)
-            || EARLY_CUTS.contains(&self.position) && !is_device_busy();
+            || self.position == EARLY_CUT && !is_device_busy();
         let is_open = may_group && !is_cut;
         Place {
             joins_previous: std::mem::replace(&mut self.is_open, is_open) && may_group,
@@ -67,8 +67,8 @@ mod tests {
     }
 
     #[test]
-    fn an_idle_device_gets_short_runs_first() {
-        assert_eq!(lengths(false, |_| true), [4, 8, 20, 32, 12]);
+    fn an_idle_device_gets_a_short_run_first() {
+        assert_eq!(lengths(false, |_| true), [8, 24, 32, 12]);
         assert_eq!(lengths(true, |_| true), [32, 32, 12]);
     }
 

@@ -18,8 +18,7 @@ use crate::runtime::reactor::Reactor;
 pub(in crate::runtime) const LONGEST_SHARED_FENCE: Duration = Duration::from_millis(1);
 
 pub(in crate::runtime) struct Trial {
-    /// Absent the first time that it comes.
-    run: Option<Arc<KnownRun>>,
+    run: Arc<KnownRun>,
     /// Those of a miss, each once. Its time is an upper bound of theirs.
     kernels: Option<Vec<Weak<KernelCode>>>,
     uses_device_clock: bool,
@@ -35,22 +34,24 @@ impl Trial {
     pub(in crate::runtime) const WEIGHT: usize = 2;
 
     pub(in crate::runtime) fn of_graph(run: Arc<KnownRun>, is_device_busy: bool) -> Box<Self> {
-        let uses_device_clock = is_device_busy || run.needs_device_clock();
-        Self::new(Some(run), None, uses_device_clock)
+        Self::new(run, None, is_device_busy)
     }
 
+    /// Unless it `is_measured`, it may find out no more than that the run is short.
     pub(in crate::runtime) fn of_miss(
-        run: Option<Arc<KnownRun>>,
+        run: Arc<KnownRun>,
         kernels: Vec<Weak<KernelCode>>,
+        is_measured: bool,
     ) -> Box<Self> {
-        Self::new(run, Some(kernels), true)
+        Self::new(run, Some(kernels), is_measured)
     }
 
     fn new(
-        run: Option<Arc<KnownRun>>,
+        run: Arc<KnownRun>,
         kernels: Option<Vec<Weak<KernelCode>>>,
-        uses_device_clock: bool,
+        is_measured: bool,
     ) -> Box<Self> {
+        let uses_device_clock = is_measured || run.needs_device_clock();
         Box::new(Self {
             run,
             kernels,
@@ -64,7 +65,7 @@ impl Trial {
     /// The run, if it is to leave as one of its own graphs.
     #[inline]
     pub(in crate::runtime) fn hit(&self) -> Option<&KnownRun> {
-        self.run.as_deref().filter(|_| self.kernels.is_none())
+        self.kernels.is_none().then_some(&*self.run)
     }
 
     /// For just before the driver gets the run's first operation. Later calls do nothing.
@@ -123,22 +124,19 @@ impl Trial {
     pub(in crate::runtime) unsafe fn conclude(&self) {
         let is_short = |time: Duration| time < LONGEST_SHARED_FENCE + self.submitting;
         let on_host = self.elapsed();
-        let time = match &self.stamps[..] {
+        let on_device = match &self.stamps[..] {
             [start, end] if !is_short(on_host) || self.kernels.is_some() => {
                 // SAFETY: the caller's promise.
-                unsafe { start.time_until(end) }.unwrap_or(on_host)
+                unsafe { start.time_until(end) }.ok()
             }
-            _ => on_host,
+            _ => None,
         };
-        let mut kernels = self.kernels.as_deref().unwrap_or_default();
-        if let Some(run) = &self.run {
-            run.note_host_clock(is_short(on_host));
-            run.note_execution(is_short(time));
-            if !is_short(time) {
-                kernels = &run.kernels;
-            }
+        let time = on_device.unwrap_or(on_host);
+        self.run.note_host_clock(is_short(on_host));
+        self.run.note_execution(is_short(time));
+        if on_device.is_some() && self.kernels.is_some() || !is_short(time) {
+            let kernels = self.kernels.as_ref().unwrap_or(&self.run.kernels).iter();
+            (kernels.flat_map(Weak::upgrade)).for_each(|kernel| kernel.time_bound.note_run(time));
         }
-        (kernels.iter().flat_map(Weak::upgrade))
-            .for_each(|kernel| kernel.time_bound.note_run(time));
     }
 }

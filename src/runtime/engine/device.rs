@@ -75,7 +75,7 @@ impl Engine {
             callers: CachePadded::default(),
             submitters,
             chains,
-            history: History::new(),
+            history: History::new(&access),
             clock: Clock::new(&access.reactor),
             peers: Mutex::default(),
             busy_host_steps: AtomicUsize::new(0),

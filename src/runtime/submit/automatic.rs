@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::miss::kernels_of;
+use super::miss::{has_close_bounds, kernels_of};
 use super::run::{Outcome, Stop, Waiting};
 use crate::completion::Wakeups;
 use crate::error::Result;
@@ -19,6 +19,9 @@ use crate::runtime::reactor::STANDSTILL;
 const CALLERS_LONGEST_MISS: usize = 4;
 /// A new run is timed in parts of this length, which bounds its kernels' times closely enough.
 const TIMED_TOGETHER: usize = 16;
+/// Reading the device's clock costs as much as two launches. So of the new runs whose kernels are
+/// known well, only one in this many is measured. A long one is always noticed.
+const MISSES_PER_MEASUREMENT: u64 = 17;
 /// Between two looks at whether a paused device has become idle.
 const NAP: Duration = Duration::from_micros(20);
 
@@ -74,7 +77,7 @@ impl StreamState {
             return (Err(Obstacle::NeedsPrivilege), number);
         }
 
-        history.misses.fetch_add(1, Relaxed);
+        let misses = history.misses.fetch_add(1, Relaxed);
         note_in_spans(waiting, length, "miss");
         let Some(run) = known else {
             history.note_unknown(engine, &key, || kernels_of(waiting, length));
@@ -82,7 +85,11 @@ impl StreamState {
             for start in (0..length).step_by(TIMED_TOGETHER) {
                 if matches!(stop.0, Ok(Outcome::Committed)) {
                     let part = TIMED_TOGETHER.min(length - start);
-                    let trial = Some(Trial::of_miss(None, kernels_of(waiting, part)));
+                    let is_measured = misses.is_multiple_of(MISSES_PER_MEASUREMENT)
+                        || self.in_flight.has_company()
+                        || !has_close_bounds(waiting, part);
+                    let (run, kernels) = (history.unknown.clone(), kernels_of(waiting, part));
+                    let trial = Some(Trial::of_miss(run, kernels, is_measured));
                     stop = self.submit_miss((waiting, part), encoder, trial, wakeups);
                 }
             }
@@ -90,7 +97,7 @@ impl StreamState {
         };
         // One that only lacks a graph is tried by the executions that have one.
         let trial =
-            (!run.is_short()).then(|| Trial::of_miss(Some(run), kernels_of(waiting, length)));
+            (!run.is_short()).then(|| Trial::of_miss(run, kernels_of(waiting, length), true));
         self.submit_miss((waiting, length), encoder, trial, wakeups)
     }
 

@@ -75,6 +75,15 @@ fn count_sharing_a_fence(waiting: &Waiting, most: usize) -> usize {
     1 + waiting.range(1..most).take_while(fits).count()
 }
 
+/// Whether the kernels of the first `length` operations are known to be short enough for a chain.
+pub(super) fn has_close_bounds(waiting: &Waiting, length: usize) -> bool {
+    let most = LONGEST_SHARED_FENCE / STOCK_CHAIN_LENGTH as u32;
+    let mut launches = waiting
+        .range(..length)
+        .flat_map(|it| it.command.as_launch());
+    launches.all(|launch| launch.kernel.time_bound.get() <= most)
+}
+
 /// The kernels of the first `length` operations, each once.
 pub(super) fn kernels_of(waiting: &Waiting, length: usize) -> Vec<Weak<KernelCode>> {
     let launches = waiting
