@@ -89,15 +89,14 @@ impl StreamState {
                         || self.in_flight.has_company()
                         || !has_close_bounds(waiting, part);
                     let (run, kernels) = (history.unknown.clone(), kernels_of(waiting, part));
-                    let trial = Some(Trial::of_miss(run, kernels, is_measured));
+                    let trial = Trial::of_miss(run, kernels, is_measured);
                     stop = self.submit_miss((waiting, part), encoder, trial, wakeups);
                 }
             }
             return stop;
         };
-        // One that only lacks a graph is tried by the executions that have one.
-        let trial =
-            (!run.is_short()).then(|| Trial::of_miss(run, kernels_of(waiting, length), true));
+        let is_measured = !run.is_short() || self.in_flight.has_company();
+        let trial = Trial::of_miss(run, kernels_of(waiting, length), is_measured);
         self.submit_miss((waiting, length), encoder, trial, wakeups)
     }
 

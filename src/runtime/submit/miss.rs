@@ -24,13 +24,14 @@ impl StreamState {
         self: &Arc<Self>,
         (waiting, length): (&mut Waiting, usize),
         encoder: &Result<Encoder<'_>>,
-        mut trial: Option<Box<Trial>>,
+        mut trial: Box<Trial>,
         wakeups: &mut Wakeups,
     ) -> Stop {
-        if let (Some(trial), Ok(it)) = (&mut trial, encoder) {
+        if let Ok(it) = encoder {
             // SAFETY: the encoder is this device's.
             unsafe { trial.begin(&it.engine.reactor, (&it.driver, it.stream)) };
         }
+        let mut trial = Some(trial);
         // What an obstacle leaves over is no run of its own.
         (waiting.range_mut(..length)).for_each(|operation| operation.place = Place::default());
         let (mut left, mut may_chain) = (length, self.engine().chains.has_stock());
