@@ -48,6 +48,7 @@ impl PoolAllocation {
     }
 
     /// Valid once the arrival, if there is one, has succeeded.
+    #[inline]
     pub(crate) fn address(&self) -> usize {
         self.address.load(Acquire)
     }
@@ -64,7 +65,7 @@ impl PoolAllocation {
         self.disowned_at.store(now, Relaxed);
         state.owned -= self.size;
         if self.address() != 0 {
-            state.draining.insert(now);
+            state.add_draining(now);
         }
     }
 }
@@ -76,7 +77,7 @@ impl Recipient for PoolAllocation {
                 self.address.store(address, Release);
                 let disowned_at = self.disowned_at.load(Relaxed);
                 if disowned_at != 0 {
-                    state.draining.insert(disowned_at);
+                    state.add_draining(disowned_at);
                 }
             }
             Err(_) => self.disown(state),
@@ -107,7 +108,7 @@ impl Drop for PoolAllocation {
         }
         let mut state = self.pool.state.lock();
         state.tick();
-        state.draining.remove(self.disowned_at.get_mut());
+        state.remove_draining(*self.disowned_at.get_mut());
         state.in_use -= size;
         let block = Block { address, size };
         if self.pool.upstream.is_unused(&block) {
@@ -184,7 +185,9 @@ impl Owner {
             }
             // The worker may be expecting it, where the driver has run out.
             allocation.pool.worker_wakeup.notify_one();
-            state.draining.remove(&disowned_at);
+            if allocation.address() != 0 {
+                state.remove_draining(disowned_at);
+            }
             state.owned += allocation.size;
             allocation.disowned_at.store(0, Relaxed);
         }

@@ -1,6 +1,7 @@
 //! What a pool's lock guards: its counts of bytes, its cache and the requests that wait.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
 use std::sync::{Arc, Weak};
 
 use parking_lot::MutexGuard;
@@ -44,11 +45,15 @@ pub(super) struct State {
     /// Whether a request has missed a large cache, which must therefore shrink.
     pub must_shrink: bool,
     pub waiting_bytes: usize,
-    /// Addresses by size.
-    cache: BTreeMap<usize, Vec<usize>>,
+    /// Addresses by size. The lowest goes first, whatever the order in which they came back. So a
+    /// repeated request gets the same addresses, and its graphs need no update.
+    cache: BTreeMap<usize, BinaryHeap<Reverse<usize>>>,
     pub waiting: VecDeque<Waiter>,
-    /// For each allocation that has memory but no owner, the time at which it lost its owner.
-    pub draining: BTreeSet<u64>,
+    /// Counts the allocations that have memory but no owner, and lost that before every request
+    /// that waits.
+    draining_early: usize,
+    /// For each other such allocation, the time at which it lost its owner.
+    draining: BTreeSet<u64>,
     /// Counts requests and drops, to tell which came first, and whether the pool is idle.
     pub clock: u64,
     /// The size of a block that `allocate_if_cached` did not find.
@@ -76,7 +81,7 @@ impl State {
 
     /// How many blocks are cached or being freed.
     pub(super) fn unused_blocks(&self) -> usize {
-        self.cache.values().map(Vec::len).sum::<usize>() + self.frees.len()
+        self.cache.values().map(BinaryHeap::len).sum::<usize>() + self.frees.len()
     }
 
     pub(super) fn push_waiting(&mut self, waiter: Waiter) {
@@ -90,18 +95,33 @@ impl State {
         Some(waiter)
     }
 
+    /// Notes an allocation that has memory, and lost its last owner at `disowned_at`.
+    pub(super) fn add_draining(&mut self, disowned_at: u64) {
+        if self.waiting.is_empty() {
+            self.draining_early += 1;
+        } else {
+            self.draining.insert(disowned_at);
+        }
+    }
+
+    pub(super) fn remove_draining(&mut self, disowned_at: u64) {
+        if !self.draining.remove(&disowned_at) {
+            self.draining_early -= 1;
+        }
+    }
+
     pub(super) fn store(&mut self, block: Block) {
         self.cached += block.size;
         self.stores += 1;
         self.cache
             .entry(block.size)
             .or_default()
-            .push(block.address);
+            .push(Reverse(block.address));
     }
 
     pub(super) fn take_cached(&mut self, size: usize) -> Option<usize> {
         // An emptied list stays, since the block is likely to come back.
-        let address = self.cache.get_mut(&size)?.pop()?;
+        let Reverse(address) = self.cache.get_mut(&size)?.pop()?;
         self.cached -= size;
         self.in_use += size;
         Some(address)
@@ -110,7 +130,7 @@ impl State {
     pub(super) fn evict_largest(&mut self) -> Option<Block> {
         loop {
             let mut largest = self.cache.last_entry()?;
-            if let Some(address) = largest.get_mut().pop() {
+            if let Some(Reverse(address)) = largest.get_mut().pop() {
                 let size = *largest.key();
                 self.cached -= size;
                 return Some(Block { address, size });
@@ -123,7 +143,7 @@ impl State {
 /// Whether memory is sure to come back that the first request may wait for.
 pub(super) fn can_expect_memory(state: &State) -> bool {
     let requested_at = state.waiting[0].requested_at;
-    state.draining.first().is_some_and(|&at| at < requested_at)
+    state.draining_early > 0 || state.draining.first().is_some_and(|&at| at < requested_at)
 }
 
 pub(super) fn answer_first(state: &mut Locked<'_>, answer: Result<usize>) {
