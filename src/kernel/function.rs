@@ -92,6 +92,7 @@ impl Function {
         self.limits.max_threads_per_block as usize
     }
 
+    #[inline]
     pub(super) fn max_shared_bytes(&self) -> usize {
         let limit = self.symbol.max_dynamic_shared_bytes;
         self.mark.map_or(limit, |mark| mark.most_for_kernel(limit)) as usize
@@ -113,7 +114,7 @@ impl Function {
         self.mark.map_or(0, |mark| mark.for_tasks(launch))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn zeroed_arguments(&self) -> ArgumentBytes {
         if self.argument_bytes <= ArgumentBytes::new().inline_size() {
             ArgumentBytes::from_buf_and_len([0; _], self.argument_bytes)
@@ -136,6 +137,7 @@ impl Function {
     }
 
     /// Checks a launch's shape against every limit, and against the block that a binding fixes.
+    #[inline]
     pub(crate) fn check_shape(
         &self,
         shape: impl LaunchShape,
@@ -158,15 +160,16 @@ impl Function {
 
     #[inline]
     fn check_limits(&self, shape: &Shape) -> Result<(), String> {
-        // Most launches are one row of blocks, and this runs just before each.
+        // Most launches have rows of threads in a flat grid, and this runs just before each.
         let (limits, grid, block) = (&self.limits, shape.grid(), shape.block());
         let widest = limits.max_threads_per_block.min(limits.max_block[0]);
-        let is_plain_row = (grid.y, grid.z, block.y, block.z) == (1, 1, 1, 1)
+        let is_plain = (grid.z, block.y, block.z) == (1, 1, 1)
             && (1..=widest as usize).contains(&block.x)
             && grid.x <= limits.max_grid[0] as usize
-            && (grid.x * block.x) as u64 <= limits.max_threads_per_dimension
+            && grid.y <= limits.max_grid[1] as usize
+            && (grid.x * block.x).max(grid.y) as u64 <= limits.max_threads_per_dimension
             && shape.shared_bytes() <= self.max_shared_bytes();
-        if is_plain_row {
+        if is_plain {
             Ok(())
         } else {
             self.check_each_limit(shape)

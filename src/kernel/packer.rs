@@ -28,7 +28,7 @@ pub struct Packer<'a> {
 
 impl<'a> Packer<'a> {
     /// The arguments must match the function's parameters.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(function: &'a Function) -> Self {
         Self {
             function,
@@ -90,8 +90,16 @@ impl<'a> Packer<'a> {
     }
 
     /// The address of a region that is declared too. If its memory has not come, it is filled in later.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pointer(&mut self, region: &Region) {
+        match region.pooled_address() {
+            Some(address) => self.value(&address.to_ne_bytes()),
+            None => self.other_pointer(region),
+        }
+    }
+
+    #[inline(never)]
+    fn other_pointer(&mut self, region: &Region) {
         let Some(arrival) = region.pending_arrival() else {
             return self.value(&region.address().to_ne_bytes());
         };
@@ -107,6 +115,8 @@ impl<'a> Packer<'a> {
         }
     }
 
+    /// Inlined, the mode is a constant, and most of the checks fall away.
+    #[inline(always)]
     pub(super) fn slice<T: Pod>(&mut self, slice: &'a DeviceSlice<T>, mode: Mode) -> Result<()> {
         let region = slice.region();
         self.pointer(region);
@@ -129,25 +139,30 @@ impl<'a> Packer<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn declare(&mut self, region: &'a Region, mode: Mode) -> Result<()> {
         let engine = self.function.engine();
         engine.check_owns("buffer", region.engine())?;
-        self.overwrites |= mode == Mode::Overwrite && region.bytes() > 0;
-        let Some(listed) = &mut self.listed else {
-            return region.declare(mode, &mut self.request);
-        };
-        let clashes = |(other, its_mode): &(&Region, Mode)| {
-            other.access(*its_mode).clashes_with(&region.access(mode))
-        };
-        if region.bytes() > 0 {
-            if listed.iter().any(clashes) {
-                return Err(Error::Overlap);
-            }
-            listed.push((region, mode));
+        if region.bytes() == 0 {
+            return Ok(());
         }
-        Ok(())
+        self.overwrites |= mode == Mode::Overwrite;
+        match &mut self.listed {
+            Some(listed) => list(listed, region, mode),
+            None => region.declare(mode, &mut self.request),
+        }
     }
+}
+
+fn list<'a>(listed: &mut Listed<'a>, region: &'a Region, mode: Mode) -> Result<()> {
+    let clashes = |(other, its_mode): &(&Region, Mode)| {
+        other.access(*its_mode).clashes_with(&region.access(mode))
+    };
+    if listed.iter().any(clashes) {
+        return Err(Error::Overlap);
+    }
+    listed.push((region, mode));
+    Ok(())
 }
 
 /// Skipping such a launch in silence would leave an earlier user's bytes to pass for its output.

@@ -27,6 +27,7 @@ pub struct Dim3 {
 }
 
 impl Dim3 {
+    #[inline]
     pub(super) fn to_array(self) -> [usize; 3] {
         [self.x, self.y, self.z]
     }
@@ -112,16 +113,19 @@ impl Shape {
     }
 
     /// The number of blocks.
+    #[inline]
     pub fn grid(&self) -> Dim3 {
         self.grid
     }
 
     /// The number of threads in each block.
+    #[inline]
     pub fn block(&self) -> Dim3 {
         self.block
     }
 
     /// The size of each block's dynamic shared memory.
+    #[inline]
     pub fn shared_bytes(&self) -> usize {
         self.shared_bytes
     }

@@ -14,7 +14,7 @@ use crate::runtime::{Access, Arrival, Engine, Hold, Location, Memory, Mode, Requ
 /// operation holds it. Its memory also outlives the settled reads, which take no hold.
 pub(crate) struct Allocation {
     engine: Arc<Engine>,
-    tracker: Arc<Tracker>,
+    tracker: ManuallyDrop<Arc<Tracker>>,
     backing: Backing,
 }
 
@@ -34,7 +34,8 @@ pub(crate) enum Backing {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.tracker.close();
+        // SAFETY: the field is not used again.
+        unsafe { ManuallyDrop::take(&mut self.tracker) }.close();
     }
 }
 
@@ -65,7 +66,7 @@ impl Allocation {
         Region {
             allocation: Arc::new(Self {
                 engine,
-                tracker,
+                tracker: ManuallyDrop::new(tracker),
                 backing,
             }),
             range: 0..bytes,
@@ -124,6 +125,13 @@ impl Region {
     #[inline]
     pub(crate) fn address(&self) -> usize {
         self.allocation.address() + self.range.start
+    }
+
+    /// Its address, if it is a pool's memory that has come, as nearly all is.
+    #[inline]
+    pub(crate) fn pooled_address(&self) -> Option<usize> {
+        let start = self.pool_allocation()?.address();
+        (start != 0).then(|| start + self.range.start)
     }
 
     pub(crate) fn location(&self) -> Location {
@@ -189,7 +197,7 @@ impl Region {
     }
 
     /// Orders `request` against other uses of this region, and keeps the memory alive for it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn declare<'a>(&'a self, mode: Mode, request: &mut Request<'a>) -> Result<()> {
         if self.range.is_empty() {
             return Ok(());
@@ -200,7 +208,7 @@ impl Region {
     }
 
     /// The same, for a region that is not empty and whose overlaps have been checked.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn declare_checked<'a>(&'a self, mode: Mode, request: &mut Request<'a>) {
         let is_settled = request.implicit(self.access(mode));
         // Every reader of a weight would write to the same reference count.

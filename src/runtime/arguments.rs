@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::arrival::Arrival;
 
-/// A launch's parameters, each at its offset.
-pub(crate) type ArgumentBytes = SmallVec<[u8; 64]>;
+/// A launch's parameters, each at its offset. Six slices fit without an allocation.
+pub(crate) type ArgumentBytes = SmallVec<[u8; 96]>;
 
 /// A pointer into a buffer that had no memory when the pointer was packed.
 #[derive(Clone)]

@@ -78,7 +78,7 @@ impl Deref for Dependencies {
 pub(super) struct Listing<'a>(pub &'a mut Dependencies, pub &'a Completion);
 
 impl Found for Listing<'_> {
-    #[inline]
+    #[inline(always)]
     fn conflict(&mut self, earlier: &Arc<Completion>, need: Need) {
         self.0.add(self.1, earlier, need);
     }
@@ -91,10 +91,14 @@ impl Found for Listing<'_> {
 
 impl Dependencies {
     /// Notes that `operation` comes after `on`.
+    #[inline(always)]
     pub(super) fn add(&mut self, operation: &Completion, on: &Arc<Completion>, need: Need) {
-        if need.holds_already(operation, on) {
-            return;
+        if !need.holds_already(operation, on) {
+            self.list(on, need);
         }
+    }
+
+    fn list(&mut self, on: &Arc<Completion>, need: Need) {
         let mut recent = self.listed.iter_mut().rev().take(REPEATS_CHECKED);
         match recent.find(|earlier| Arc::ptr_eq(&earlier.on, on)) {
             Some(earlier) => earlier.need = earlier.need.max(need),
@@ -165,6 +169,7 @@ impl Dependencies {
     }
 
     /// Groups them by stream, the newest of each first.
+    #[inline]
     pub(super) fn sort(&mut self) {
         self.listed.sort_unstable_by_key(|dependency| {
             (

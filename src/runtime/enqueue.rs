@@ -7,7 +7,7 @@ use super::dependency::Listing;
 use super::in_flight::InFlightQueue;
 use super::operation::Operation;
 use super::stopwatch::Stopwatch;
-use super::{Command, Need, Request, StreamState, encode, waits};
+use super::{Command, Need, Request, StreamState, encode, spare_completions, waits};
 use crate::completion::{Completion, Pace, Position};
 use crate::error::{Error, Result};
 use crate::{sys, trace};
@@ -18,12 +18,13 @@ impl StreamState {
     #[inline]
     pub(crate) fn enqueue(
         self: &Arc<Self>,
-        mut request: Request<'_>,
+        request: &mut Request<'_>,
         stated: &[Arc<Completion>],
         command: Command,
     ) -> Result<Arc<Completion>> {
-        let (completion, holds) = (self.new_completion(), std::mem::take(&mut request.holds));
-        let mut operation = Operation::new(command, completion.clone(), holds).boxed();
+        let (completion, empty) = (self.new_completion(), Operation::empty_box());
+        let (own, holds) = (completion.clone(), std::mem::take(&mut request.holds));
+        let mut operation = Box::write(empty, Operation::new(command, own, holds));
         let mut span = None;
         if request.is_timed || trace::is_on() {
             let command = &operation.command;
@@ -32,7 +33,7 @@ impl StreamState {
             });
             operation.stopwatch = Stopwatch::start(request.is_timed, span.clone());
         }
-        self.push(operation, &request, stated)
+        self.push(operation, request, stated)
             .inspect_err(|error| span.iter().for_each(|span| span.note_error(error)))?;
         Ok(completion)
     }
@@ -40,7 +41,7 @@ impl StreamState {
     #[inline]
     pub(super) fn new_completion(&self) -> Arc<Completion> {
         let position = Position::new(Arc::<InFlightQueue>::downgrade(&self.in_flight));
-        Arc::new(Completion::new(Some(position)))
+        spare_completions::take(position)
     }
 
     fn push(

@@ -40,6 +40,7 @@ mod operation;
 mod reactor;
 mod recycling;
 mod request;
+mod spare_completions;
 mod stopwatch;
 mod stream_state;
 mod submit;

@@ -1,43 +1,28 @@
-//! Reuses the boxes of operations, which one thread fills and another empties at a high rate.
-//!
-//! glibc frees memory under the lock of the thread that allocated it, and the two then spend most
-//! of their time waking each other. That nearly halves the rate of batched launches. So each thread
-//! collects empty boxes in a *magazine*, and only full magazines pass between threads.
+//! Reuses the boxes of operations. Freeing them on the reactor's thread would nearly halve the rate
+//! of batched launches.
 
-use std::cell::RefCell;
-use std::mem::{MaybeUninit, replace};
-
-use parking_lot::Mutex;
+use std::mem::MaybeUninit;
 
 use super::operation::Operation;
 
-const MAGAZINE: usize = 64;
-/// It covers what one stream's batches have in flight.
-const MOST_MAGAZINES: usize = 48;
-
-type Magazine = Vec<Box<MaybeUninit<Operation>>>;
-
-/// Nobody waits for its lock, which may be held for good in a forked process.
-static DEPOT: Mutex<Vec<Magazine>> = Mutex::new(Vec::new());
-
-thread_local! {
-    static OWN: RefCell<Magazine> = const { RefCell::new(Vec::new()) };
-}
+crate::sys::recycler!(
+    /// They cover what one stream's batches have in flight.
+    EMPTY_BOXES: Box<MaybeUninit<Operation>>, magazines: 48
+);
 
 impl Operation {
+    /// Room for an operation. Getting it first lets the operation be built in place.
     #[inline]
-    pub(super) fn boxed(self) -> Box<Self> {
-        let spare = OWN.try_with(|own| {
-            let own = &mut *own.borrow_mut();
-            if own.is_empty() {
-                *own = DEPOT.try_lock()?.pop()?;
-            }
-            own.pop()
-        });
-        Box::write(spare.ok().flatten().unwrap_or_else(Box::new_uninit), self)
+    pub(super) fn empty_box() -> Box<MaybeUninit<Self>> {
+        EMPTY_BOXES.take().unwrap_or_else(Box::new_uninit)
     }
 
-    /// Like `*self`, but keeps the box for [`boxed`](Self::boxed).
+    #[inline]
+    pub(super) fn boxed(self) -> Box<Self> {
+        Box::write(Self::empty_box(), self)
+    }
+
+    /// Like `*self`, but keeps the box for [`empty_box`](Self::empty_box).
     #[inline]
     pub(super) fn unbox(self: Box<Self>) -> Self {
         // SAFETY: the layout is the same. The value is read once, and the box then counts as empty.
@@ -45,18 +30,7 @@ impl Operation {
             let raw = Box::into_raw(self);
             (raw.read(), Box::from_raw(raw.cast::<MaybeUninit<Self>>()))
         };
-        // A thread that is ending frees the box instead.
-        _ = OWN.try_with(|own| {
-            let own = &mut *own.borrow_mut();
-            if own.len() == MAGAZINE {
-                let Some(mut depot) = DEPOT.try_lock().filter(|it| it.len() < MOST_MAGAZINES)
-                else {
-                    return;
-                };
-                depot.push(replace(own, Vec::with_capacity(MAGAZINE)));
-            }
-            own.push(empty);
-        });
+        EMPTY_BOXES.give(empty);
         operation
     }
 }

@@ -36,7 +36,7 @@ impl<'a> Request<'a> {
     }
 
     /// Fails if `access` aliases one that is declared, and either changes the memory.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_apart(&self, access: &Access<'_>) -> Result<()> {
         if self.accesses.iter().any(|a| a.clashes_with(access)) {
             return Err(Error::Overlap);
@@ -47,7 +47,7 @@ impl<'a> Request<'a> {
     /// Declares a use that comes with the operation and may overlap its arguments. Call it last.
     ///
     /// Returns whether it is a settled read. A pool's memory then needs no [hold](Self::hold).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn implicit(&mut self, access: Access<'a>) -> bool {
         let index = self.accesses.len();
         let is_settled = index < u64::BITS as usize && access.is_settled();
@@ -69,7 +69,7 @@ impl<'a> Request<'a> {
         self.after = Some((operation, need));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn hold(&mut self, resource: Hold) {
         self.holds.push(resource);
     }
@@ -105,9 +105,6 @@ impl<'a> Request<'a> {
         mut found: impl Found,
         holds: &mut impl Extend<Hold>,
     ) {
-        if self.settled == 0 && self.read_set.is_none() {
-            return tracker::link(&self.accesses, operation, found, drop);
-        }
         let (settled, set) = (self.settled, self.read_set);
         if !tracker::link_settled(&self.accesses, settled, set, operation, &mut found) {
             holds.extend(self.missing_holds());

@@ -81,7 +81,7 @@ impl DeviceCall for BorrowedLaunch<'_> {
             region.declare_checked(*mode, &mut request);
         }
         let arguments = std::mem::take(self.arguments);
-        let queued = stream.enqueue_packed(request, function, self.geometry, arguments);
+        let queued = stream.enqueue_packed(&mut request, function, self.geometry, arguments);
         stream.op(queued, ())
     }
 

@@ -91,7 +91,12 @@ impl Stream {
         let mut request = Request::default();
         launch.uses.iter().for_each(|u| u.declare(&mut request));
         let queued = self.check_owns(function).and_then(|()| {
-            self.enqueue_packed(request, function, launch.geometry, launch.arguments.clone())
+            self.enqueue_packed(
+                &mut request,
+                function,
+                launch.geometry,
+                launch.arguments.clone(),
+            )
         });
         self.op(queued, ())
     }
@@ -105,10 +110,15 @@ impl Stream {
         let mut packer = Packer::new(function);
         let geometry = function.geometry(&prepare(&mut packer)?);
         function.declare_globals(&mut packer.request);
-        self.enqueue_packed(packer.request, function, geometry, packer.bytes)
+        self.enqueue_packed(&mut packer.request, function, geometry, packer.bytes)
     }
 
-    #[inline]
+    #[cold]
+    fn enqueue_marker(&self) -> Result<Arc<Completion>> {
+        self.enqueue(Request::default(), Command::Marker)
+    }
+
+    #[inline(always)]
     fn check_owns(&self, function: &Function) -> Result<()> {
         self.queue.engine().check_owns("kernel", function.engine())
     }
@@ -116,13 +126,13 @@ impl Stream {
     #[inline(always)]
     pub(crate) fn enqueue_packed(
         &self,
-        request: Request<'_>,
+        request: &mut Request<'_>,
         function: &Arc<Function>,
         geometry: Option<Geometry>,
         arguments: PackedArguments,
     ) -> Result<Arc<Completion>> {
         let Some(geometry) = geometry else {
-            return self.enqueue(Request::default(), Command::Marker);
+            return self.enqueue_marker();
         };
         let launch = Launch {
             kernel: function.code.clone(),
@@ -133,6 +143,6 @@ impl Stream {
                 .as_ref()
                 .is_some_and(|modifiers| modifiers.is_batched),
         };
-        self.enqueue(request, Command::Launch(launch))
+        self.enqueue_in_place(request, Command::Launch(launch))
     }
 }

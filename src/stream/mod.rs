@@ -253,28 +253,39 @@ impl Stream {
     #[inline]
     pub(crate) fn enqueue(
         &self,
-        request: Request<'_>,
+        mut request: Request<'_>,
+        command: Command,
+    ) -> Result<Arc<Completion>> {
+        self.enqueue_in_place(&mut request, command)
+    }
+
+    /// The same, without moving the request, which is large. It is used up all the same.
+    #[inline(always)]
+    fn enqueue_in_place(
+        &self,
+        request: &mut Request<'_>,
         command: Command,
     ) -> Result<Arc<Completion>> {
         if self.may_be_nested() {
-            return self.enqueue_with(self.enter_nested(), request, command);
+            return self.enqueue_with(self.enter_nested(), std::mem::take(request), command);
         }
         self.enqueue_with_modifiers(request, command)
     }
 
     fn enqueue_with_modifiers(
         &self,
-        mut request: Request<'_>,
+        request: &mut Request<'_>,
         command: Command,
     ) -> Result<Arc<Completion>> {
-        let Some(modifiers) = &self.modifiers else {
-            return self.queue.enqueue(request, &[], command);
-        };
-        if let Some(permits) = &modifiers.permits {
-            request.hold(permits.clone());
+        let mut after = &[][..];
+        if let Some(modifiers) = &self.modifiers {
+            if let Some(permits) = &modifiers.permits {
+                request.hold(permits.clone());
+            }
+            request.is_timed = modifiers.is_timed;
+            after = &modifiers.after;
         }
-        request.is_timed = modifiers.is_timed;
-        self.queue.enqueue(request, &modifiers.after, command)
+        self.queue.enqueue(request, after, command)
     }
 
     /// A request that uses `region`, which must be on this stream's device.

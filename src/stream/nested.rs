@@ -40,14 +40,14 @@ impl Stream {
     pub(crate) fn enqueue_with(
         &self,
         guard: Option<EnterGuard>,
-        request: Request<'_>,
+        mut request: Request<'_>,
         command: Command,
     ) -> Result<Arc<Completion>> {
         match guard {
-            Some(guard) => guard.admit(&self.queue, request, |request| {
-                self.enqueue_with_modifiers(request, command)
+            Some(guard) => guard.admit(&self.queue, request, |mut request| {
+                self.enqueue_with_modifiers(&mut request, command)
             }),
-            None => self.enqueue_with_modifiers(request, command),
+            None => self.enqueue_with_modifiers(&mut request, command),
         }
     }
 }

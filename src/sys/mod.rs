@@ -7,6 +7,7 @@ pub(crate) mod library;
 mod lifecycle;
 mod pages;
 mod pruning;
+mod recycler;
 mod staging_copy;
 pub(crate) mod sync;
 mod thread;
@@ -20,6 +21,7 @@ pub(crate) use lifecycle::{
 };
 pub(crate) use pages::{map_pages, unmap_pages};
 pub(crate) use pruning::push_pruned;
+pub(crate) use recycler::{Depot, Recycler, recycler};
 pub(crate) use staging_copy::copy_for_device;
 pub(crate) use thread::{cores, host_memory, may_block, sharpen_timers, spawn};
 pub(crate) use unnested::{Callback, run_unnested};

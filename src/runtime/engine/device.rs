@@ -160,10 +160,15 @@ impl Engine {
         if std::ptr::eq(self, owner) {
             return Ok(());
         }
-        Err(Error::WrongDevice {
+        Err(self.wrong_device(what, owner))
+    }
+
+    #[cold]
+    fn wrong_device(&self, what: &'static str, owner: &Self) -> Error {
+        Error::WrongDevice {
             what,
             found: owner.info().id.to_string(),
             expected: self.info().id.to_string(),
-        })
+        }
     }
 }

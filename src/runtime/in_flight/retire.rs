@@ -8,10 +8,10 @@ use std::sync::{Arc, Weak};
 use super::Submission;
 use crate::completion::{Completion, Stage, Wakeups};
 use crate::error::Error;
-use crate::runtime::Command;
 use crate::runtime::operation::Operation;
 use crate::runtime::reactor::{Progress, Reactor, Tally};
 use crate::runtime::unreported::StreamErrors;
+use crate::runtime::{Command, KernelCode, spare_completions};
 
 /// The state of the one thread that retires a stream's operations.
 pub(super) struct Retirer {
@@ -21,6 +21,9 @@ pub(super) struct Retirer {
     unreported: Weak<StreamErrors>,
     pub finished: Vec<Submission>,
     released: Vec<Arc<Completion>>,
+    /// Every thread that launches a kernel writes its reference count. Dropping these in one go
+    /// fetches that cache line once, and not for each launch.
+    kernels: Vec<Arc<KernelCode>>,
     tally: Tally,
     polls_of_signals: u32,
 }
@@ -36,6 +39,7 @@ impl Retirer {
             unreported,
             finished: Vec::new(),
             released: Vec::new(),
+            kernels: Vec::new(),
             tally: Tally::default(),
             polls_of_signals: 0,
         }
@@ -60,34 +64,32 @@ impl Retirer {
                 // SAFETY: the fence has passed, which was recorded after the trial's end.
                 unsafe { trial.conclude() };
             }
+            self.released.reserve(submission.operations.len());
+            self.kernels.reserve(submission.operations.len());
             // Releasing can run a foreign waker, whose panic must not end the reactor.
             for operation in submission.operations.drain(..) {
                 count += 1;
                 let release = || self.release(operation, reactor, failure);
                 drop(catch_unwind(AssertUnwindSafe(release)));
             }
+            drop(catch_unwind(AssertUnwindSafe(|| self.kernels.clear())));
             drop(catch_unwind(AssertUnwindSafe(|| drop(submission))));
         }
         self.finished = finished;
         progress.note_retired(count);
         reactor.counters.add(std::mem::take(&mut self.tally));
-        self.released
-            .drain(..)
-            .for_each(|each| each.advance(Stage::Done, wakeups));
+        for each in self.released.drain(..) {
+            each.advance(Stage::Done, wakeups);
+            spare_completions::give(each);
+        }
         self.released.shrink_to(RESTING_CAPACITY);
     }
 
     #[inline]
     fn release(&mut self, operation: Box<Operation>, reactor: &Reactor, failure: Option<&Error>) {
-        // It stays whole until this returns: the steps below use the memory that it holds.
+        // Its holds stay until this returns: the steps below use that memory.
         let mut operation = operation.unbox();
-        let Operation {
-            command,
-            completion,
-            stopwatch,
-            is_encoded,
-            ..
-        } = &mut operation;
+        let (command, completion) = (&mut operation.command, operation.completion);
         let first = self.released.len();
         let has_succeeded = failure.is_none() && completion.has_passed(Stage::Submitted);
         let mut tally = Tally::of_one(has_succeeded);
@@ -98,7 +100,7 @@ impl Retirer {
             reactor.counters.note_joiners_retired(members.len() - 1);
             self.released.append(&mut members.completions);
         }
-        self.released.push(completion.clone());
+        self.released.push(completion);
         self.tally += tally;
 
         let completions = &self.released[first..];
@@ -108,7 +110,7 @@ impl Retirer {
         if has_succeeded {
             // SAFETY: its fence has passed, and `operation` still has its holds.
             unsafe { command.finish_on_host() };
-        } else if *is_encoded && reactor.may_still_copy() {
+        } else if operation.is_encoded && reactor.may_still_copy() {
             command.abandon_copies();
         }
         // A device's fault is the error of every later call anyway.
@@ -121,10 +123,13 @@ impl Retirer {
                 .filter(|each| !each.has_passed(Stage::Submitted));
             failed.for_each(|each| each.report_if_unread(unreported.clone()));
         }
-        if let Some((stopwatch, completion)) = stopwatch.take().zip(completions.last()) {
+        if let Some((stopwatch, completion)) = operation.stopwatch.take().zip(completions.last()) {
             let kernels = |names: &mut _| command.name_kernels(names);
             let track = (reactor.context.info().id, self.stream);
             stopwatch.report(completion, command.describe(), kernels, track);
+        }
+        if let Command::Launch(launch) = operation.command {
+            self.kernels.push(launch.kernel);
         }
     }
 }

@@ -54,6 +54,15 @@ impl<T: Value> IntervalMap<T> {
         self.tail.len() == 0 && self.tree.is_none()
     }
 
+    /// Removes everything, and keeps room for a few entries at most.
+    pub(crate) fn reset(&mut self) {
+        if self.tree.is_none() && self.tail.capacity() <= FEW {
+            self.tail.clear();
+        } else {
+            *self = Self::forgetting_at(self.forget_at);
+        }
+    }
+
     /// The entries that `filter` wants, if the map has only a few in all, as most have.
     #[inline]
     pub(crate) fn search_few(&self, filter: &Filter) -> Option<impl Iterator<Item = &Entry<T>>> {
@@ -112,9 +121,23 @@ impl<T: Value> IntervalMap<T> {
     }
 
     /// Adds `entry`, in place of one with its key.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, entry: Entry<T>) {
-        self.add(entry, true);
+        if let Some(entry) = self.try_as_sole_entry(entry) {
+            self.add(entry, true);
+        }
+    }
+
+    /// Adds `entry` if the map is empty, or has only an entry with its key, which it replaces. That
+    /// is so for most buffers. Otherwise it gives `entry` back.
+    #[inline(always)]
+    fn try_as_sole_entry(&mut self, entry: Entry<T>) -> Option<Entry<T>> {
+        match (&self.tree, self.tail.len()) {
+            (None, 0) if self.tail.capacity() > 0 => self.tail.push(entry),
+            (None, 1) if self.tail[0].key() == entry.key() => self.tail.set_value(0, entry.value),
+            _ => return Some(entry),
+        }
+        None
     }
 
     /// Adds `entry`, and keeps any that has its key.
@@ -124,8 +147,14 @@ impl<T: Value> IntervalMap<T> {
 
     /// Adds `entry` in place of all that is in its range. If its key is there already, it assumes
     /// that nothing else overlaps it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn overwrite(&mut self, entry: Entry<T>) {
+        if let Some(entry) = self.try_as_sole_entry(entry) {
+            self.overwrite_others(entry);
+        }
+    }
+
+    fn overwrite_others(&mut self, entry: Entry<T>) {
         if let Some(tree) = self.tree.as_mut().filter(|tree| tree.spans(&entry.range)) {
             match tree.value_mut(entry.key()) {
                 Some(old) => return *old = entry.value,
@@ -189,7 +218,7 @@ impl<T: Value> IntervalMap<T> {
     #[inline]
     pub(crate) fn prune_if_single(&mut self) {
         if self.tail.len() == 1 && self.tail[0].value.progress() >= self.forget_at {
-            self.tail.remove(0);
+            self.tail.clear();
         }
     }
 

@@ -125,11 +125,17 @@ impl<I: Item> Sorted<I> {
         items.filter(move |(_, item)| item.end() > start)
     }
 
+    /// Adds an item that belongs after all that are here.
+    #[inline]
+    pub(super) fn push(&mut self, item: I) {
+        let max_end = self.max_end().max(item.end());
+        self.0.push(Slot { max_end, item });
+    }
+
     #[inline]
     pub(super) fn insert(&mut self, index: usize, item: I) {
         if index == self.len() {
-            let max_end = self.max_end().max(item.end());
-            return self.0.push(Slot { max_end, item });
+            return self.push(item);
         }
         self.0.insert(index, Slot { max_end: 0, item });
         self.refresh(index..index + 1);

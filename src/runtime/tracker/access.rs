@@ -99,12 +99,22 @@ pub(crate) trait OwnedMemory: Any + Send + Sync {
     fn own(self: Arc<Self>) -> Hold;
 }
 
+crate::sys::recycler!(
+    /// Each comes with room in its maps, and so saves a new buffer three allocations.
+    SPARE: Arc<Tracker>, magazines: 4
+);
+
 impl Tracker {
     pub(crate) fn new() -> Arc<Self> {
         Self::of(None, None)
     }
 
     pub(crate) fn of(memory: Option<Weak<dyn OwnedMemory>>, arrival: Option<Arrival>) -> Arc<Self> {
+        if let Some(mut spare) = SPARE.take() {
+            let tracker = Arc::get_mut(&mut spare).expect("it is unshared");
+            (tracker.memory, tracker.arrival) = (memory, arrival);
+            return spare;
+        }
         Arc::new(Self {
             state: Mutex::default(),
             settled: SettledFlag::default(),
@@ -141,11 +151,21 @@ impl Tracker {
 
     /// For when nothing else can use the memory any more. Has it outlive the readers that took no
     /// hold on it.
-    #[inline]
-    pub(crate) fn close(&self) {
+    pub(crate) fn close(mut self: Arc<Self>) {
         if self.settled.is_set() && !crate::sys::is_forked() {
             self.unsettle(&mut self.state.lock());
         }
+        if let Some(tracker) = Arc::get_mut(&mut self) {
+            tracker.reset();
+            SPARE.give(self);
+        }
+    }
+
+    fn reset(&mut self) {
+        self.state.get_mut().reset();
+        self.settled = SettledFlag::default();
+        (*self.len.get_mut(), *self.reservations.get_mut()) = (0, 0);
+        (self.memory, self.arrival) = (None, None);
     }
 
     #[inline]
@@ -183,6 +203,16 @@ impl Tracker {
             self.unsettle(&mut state);
         }
         state
+    }
+
+    /// The same for one access, unless it is locked already.
+    #[inline]
+    pub(super) fn try_lock_for(&self, mode: Mode) -> Option<MutexGuard<'_, State>> {
+        let mut state = self.state.try_lock()?;
+        if mode != Mode::Read && self.settled.is_set() {
+            self.unsettle(&mut state);
+        }
+        Some(state)
     }
 
     /// Moves its readers here from the logs, and has them keep the memory.
@@ -228,7 +258,7 @@ impl Tracker {
     }
 
     /// Reports what `operation` must come after here, and records its uses.
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply<'a>(
         self: &Arc<Self>,
         state: &mut State,
@@ -243,9 +273,13 @@ impl Tracker {
         let mut took_snapshot = false;
         // All look-ups come before any record, or the operation could depend on itself.
         for Access { range, mode, .. } in accesses.clone() {
-            state.uses.for_each_conflicting(*mode, |map, need| {
-                took_snapshot |= Query::new(map, range, need).report(found);
-            });
+            state.uses.for_each_conflicting(
+                *mode,
+                #[inline(always)]
+                |map, need| {
+                    took_snapshot |= Query::new(map, range, need).report(found);
+                },
+            );
             // An update may replace those of its own stream, and so must carry on their poison.
             if let (Mode::Update, Some(stream)) = (mode, stream) {
                 let updates = Query::new(&state.uses.updates, range, Need::Data);
@@ -265,8 +299,9 @@ impl Tracker {
             let tag = stream.filter(|_| mode.may_share_with(*mode)).unwrap_or(0);
             (state.uses).record(range.clone(), *mode, tag, operation.clone());
         }
-        self.len.store(state.uses.len(), Relaxed);
-        state.prune_if_due(self);
+        let len = state.uses.len();
+        self.len.store(len, Relaxed);
+        state.prune_if_due(len, self);
         if !only_reads {
             state.streak.reset();
         } else if state.streak.extend(state.uses.changes()) {

@@ -1,9 +1,10 @@
 //! Enters all of an operation's accesses in one step.
 //!
 //! Nothing is unlocked until all is locked, so any two operations see each other in one order only,
-//! and no cycle can form. Trackers are locked by address and a read log last, which rules out
-//! deadlock.
+//! and no cycle can form. Whoever waits for trackers locks them by address, and a read log last,
+//! which rules out deadlock.
 
+use std::num::NonZero;
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
@@ -12,9 +13,12 @@ use smallvec::SmallVec;
 use super::access::Access;
 use super::predecessors::Found;
 use super::pruning::State;
-use super::read_log::{READS_PER_ENTRY, Read, ReadLog, Reads};
+use super::read_log::{Read, ReadLog, Reads};
 use super::read_set::ReadSet;
 use crate::completion::Completion;
+
+/// The most accesses for [`link_without_waiting`], which takes a stack frame for each.
+const MOST_WITHOUT_WAITING: usize = 16;
 
 type Sorted<'a> = SmallVec<[&'a Access<'a>; 8]>;
 type Guards<'a> = SmallVec<[MutexGuard<'a, State>; 8]>;
@@ -47,43 +51,103 @@ pub(in crate::runtime) fn link<F: Found, R>(
 #[inline]
 pub(in crate::runtime) fn link_settled(
     accesses: &[Access<'_>],
-    mut settled: u64,
+    settled: u64,
     set: Option<&ReadSet>,
     operation: &Arc<Completion>,
     found: &mut impl Found,
 ) -> bool {
+    let log = || settled == 0 && set.is_none() || log_reads(accesses, settled, set, operation);
+    if accesses.len() <= MOST_WITHOUT_WAITING {
+        let tracked = !settled & ((1 << accesses.len()) - 1);
+        if let Some(is_linked) = link_without_waiting(accesses, tracked, operation, found, &log) {
+            return is_linked;
+        }
+    }
+    link_by_address(accesses, settled, operation, found, &log)
+}
+
+/// Locks the trackers of the accesses whose bits are in `tracked`, in that order, calls `log`, and
+/// records the accesses if that returns true. Returns nothing if a tracker is locked already, by
+/// another thread or for another of the accesses.
+fn link_without_waiting(
+    accesses: &[Access<'_>],
+    mut tracked: u64,
+    operation: &Arc<Completion>,
+    found: &mut impl Found,
+    log: &impl Fn() -> bool,
+) -> Option<bool> {
+    let Some(access) = pop_lowest(&mut tracked, accesses) else {
+        return Some(log());
+    };
+    let mut state = access.tracker.try_lock_for(access.mode)?;
+    let is_linked = match tracked {
+        0 => log(),
+        _ => link_without_waiting(accesses, tracked, operation, found, log)?,
+    };
+    if is_linked {
+        (access.tracker).apply(&mut state, std::iter::once(access), operation, found);
+    }
+    Some(is_linked)
+}
+
+#[inline(never)]
+fn link_by_address(
+    accesses: &[Access<'_>],
+    mut settled: u64,
+    operation: &Arc<Completion>,
+    found: &mut impl Found,
+    log: &impl Fn() -> bool,
+) -> bool {
     let (mut sorted, mut guards) = (Sorted::new(), Guards::new());
-    let mut logged = Sorted::new();
     for access in accesses {
-        match settled & 1 {
-            0 => sorted.push(access),
-            _ => logged.push(access),
+        if settled & 1 == 0 {
+            sorted.push(access);
         }
         settled >>= 1;
     }
     lock_all(&mut sorted, &mut guards);
+    let is_logged = log();
+    if is_logged {
+        apply_all(&sorted, &mut guards, operation, found);
+    }
+    is_logged
+}
+
+/// Returns false, with nothing logged, if some of the memory is no longer settled or the log is full.
+#[inline(never)]
+fn log_reads(
+    accesses: &[Access<'_>],
+    mut settled: u64,
+    set: Option<&ReadSet>,
+    operation: &Arc<Completion>,
+) -> bool {
     let Some(mut log) = ReadLog::lock_with_room() else {
         return false;
     };
-    if !(logged.iter()).all(|access| access.tracker.settled.admit(log.mask)) {
-        return false;
+    let mut unchecked = settled;
+    while let Some(access) = pop_lowest(&mut unchecked, accesses) {
+        if !access.tracker.settled.admit(log.mask) {
+            return false;
+        }
     }
     match set {
         Some(set) if !set.is_settled() => return false,
         Some(set) => log.push(operation, set.to_reads()),
         None => {}
     }
-    for reads in logged.chunks(READS_PER_ENTRY) {
-        let read = |index| {
-            reads
-                .get(index)
-                .map_or(Read::NONE, |access: &&Access<'_>| access.to_read())
-        };
-        log.push(operation, Reads::Own(std::array::from_fn(read)));
+    while settled != 0 {
+        let next = |_| pop_lowest(&mut settled, accesses).map_or(Read::NONE, Access::to_read);
+        log.push(operation, Reads::Own(std::array::from_fn(next)));
     }
-    drop(log);
-    apply_all(&sorted, &mut guards, operation, found);
     true
+}
+
+/// Clears the lowest of `bits`, and returns the access that it stands for.
+#[inline(always)]
+fn pop_lowest<'a, 'b>(bits: &mut u64, accesses: &'b [Access<'a>]) -> Option<&'b Access<'a>> {
+    let index = NonZero::new(*bits)?.trailing_zeros();
+    *bits &= *bits - 1;
+    Some(&accesses[index as usize])
 }
 
 #[inline]

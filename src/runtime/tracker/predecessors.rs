@@ -96,13 +96,15 @@ impl<'a> Query<'a> {
     #[inline(always)]
     pub(super) fn report(self, found: &mut impl Found) -> bool {
         if let Some(few) = self.map.search_few(&self.filter) {
-            few.for_each(|earlier| self.report_one(&earlier.value, found));
+            for earlier in few {
+                self.report_one(&earlier.value, found);
+            }
             return false;
         }
         self.report_many(found)
     }
 
-    #[inline]
+    #[inline(always)]
     fn report_one(&self, earlier: &Arc<Completion>, found: &mut impl Found) {
         match self.filter.tag {
             None => found.conflict(earlier, self.need),

@@ -39,10 +39,19 @@ pub(super) trait Tracked: Send + Sync + 'static {
 }
 
 impl State {
-    /// Follows the recording of an operation. `owner` is the tracker that this is part of.
+    /// Makes it as good as new, but for some room in its maps.
+    pub(super) fn reset(&mut self) {
+        for mode in Mode::ONE_FOR_EACH_MAP {
+            self.uses.map_for(mode).reset();
+        }
+        self.streak = ReadStreak::default();
+        (self.kept, self.recorded, self.is_pruner_called) = (0, 0, false);
+    }
+
+    /// Follows the recording of an operation, which has left `len` entries. `owner` is the tracker
+    /// that this is part of.
     #[inline]
-    pub(super) fn prune_if_due(&mut self, owner: &Arc<impl Tracked>) {
-        let len = self.uses.len();
+    pub(super) fn prune_if_due(&mut self, len: usize, owner: &Arc<impl Tracked>) {
         self.recorded += 1;
         if len >= FIRST_PRUNE_AT && len >= self.kept * 2 {
             self.prune(owner);

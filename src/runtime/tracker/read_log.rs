@@ -12,10 +12,11 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::completion::{Completion, Stage};
+use crate::runtime::spare_completions;
 
 /// With more threads than this, some share a log.
 pub(super) const LOG_COUNT: usize = 63;
-pub(super) const READS_PER_ENTRY: usize = 4;
+const READS_PER_ENTRY: usize = 4;
 /// A log with this many entries takes no more operations. That limits what a write has to search.
 const CAPACITY: usize = if cfg!(test) { 16 } else { 1024 };
 
@@ -70,15 +71,13 @@ impl ReadLog {
         let mut entries = LOGS[index].lock();
         // Two go for each that comes, so the log shrinks after a burst.
         for _ in 0..2 {
-            match entries.front() {
-                Some(oldest) if oldest.operation.has_reached(Stage::Done) => entries.pop_front(),
+            let is_done = |oldest: &mut Entry| oldest.operation.has_reached(Stage::Done);
+            match entries.pop_front_if(is_done) {
+                Some(oldest) => spare_completions::give(oldest.operation),
                 // A long operation must not keep those behind it in the log.
-                Some(_) if entries.len() >= CAPACITY => {
-                    entries.rotate_left(1);
-                    continue;
-                }
-                _ => break,
-            };
+                None if entries.len() >= CAPACITY => entries.rotate_left(1),
+                None => break,
+            }
         }
         let mask = 1 << index;
         (entries.len() < CAPACITY).then_some(Self { entries, mask })

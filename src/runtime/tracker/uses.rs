@@ -59,7 +59,7 @@ impl<T: Value> Uses<T> {
 
     /// Visits the maps whose uses conflict with `mode` where they overlap, with what it needs from
     /// them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn for_each_conflicting<'a>(
         &'a self,
         mode: Mode,
@@ -91,7 +91,7 @@ impl<T: Value> Uses<T> {
 
     /// Adds a use that comes after all that conflict with it. It replaces one of the same kind,
     /// range and tag.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(&mut self, range: Range<usize>, mode: Mode, tag: u64, value: T) {
         if matches!(mode, Mode::Read | Mode::Update) {
             // Weights are written once and then read for ever.
