@@ -8,7 +8,7 @@
 // Its devices are gfx90a and load real code objects. Copies and fills take effect at once, on host
 // memory, so a test can read a device address. Kernels do not run: launches are only recorded,
 // and every kernel allows 1,024 threads and has its highest occupancy with 768. graphs.cpp lists
-// what its graphs get wrong. Each record of an event takes a millisecond.
+// what its graphs get wrong.
 //
 // hipFree waits for all the work that its device has, and from 7.0 on, a pool's memory loses what
 // is copied into it.
@@ -26,6 +26,7 @@
 //   MOCK_HIP_POOLS            whether devices have memory pools (1 from 60200000 on)
 //   MOCK_HIP_MEMORY           bytes of memory on each device, and of pinned memory (1 GiB)
 //   MOCK_HIP_PENDING_QUERIES  how many queries find new work not ready (3)
+//   MOCK_HIP_RECORD_MICROS    how long each record of an event takes, by the device's clock (1000)
 #pragma once
 
 #include <cstddef>

@@ -29,6 +29,7 @@ struct Settings {
   bool pools = setting("MOCK_HIP_POOLS", version >= 60200000);
   size_t memory = setting("MOCK_HIP_MEMORY", 1L << 30);
   int pending_queries = setting("MOCK_HIP_PENDING_QUERIES", 3);
+  int record_micros = setting("MOCK_HIP_RECORD_MICROS", 1000);
 };
 
 constexpr int kMaxThreads = 1024;
@@ -65,7 +66,7 @@ struct Event {
   Marker recorded;
   bool is_timed;
   // What the clock showed at the last record.
-  int64_t milliseconds = 0;
+  int64_t microseconds = 0;
 };
 
 struct Pool {

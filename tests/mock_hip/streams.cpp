@@ -107,7 +107,7 @@ hipError_t hipEventRecord(hipEvent_t event_handle, hipStream_t stream_handle) {
   REQUIRE(event && stream, hipErrorInvalidHandle);
   REQUIRE(event->device == stream->device, hipErrorInvalidHandle);
   event->recorded = stream->submit();
-  event->milliseconds = ++s.clock;
+  event->microseconds = s.clock += s.settings.record_micros;
   return hipSuccess;
 }
 
@@ -126,6 +126,6 @@ hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t from_handle, hipE
   REQUIRE(from->is_timed && to->is_timed, hipErrorInvalidHandle);
   REQUIRE(from->recorded.progress && to->recorded.progress, hipErrorInvalidHandle);
   REQUIRE(from->recorded.is_reached() && to->recorded.is_reached(), hipErrorNotReady);
-  *milliseconds = to->milliseconds - from->milliseconds;
+  *milliseconds = (to->microseconds - from->microseconds) / 1000.0;
   return hipSuccess;
 }
