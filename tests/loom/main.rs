@@ -11,10 +11,13 @@ mod completion;
 #[allow(dead_code, reason = "the models use a part")]
 #[path = "../../src/runtime/in_flight/fifo.rs"]
 mod fifo;
+#[path = "../../src/runtime/gathering.rs"]
+mod gathering;
 #[path = "../../src/runtime/reactor/inbox.rs"]
 mod inbox;
 
 mod commit;
+mod parked_token;
 mod parking;
 mod submit_token;
 mod sys;
