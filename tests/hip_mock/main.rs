@@ -4,11 +4,14 @@
 #[macro_use]
 #[path = "../api/assertions.rs"]
 mod assertions;
+#[path = "../automatic/host_gate.rs"]
+mod host_gate;
 mod mock;
 #[path = "../support/mod.rs"]
 mod support;
 use support::child;
 
+mod automatic;
 mod blocking;
 mod completion;
 mod faults;

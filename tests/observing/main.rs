@@ -1,5 +1,8 @@
 //! Spans, timelines and metrics.
 
+mod automatic;
+#[path = "../automatic/host_gate.rs"]
+mod host_gate;
 mod metrics;
 mod recorder;
 mod rig;

@@ -17,6 +17,7 @@ static CLOSED: Mutex<Vec<Closed>> = Mutex::new(Vec::new());
 pub struct Closed {
     /// The names from the outermost span down, such as `request/scope/fill`.
     pub path: String,
+    pub target: &'static str,
     pub fields: BTreeMap<&'static str, String>,
 }
 
@@ -65,6 +66,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Recorder {
         let span = context.span(id).unwrap();
         let mut closed = Closed {
             path: Vec::from_iter(span.scope().from_root().map(|s| s.name())).join("/"),
+            target: span.metadata().target(),
             fields: BTreeMap::new(),
         };
         attributes.record(&mut into(&mut closed));
