@@ -12,7 +12,8 @@ use std::time::Duration;
 pub enum Polling {
     /// Spins through waits of up to a millisecond, then looks every 25 µs.
     LowLatency,
-    /// Spins through waits of up to 50 µs, then looks every 15 to 190 µs.
+    /// Spins through waits of up to 50 µs, or 400 µs behind an automatic graph, then looks every 15
+    /// to 190 µs. After eight long waits in a row, it sleeps through half of the shortest.
     #[default]
     Balanced,
     /// Never spins, and looks every 100 µs to 1 ms.
