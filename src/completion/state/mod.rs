@@ -35,7 +35,7 @@ const REPORTED_ELSEWHERE: u16 = 1 << 10;
 /// It is in the wait graph.
 const HELD: u16 = 1 << 11;
 /// Something other than its future waits for it, or may: an event, or work on another stream.
-const WANTED: u16 = 1 << 12;
+const WANTED: u16 = 1 << 13;
 /// It has resources to drop before it is done.
 const KEEPS: u16 = 1 << 12;
 
