@@ -29,6 +29,8 @@ pub(crate) trait Poller: Any + Send + Sync {
 pub(crate) struct Position {
     /// Weak, since buffers remember their last uses for as long as they live.
     poller: Weak<dyn Poller>,
+    /// The address of `poller`, which takes some arithmetic to get from it.
+    stream_id: usize,
     /// Counts the stream's operations from 1. Set once, before any other thread can read it.
     number: AtomicU64,
 }
@@ -36,8 +38,11 @@ pub(crate) struct Position {
 impl Position {
     #[inline]
     pub(crate) fn new(poller: Weak<dyn Poller>) -> Self {
-        let number = AtomicU64::new(0);
-        Self { poller, number }
+        Self {
+            stream_id: poller.as_ptr().addr(),
+            poller,
+            number: AtomicU64::new(0),
+        }
     }
 
     #[inline]
@@ -58,6 +63,6 @@ impl Position {
     /// Tells streams apart. The weak reference keeps the address from being reused.
     #[inline]
     pub(crate) fn stream_id(&self) -> usize {
-        self.poller.as_ptr().addr()
+        self.stream_id
     }
 }

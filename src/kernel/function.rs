@@ -137,47 +137,45 @@ impl Function {
     }
 
     /// Checks a launch's shape against every limit, and against the block that a binding fixes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_shape(
         &self,
         shape: impl LaunchShape,
         fixed_block: Option<Dim3>,
     ) -> Result<Shape> {
         let block_for = |count| fixed_block.unwrap_or_else(|| self.block.for_count(count).into());
-        let checked = shape.resolve(block_for);
-        let checked = checked.and_then(|shape| match fixed_block {
-            Some(fixed) if fixed != shape.block() => Err(format!(
-                "it is bound to blocks of {fixed}, not {}",
-                shape.block()
-            )),
-            _ => self.check_limits(&shape).map(|()| shape),
-        });
-        checked.map_err(|reason| Error::LaunchShape {
-            kernel: self.name.clone(),
-            reason,
-        })
+        let shape = (shape.resolve(block_for)).map_err(|reason| self.shape_error(reason))?;
+        if !self.is_plain(&shape) || fixed_block.is_some_and(|fixed| fixed != shape.block()) {
+            (self.check_each_limit(&shape, fixed_block))
+                .map_err(|reason| self.shape_error(reason))?;
+        }
+        Ok(shape)
     }
 
-    #[inline]
-    fn check_limits(&self, shape: &Shape) -> Result<(), String> {
-        // Most launches have rows of threads in a flat grid, and this runs just before each.
+    #[cold]
+    fn shape_error(&self, reason: String) -> Error {
+        let kernel = self.name.clone();
+        Error::LaunchShape { kernel, reason }
+    }
+
+    /// Whether it is a flat grid of rows of threads, as most are, and within every limit.
+    #[inline(always)]
+    fn is_plain(&self, shape: &Shape) -> bool {
         let (limits, grid, block) = (&self.limits, shape.grid(), shape.block());
         let widest = limits.max_threads_per_block.min(limits.max_block[0]);
-        let is_plain = (grid.z, block.y, block.z) == (1, 1, 1)
+        (grid.z, block.y, block.z) == (1, 1, 1)
             && (1..=widest as usize).contains(&block.x)
             && grid.x <= limits.max_grid[0] as usize
             && grid.y <= limits.max_grid[1] as usize
             && (grid.x * block.x).max(grid.y) as u64 <= limits.max_threads_per_dimension
-            && shape.shared_bytes() <= self.max_shared_bytes();
-        if is_plain {
-            Ok(())
-        } else {
-            self.check_each_limit(shape)
-        }
+            && shape.shared_bytes() <= self.max_shared_bytes()
     }
 
-    fn check_each_limit(&self, shape: &Shape) -> Result<(), String> {
+    fn check_each_limit(&self, shape: &Shape, fixed_block: Option<Dim3>) -> Result<(), String> {
         let (limits, grid, block) = (&self.limits, shape.grid(), shape.block());
+        if let Some(fixed) = fixed_block.filter(|&fixed| fixed != block) {
+            return Err(format!("it is bound to blocks of {fixed}, not {block}"));
+        }
         let most_threads = self.max_threads_per_block();
         if !(1..=most_threads).contains(&block.volume()) {
             return Err(format!(

@@ -229,6 +229,7 @@ impl<S: Signature> Kernel<S> {
     }
 
     /// Checks a launch, and packs its arguments.
+    #[inline(always)]
     pub(crate) fn prepare<'a>(
         &'a self,
         shape: impl LaunchShape,

@@ -146,6 +146,7 @@ macro_rules! signatures {
             type Args<'a> = ($($param::Arg<'a>,)*);
             type HostArgs<'a> = ($($param::HostArg<'a>,)*);
 
+            #[inline]
             fn pack<'a>(($($value,)*): Self::Args<'a>, _packer: &mut Packer<'a>) -> Result<()> {
                 $($param::pack($value, _packer)?;)*
                 Ok(())

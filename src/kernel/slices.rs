@@ -63,6 +63,7 @@ macro_rules! slice_param {
             type Arg<'a> = &'a $($mutability)? DeviceSlice<T>;
             type HostArg<'a> = &'a $($host_mutability)? [T];
 
+            #[inline(always)]
             fn pack<'a>(argument: Self::Arg<'a>, packer: &mut Packer<'a>) -> Result<()> {
                 packer.slice(argument, Mode::$mode)
             }
@@ -91,6 +92,7 @@ macro_rules! slice_param {
             type Arg<'a> = Option<&'a $($mutability)? DeviceSlice<T>>;
             type HostArg<'a> = Option<&'a $($host_mutability)? [T]>;
 
+            #[inline(always)]
             fn pack<'a>(argument: Self::Arg<'a>, packer: &mut Packer<'a>) -> Result<()> {
                 let Some(slice) = argument else {
                     packer.absent_slice();

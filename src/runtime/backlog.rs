@@ -8,6 +8,8 @@ use std::collections::VecDeque;
 
 use crate::sys::sync::Mutex;
 
+/// The room that a backlog gets at once, since a run waits here while it gathers.
+const FIRST_CAPACITY: usize = 32;
 /// After a burst, a backlog keeps no more room than this.
 const RESTING_CAPACITY: usize = 1024;
 
@@ -30,6 +32,10 @@ impl<O, Summary> State<O, Summary> {
     /// Gives `operation` back, with the token, if that is free.
     fn add(&mut self, operation: O) -> Option<O> {
         if std::mem::replace(&mut self.is_token_taken, true) {
+            if self.operations.capacity() < FIRST_CAPACITY {
+                self.operations
+                    .reserve(FIRST_CAPACITY - self.operations.len());
+            }
             self.operations.push_back(operation);
             return None;
         }

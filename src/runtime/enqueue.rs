@@ -14,17 +14,17 @@ use crate::{sys, trace};
 
 impl StreamState {
     /// Queues `command`, to run only if all of `stated` succeed. After an error nothing has been
-    /// touched.
+    /// touched. The command is large, so it is made only when there is a place for it.
     #[inline]
     pub(crate) fn enqueue(
         self: &Arc<Self>,
         request: &mut Request<'_>,
         stated: &[Arc<Completion>],
-        command: Command,
+        command: impl FnOnce() -> Command,
     ) -> Result<Arc<Completion>> {
         let (completion, empty) = (self.new_completion(), Operation::empty_box());
         let (own, holds) = (completion.clone(), std::mem::take(&mut request.holds));
-        let mut operation = Box::write(empty, Operation::new(command, own, holds));
+        let mut operation = Box::write(empty, Operation::new(command(), own, holds));
         let mut span = None;
         if request.is_timed || trace::is_on() {
             let command = &operation.command;
@@ -54,7 +54,7 @@ impl StreamState {
         let pace = Pace::begin();
         // Freeing this can wait until the device is busy with the operation.
         let mut former_tail = None;
-        let (mut follower, mut pending) = (None, waits::Pending::default());
+        let (mut follower, mut pending) = (None, None);
         let mut ends_run = None;
         let with_token = self.backlog.push(operation, |operation, summary, ahead| {
             self.check_accepts(ahead.filter(|_| !request.ignores_limit).unwrap_or(0))?;
@@ -72,7 +72,8 @@ impl StreamState {
             let event = request.after.map(|(earlier, _)| earlier);
             let after = summary.newest_follower().into_iter().chain(event);
             if self.may_have_to_follow(&request.accesses, after.clone()) {
-                follower = self.reserve(completion, command, request, after, &mut pending)?;
+                let pending = pending.insert(waits::Pending::default());
+                follower = self.reserve(completion, command, request, after, pending)?;
             }
             completion.set_number(self.in_flight.progress.note_queued());
             if let Some(follower) = &follower {

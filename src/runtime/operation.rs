@@ -40,7 +40,7 @@ pub(super) struct Fencing {
 }
 
 impl Operation {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         command: Command,
         completion: Arc<Completion>,

@@ -23,7 +23,7 @@ impl Operation {
     }
 
     /// Like `*self`, but keeps the box for [`empty_box`](Self::empty_box).
-    #[inline]
+    #[inline(always)]
     pub(super) fn unbox(self: Box<Self>) -> Self {
         // SAFETY: the layout is the same. The value is read once, and the box then counts as empty.
         let (operation, empty) = unsafe {

@@ -80,8 +80,7 @@ impl DeviceCall for BorrowedLaunch<'_> {
         for (region, mode) in self.tracked() {
             region.declare_checked(*mode, &mut request);
         }
-        let arguments = std::mem::take(self.arguments);
-        let queued = stream.enqueue_packed(&mut request, function, self.geometry, arguments);
+        let queued = stream.enqueue_packed(&mut request, function, self.geometry, self.arguments);
         stream.op(queued, ())
     }
 

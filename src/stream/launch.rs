@@ -95,7 +95,7 @@ impl Stream {
                 &mut request,
                 function,
                 launch.geometry,
-                launch.arguments.clone(),
+                &mut launch.arguments.clone(),
             )
         });
         self.op(queued, ())
@@ -110,12 +110,7 @@ impl Stream {
         let mut packer = Packer::new(function);
         let geometry = function.geometry(&prepare(&mut packer)?);
         function.declare_globals(&mut packer.request);
-        self.enqueue_packed(&mut packer.request, function, geometry, packer.bytes)
-    }
-
-    #[cold]
-    fn enqueue_marker(&self) -> Result<Arc<Completion>> {
-        self.enqueue(Request::default(), Command::Marker)
+        self.enqueue_packed(&mut packer.request, function, geometry, &mut packer.bytes)
     }
 
     #[inline(always)]
@@ -123,26 +118,29 @@ impl Stream {
         self.queue.engine().check_owns("kernel", function.engine())
     }
 
-    #[inline(always)]
+    /// Uses up `request` and `arguments`.
     pub(crate) fn enqueue_packed(
         &self,
         request: &mut Request<'_>,
         function: &Arc<Function>,
         geometry: Option<Geometry>,
-        arguments: PackedArguments,
+        arguments: &mut PackedArguments,
     ) -> Result<Arc<Completion>> {
         let Some(geometry) = geometry else {
-            return self.enqueue_marker();
+            return self.enqueue(Request::default(), Command::Marker);
         };
-        let launch = Launch {
-            kernel: function.code.clone(),
-            geometry,
-            arguments,
-            may_batch: self
-                .modifiers
-                .as_ref()
-                .is_some_and(|modifiers| modifiers.is_batched),
-        };
-        self.enqueue_in_place(request, Command::Launch(launch))
+        let may_batch = self.modifiers.as_ref().is_some_and(|it| it.is_batched);
+        self.enqueue_in_place(
+            request,
+            #[inline(always)]
+            || {
+                Command::Launch(Launch {
+                    kernel: function.code.clone(),
+                    geometry,
+                    arguments: std::mem::take(arguments),
+                    may_batch,
+                })
+            },
+        )
     }
 }

@@ -250,32 +250,33 @@ impl Stream {
         Op::attempt(queue).refusing_to(&self.queue.unreported)
     }
 
-    #[inline]
     pub(crate) fn enqueue(
         &self,
         mut request: Request<'_>,
         command: Command,
     ) -> Result<Arc<Completion>> {
-        self.enqueue_in_place(&mut request, command)
+        self.enqueue_in_place(&mut request, || command)
     }
 
-    /// The same, without moving the request, which is large. It is used up all the same.
+    /// The same, without moving the request or the command, which are large. The request is
+    /// used up all the same.
     #[inline(always)]
     fn enqueue_in_place(
         &self,
         request: &mut Request<'_>,
-        command: Command,
+        command: impl FnOnce() -> Command,
     ) -> Result<Arc<Completion>> {
         if self.may_be_nested() {
-            return self.enqueue_with(self.enter_nested(), std::mem::take(request), command);
+            return self.enqueue_with(self.enter_nested(), std::mem::take(request), command());
         }
         self.enqueue_with_modifiers(request, command)
     }
 
+    #[inline]
     fn enqueue_with_modifiers(
         &self,
         request: &mut Request<'_>,
-        command: Command,
+        command: impl FnOnce() -> Command,
     ) -> Result<Arc<Completion>> {
         let mut after = &[][..];
         if let Some(modifiers) = &self.modifiers {

@@ -40,14 +40,14 @@ impl Stream {
     pub(crate) fn enqueue_with(
         &self,
         guard: Option<EnterGuard>,
-        mut request: Request<'_>,
+        request: Request<'_>,
         command: Command,
     ) -> Result<Arc<Completion>> {
+        let enqueue =
+            |mut request: Request<'_>| self.enqueue_with_modifiers(&mut request, || command);
         match guard {
-            Some(guard) => guard.admit(&self.queue, request, |mut request| {
-                self.enqueue_with_modifiers(&mut request, command)
-            }),
-            None => self.enqueue_with_modifiers(&mut request, command),
+            Some(guard) => guard.admit(&self.queue, request, enqueue),
+            None => enqueue(request),
         }
     }
 }

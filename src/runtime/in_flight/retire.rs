@@ -5,6 +5,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 
+use smallvec::SmallVec;
+
 use super::Submission;
 use crate::completion::{Completion, Stage, Wakeups};
 use crate::error::Error;
@@ -20,16 +22,20 @@ pub(super) struct Retirer {
     /// Every submission keeps it alive.
     unreported: Weak<StreamErrors>,
     pub finished: Vec<Submission>,
-    released: Vec<Arc<Completion>>,
-    /// Every thread that launches a kernel writes its reference count. Dropping these in one go
-    /// fetches that cache line once, and not for each launch.
-    kernels: Vec<Arc<KernelCode>>,
-    tally: Tally,
     polls_of_signals: u32,
 }
 
-/// After a burst, the list of released operations keeps no more room than this.
-const RESTING_CAPACITY: usize = 512;
+/// What is left of the operations that one call retires. It lives on the stack, so that a new
+/// stream allocates nothing for it.
+#[derive(Default)]
+struct Released {
+    completions: SmallVec<[Arc<Completion>; 64]>,
+    /// Every thread that launches a kernel writes its reference count. Dropping these in one go
+    /// fetches that cache line once, and not for each launch.
+    kernels: SmallVec<[Arc<KernelCode>; 32]>,
+    tally: Tally,
+}
+
 const POLLS_PER_QUERY: u32 = 32;
 
 impl Retirer {
@@ -38,9 +44,6 @@ impl Retirer {
             stream,
             unreported,
             finished: Vec::new(),
-            released: Vec::new(),
-            kernels: Vec::new(),
-            tally: Tally::default(),
             polls_of_signals: 0,
         }
     }
@@ -59,38 +62,42 @@ impl Retirer {
         wakeups: &mut Wakeups,
     ) {
         let (mut finished, mut count) = (std::mem::take(&mut self.finished), 0);
+        let mut released = Released::default();
         for mut submission in finished.drain(..) {
             if let Some(trial) = submission.trial.take().filter(|_| failure.is_none()) {
                 // SAFETY: the fence has passed, which was recorded after the trial's end.
                 unsafe { trial.conclude() };
             }
-            self.released.reserve(submission.operations.len());
-            self.kernels.reserve(submission.operations.len());
             // Releasing can run a foreign waker, whose panic must not end the reactor.
             for operation in submission.operations.drain(..) {
                 count += 1;
-                let release = || self.release(operation, reactor, failure);
+                let release = || self.release(operation, reactor, failure, &mut released);
                 drop(catch_unwind(AssertUnwindSafe(release)));
             }
-            drop(catch_unwind(AssertUnwindSafe(|| self.kernels.clear())));
+            drop(catch_unwind(AssertUnwindSafe(|| released.kernels.clear())));
             drop(catch_unwind(AssertUnwindSafe(|| drop(submission))));
         }
         self.finished = finished;
         progress.note_retired(count);
-        reactor.counters.add(std::mem::take(&mut self.tally));
-        for each in self.released.drain(..) {
+        reactor.counters.add(released.tally);
+        for each in released.completions.drain(..) {
             each.advance(Stage::Done, wakeups);
             spare_completions::give(each);
         }
-        self.released.shrink_to(RESTING_CAPACITY);
     }
 
     #[inline]
-    fn release(&mut self, operation: Box<Operation>, reactor: &Reactor, failure: Option<&Error>) {
+    fn release(
+        &self,
+        operation: Box<Operation>,
+        reactor: &Reactor,
+        failure: Option<&Error>,
+        released: &mut Released,
+    ) {
         // Its holds stay until this returns: the steps below use that memory.
         let mut operation = operation.unbox();
         let (command, completion) = (&mut operation.command, operation.completion);
-        let first = self.released.len();
+        let first = released.completions.len();
         let has_succeeded = failure.is_none() && completion.has_passed(Stage::Submitted);
         let mut tally = Tally::of_one(has_succeeded);
         if let Command::Tasks(tasks) = command
@@ -98,12 +105,12 @@ impl Retirer {
         {
             tally = members.tally(has_succeeded);
             reactor.counters.note_joiners_retired(members.len() - 1);
-            self.released.append(&mut members.completions);
+            released.completions.extend(members.completions.drain(..));
         }
-        self.released.push(completion);
-        self.tally += tally;
+        released.completions.push(completion);
+        released.tally += tally;
 
-        let completions = &self.released[first..];
+        let completions = &released.completions[first..];
         if let Some(error) = failure {
             completions.iter().for_each(|each| each.fail(error.clone()));
         }
@@ -129,7 +136,7 @@ impl Retirer {
             stopwatch.report(completion, command.describe(), kernels, track);
         }
         if let Command::Launch(launch) = operation.command {
-            self.kernels.push(launch.kernel);
+            released.kernels.push(launch.kernel);
         }
     }
 }

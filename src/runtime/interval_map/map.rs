@@ -199,7 +199,7 @@ impl<T: Value> IntervalMap<T> {
 
     /// Removes the entries that lie within `range`. Among very many that overlap each other, it
     /// may miss some.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove_within(&mut self, range: &Range<usize>) {
         if self.tree.is_none() && self.tail.is_within(range) {
             return self.tail.clear();

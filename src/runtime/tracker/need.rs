@@ -28,12 +28,17 @@ impl Need {
     }
 
     /// Whether an operation that needs this from `on` may run. Final once `on` is submitted.
-    #[inline]
+    #[inline(always)]
     pub(in crate::runtime) fn verdict(self, on: &Completion) -> Result<()> {
         match self {
             Self::Order => Ok(()),
-            Self::Data => on.poison(),
+            Self::Data => on.result().or_else(|_| poison_of(on)),
             Self::Success => on.result(),
         }
     }
+}
+
+#[cold]
+fn poison_of(failed: &Completion) -> Result<()> {
+    failed.poison()
 }
