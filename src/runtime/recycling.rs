@@ -25,11 +25,11 @@ impl Operation {
     /// Like `*self`, but keeps the box for [`empty_box`](Self::empty_box).
     #[inline(always)]
     pub(super) fn unbox(self: Box<Self>) -> Self {
-        // SAFETY: the layout is the same. The value is read once, and the box then counts as empty.
-        let (operation, empty) = unsafe {
-            let raw = Box::into_raw(self);
-            (raw.read(), Box::from_raw(raw.cast::<MaybeUninit<Self>>()))
-        };
+        let raw = Box::into_raw(self);
+        // SAFETY: the value is read once, and the box then counts as empty.
+        let operation = unsafe { raw.read() };
+        // SAFETY: it came from a box with the same layout.
+        let empty = unsafe { Box::from_raw(raw.cast::<MaybeUninit<Self>>()) };
         EMPTY_BOXES.give(empty);
         operation
     }

@@ -199,3 +199,26 @@ async fn a_request_past_the_limit_is_refused_at_once_with_its_data() -> Result<(
     assert_fails!(scope.await, OutOfMemory);
     gpu.synchronize().await
 }
+
+#[tokio::test]
+async fn a_repeated_request_gets_the_same_addresses() -> Result<()> {
+    let rig = Rig::simulated().await;
+    let mut first = None;
+    for round in 0..4 {
+        let (mut buffers, mut addresses) = (Vec::new(), Vec::new());
+        for _ in 0..4 {
+            let buffer = buffers.push_mut(rig.gpu.scratch::<u32>(3000)?);
+            addresses.push(buffer.device_ptr().await?);
+        }
+        // They come back in another order each time.
+        buffers.rotate_left(round);
+        drop(buffers);
+        // The first round's memory is from the driver, and may be held by its thread for a moment.
+        let is_back = || rig.gpu.memory_usage().device.cached >= 4 * 12_000;
+        support::eventually("all came back", is_back).await;
+        if round > 0 {
+            assert_eq!(*first.get_or_insert_with(|| addresses.clone()), addresses);
+        }
+    }
+    Ok(())
+}

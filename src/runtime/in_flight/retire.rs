@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::runtime::operation::Operation;
 use crate::runtime::reactor::{Progress, Reactor, Tally};
 use crate::runtime::unreported::StreamErrors;
-use crate::runtime::{Command, KernelCode, spare_completions};
+use crate::runtime::{Command, KernelCode, Launch, spare_completions};
 
 /// The state of the one thread that retires a stream's operations.
 pub(super) struct Retirer {
@@ -135,8 +135,8 @@ impl Retirer {
             let track = (reactor.context.info().id, self.stream);
             stopwatch.report(completion, command.describe(), kernels, track);
         }
-        if let Command::Launch(launch) = operation.command {
-            released.kernels.push(launch.kernel);
+        if let Command::Launch(Launch { kernel, .. }) = operation.command {
+            released.kernels.push(kernel);
         }
     }
 }

@@ -249,3 +249,17 @@ fn a_read_that_was_declared_as_settled_follows_a_write_that_overtakes_it() {
         assert!(listing.listed.len() == 1 && Arc::ptr_eq(&listing.listed[0].0, &write));
     }
 }
+
+#[test]
+fn a_recycled_tracker_remembers_nothing() {
+    let used = Tracker::new();
+    used.mark_unwritten(0..8);
+    let earlier = [Mode::Read, Mode::Update].map(|mode| apply(&used, 0..8, mode).0);
+    let id = used.id();
+    used.close();
+    assert!(earlier.iter().all(|it| Arc::strong_count(it) == 1));
+
+    let recycled = Tracker::new();
+    assert_eq!(recycled.id(), id);
+    assert!(apply(&recycled, 0..8, Mode::Modify).1.all().is_empty());
+}
