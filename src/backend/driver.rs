@@ -52,9 +52,14 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// Whether all work on the stream has finished and its results are visible to this thread.
     unsafe fn query_stream(&self, stream: RawStream) -> Result<bool>;
 
-    /// Quick. Has the stream raise a signal when it gets here, if the backend has one to spare.
-    unsafe fn signal(&self, _stream: RawStream) -> Option<Signal> {
+    /// Quick. A signal at level 0, if the backend has one to spare. Where there is a `stand_in`, a graph's
+    /// fill may raise it. Needs no binding.
+    fn new_signal(&self) -> Option<Signal> {
         None
+    }
+    /// Quick. Has the stream raise one of this driver's signals to level 1. Returns whether it will.
+    unsafe fn raise_signal(&self, _stream: RawStream, _signal: &Signal) -> bool {
+        false
     }
 
     /// Slow while other threads submit. The event takes no time stamps.

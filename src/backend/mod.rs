@@ -36,7 +36,7 @@ pub(crate) use quirks::{Quirk, Quirks};
 pub(crate) use raw::{
     ALLOCATION_ALIGN, Direction, Geometry, Pattern, PreviousBinding, RawCopy, RawEvent, RawStream,
 };
-pub(crate) use signal::Signal;
+pub(crate) use signal::{Level, Signal};
 pub(crate) use stream_pool::{Offer, StreamPool};
 
 pub use crate::compile::Backend;

@@ -90,11 +90,6 @@ impl StreamState {
             }
             dependencies.sort();
             former_tail = summary.newest.replace(completion.clone());
-            // A task that awaits each operation before it queues the next never needs an event.
-            operation.fencing.is_deferred = ahead.is_none()
-                && former_tail
-                    .as_ref()
-                    .is_some_and(|it| it.was_awaited_to_its_end());
             if self.group.gathers {
                 let was_open = summary.sequence.is_open();
                 self.place(operation, former_tail.as_deref(), &mut summary.sequence);

@@ -32,8 +32,6 @@ pub(crate) struct Group {
     pub(super) settings: QueueSettings,
     /// Whether detached operations gather, to leave as automatic graphs.
     pub(super) gathers: bool,
-    /// Whether the driver says as quickly that a stream is idle as that an event is reached.
-    pub(super) defers_fences: bool,
     /// Finishes, with an error, when new work starts to be refused.
     closed: Arc<Completion>,
     is_withdrawn: AtomicBool,
@@ -41,10 +39,9 @@ pub(crate) struct Group {
 
 impl Group {
     pub(crate) fn new(engine: Arc<Engine>, settings: QueueSettings) -> Arc<Self> {
-        // HIP's graphs have known faults, and neither they nor its queries have run on hardware.
+        // HIP's graphs have known faults, and ours have not run on its hardware.
         let is_proven = engine.info().id.backend() != Backend::Hip;
         Arc::new(Self {
-            defers_fences: is_proven,
             // Operations that gather must not be what fills a backlog.
             gathers: settings.launches_as_graphs.unwrap_or(is_proven)
                 && settings.backlog_limit >= 4 * LONGEST_RUN,

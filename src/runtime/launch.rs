@@ -4,9 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crossbeam_utils::CachePadded;
-
-use super::time_bound::TimeBound;
 use super::{Hold, PackedArguments};
 use crate::backend::{Geometry, RawFunction, Step};
 
@@ -21,8 +18,6 @@ pub(crate) struct KernelCode {
     pub raw: RawFunction,
     /// Keeps it loaded.
     pub(super) module: Hold,
-    /// Apart from the fields that a caller reads, as the thread that retires runs writes it.
-    pub(super) time_bound: CachePadded<TimeBound>,
     has_run: AtomicBool,
     is_refused_by_graphs: AtomicBool,
 }
@@ -33,7 +28,6 @@ impl KernelCode {
             name,
             raw,
             module,
-            time_bound: TimeBound::unknown().into(),
             has_run: AtomicBool::new(false),
             is_refused_by_graphs: AtomicBool::new(false),
         })

@@ -86,13 +86,22 @@ impl StreamLease {
     /// Whether it would keep one of the last streams from others by waiting on the device.
     #[inline]
     pub(super) fn must_spare_streams(&self) -> bool {
-        self.is_scarce() && !self.is_for_life()
+        self.is_scarce() && !self.is_for_life.load(Relaxed)
     }
 
-    /// Whether foreign code may have the stream, and put work on it at any time.
-    #[inline]
-    pub(super) fn is_for_life(&self) -> bool {
-        self.is_for_life.load(Relaxed)
+    /// Whether foreign code may have the stream, and it is not known to be idle.
+    pub(super) fn is_lent_and_busy(&self) -> bool {
+        let Some(stream) = self.stream().filter(|_| self.is_for_life.load(Relaxed)) else {
+            return false;
+        };
+        // SAFETY: a stream that is leased for life stays for as long as this does.
+        let query = |driver: Bound<'_>| unsafe { driver.query_stream(stream) };
+        !self
+            .reactor
+            .context
+            .enter()
+            .and_then(query)
+            .unwrap_or(false)
     }
 
     /// Keeps the stream of the operation that is queued next until this is dropped.

@@ -44,7 +44,6 @@ mod spare_completions;
 mod stopwatch;
 mod stream_state;
 mod submit;
-mod time_bound;
 mod tracker;
 mod unreported;
 pub(crate) mod waits;

@@ -27,16 +27,6 @@ pub(super) struct Operation {
     /// Whether the driver has been given the command.
     pub is_encoded: bool,
     pub place: Place,
-    pub fencing: Fencing,
-}
-
-/// How an operation that goes alone saves the event behind it.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Fencing {
-    /// Its event is recorded only if more work follows. Until then its fence is that the stream is idle.
-    pub is_deferred: bool,
-    /// It is so short that the operation before it need not get its deferred event.
-    pub covers_previous: bool,
 }
 
 impl Operation {
@@ -55,7 +45,6 @@ impl Operation {
             queued_at: None,
             is_encoded: false,
             place: Place::default(),
-            fencing: Fencing::default(),
         }
     }
 

@@ -106,7 +106,7 @@ fn whoever_sees_an_operation_submitted_finds_its_own_submission() {
             stream.commit(2, 4);
         });
         if stream.operations[1].has_reached(Stage::Submitted) {
-            assert_eq!(stream.fifo.find(2, |it| Some(it.last_number)), Some(4));
+            assert_eq!(stream.fifo.find(2, |it| it.last_number), Some(4));
         }
     });
 }
@@ -120,7 +120,7 @@ fn a_retired_operation_is_never_given_a_later_fence() {
             stream.poll();
             stream.commit(2, 2);
         });
-        assert_ne!(stream.fifo.find(1, |it| Some(it.last_number)), Some(2));
+        assert_ne!(stream.fifo.find(1, |it| it.last_number), Some(2));
     });
 }
 
@@ -129,7 +129,7 @@ struct Dependant(Arc<Stream>, AtomicUsize);
 
 impl Wake for Dependant {
     fn wake(self: Arc<Self>) {
-        assert!(self.0.fifo.find(1, |_| Some(())).is_some());
+        assert!(self.0.fifo.find(1, |_| ()).is_some());
         self.1.fetch_add(1, Relaxed);
     }
 }

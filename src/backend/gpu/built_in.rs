@@ -1,7 +1,7 @@
 //! The library's own kernels, for NVIDIA's graphs.
 //!
 //! A graph that has only kernels is the fastest to launch and to run, and a kernel's node takes any
-//! update. So a small copy or fill in a graph becomes a launch of `transfer`.
+//! update. So a small copy or fill in a graph of kernels becomes a launch of `transfer`.
 
 use crate::backend::{Backend, DeviceInfo, Geometry, LoadedModule, Pattern, RawFunction, Step};
 use crate::compile::image::ComputeCapability;

@@ -162,9 +162,13 @@ impl Driver for GpuDevice {
         self.runtime.check_query(status)
     }
 
-    unsafe fn signal(&self, stream: RawStream) -> Option<Signal> {
+    fn new_signal(&self) -> Option<Signal> {
+        Signal::take(self.signals)
+    }
+
+    unsafe fn raise_signal(&self, stream: RawStream, signal: &Signal) -> bool {
         // SAFETY: the trait's contract.
-        unsafe { signals::queue(self.runtime, self.signals, stream) }
+        unsafe { signals::raise(self.runtime, stream, signal) }
     }
 
     fn create_event(&self) -> Result<RawEvent> {

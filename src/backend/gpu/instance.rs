@@ -58,6 +58,10 @@ impl Instance {
             executable: 0,
         };
 
+        // Copies alone must go on while other streams' kernels fill the device.
+        let has_launch = nodes
+            .iter()
+            .any(|node| matches!(node.step, Step::Launch { .. }));
         let mut after = Vec::new();
         for node in nodes {
             after.clear();
@@ -77,7 +81,10 @@ impl Instance {
                     _ => None,
                 })
             };
-            let kernel = match device.built_in.filter(|_| node.step.is_small()) {
+            let kernel = match device
+                .built_in
+                .filter(|_| has_launch && node.step.is_small())
+            {
                 Some(built_in) => built_in.as_launch(node.step, add),
                 None => add(node.step),
             }?;

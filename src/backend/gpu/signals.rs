@@ -6,8 +6,8 @@ use super::memory;
 use super::runtime::{Runtime, Vendor};
 use crate::backend::{RawStream, Signal};
 
-/// With more long waits than this at once, the reactor's naps are shared by many.
-const SIGNALS: usize = 64;
+/// Enough for the graphs that have one, and for so many long waits that they share the reactor's naps.
+const SIGNALS: usize = 128;
 
 /// Pins a device's words for good. It has none if that fails. Stalling. The device is bound.
 pub(super) fn words(runtime: &'static Runtime, index: usize) -> &'static [AtomicU32] {
@@ -28,16 +28,11 @@ pub(super) fn words(runtime: &'static Runtime, index: usize) -> &'static [Atomic
 
 /// # Safety
 ///
-/// `words` and `stream` are of the device that is bound.
-pub(super) unsafe fn queue(
-    runtime: &Runtime,
-    words: &'static [AtomicU32],
-    stream: RawStream,
-) -> Option<Signal> {
-    let (Vendor::Cuda(cuda, _), Some(signal)) = (&runtime.vendor, Signal::take(words)) else {
-        return None;
+/// `stream` and `signal` are of the device that is bound.
+pub(super) unsafe fn raise(runtime: &Runtime, stream: RawStream, signal: &Signal) -> bool {
+    let (Vendor::Cuda(cuda, _), (address, value)) = (&runtime.vendor, signal.write_of(1)) else {
+        return false;
     };
     // SAFETY: the caller's promise, and the device reaches pinned memory at the same address.
-    let status = unsafe { cuda.stream_write(stream.0, signal.address(), Signal::RAISED, 0) };
-    status.ok().map(|()| signal)
+    unsafe { cuda.stream_write(stream.0, address, value, 0) }.is_ok()
 }

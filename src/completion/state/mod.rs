@@ -176,12 +176,6 @@ impl Completion {
         self.state.load(Acquire) & WANTED != 0
     }
 
-    /// Whether it is done, and its future was still there by then, as a rule.
-    #[inline]
-    pub(crate) fn was_awaited_to_its_end(&self) -> bool {
-        self.state.load(Acquire) & (ABANDONED | DONE) == DONE
-    }
-
     /// Whether it is pending, and has neither a future nor anything else that wants it.
     #[inline]
     pub(crate) fn is_detached(&self) -> bool {

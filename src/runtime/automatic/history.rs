@@ -34,8 +34,6 @@ pub(in crate::runtime) type RunKey = SmallVec<[usize; LONGEST_RUN]>;
 pub(crate) struct History {
     table: CachePadded<Mutex<Table>>,
     pub(in crate::runtime) budget: Mutex<BuildBudget>,
-    /// Stands for all runs that are not known, in their trials. It never has a graph.
-    pub(in crate::runtime) unknown: Arc<KnownRun>,
     is_in_use: AtomicBool,
     pub hits: AtomicU64,
     pub misses: AtomicU64,
@@ -56,11 +54,10 @@ struct Entry {
 }
 
 impl History {
-    pub(in crate::runtime) fn new(device: &Arc<DriverAccess>) -> Self {
+    pub(in crate::runtime) fn new() -> Self {
         Self {
             table: CachePadded::default(),
             budget: Mutex::new(BuildBudget::new(Instant::now())),
-            unknown: KnownRun::new(device, Vec::new()),
             is_in_use: AtomicBool::new(false),
             hits: AtomicU64::new(0),
             misses: AtomicU64::new(0),
@@ -68,7 +65,7 @@ impl History {
         }
     }
 
-    /// Whether any run has come.
+    /// Whether any run has come twice.
     #[inline]
     pub(in crate::runtime) fn is_in_use(&self) -> bool {
         self.is_in_use.load(Relaxed)
@@ -92,11 +89,8 @@ impl History {
         &self,
         device: &Arc<DriverAccess>,
         key: &[usize],
-        kernels: impl FnOnce() -> Vec<Weak<KernelCode>>,
+        kernels: impl Iterator<Item = Weak<KernelCode>>,
     ) {
-        if !self.is_in_use() {
-            self.is_in_use.store(true, Relaxed);
-        }
         let mut table = self.table.lock();
         let hash = table.runs.hasher().hash_one(key);
         table.sightings.resize(SIGHTINGS, 0);
@@ -107,10 +101,11 @@ impl History {
             table.forget_one();
         }
         table.runs.entry(key.into()).or_insert_with(|| Entry {
-            run: KnownRun::new(device, kernels()),
+            run: KnownRun::new(device, kernels.collect()),
             used_at: Instant::now(),
             graphs: 0,
         });
+        self.is_in_use.store(true, Relaxed);
     }
 
     /// Whether [`build`](Self::build) could give the run with `key` another graph.

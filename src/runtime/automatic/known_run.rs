@@ -17,8 +17,8 @@ pub(in crate::runtime) struct KnownRun {
     pub graphs: GraphCache<ChainContents>,
     short_in_a_row: AtomicU32,
     left_to_time: AtomicU32,
-    /// They also keep the addresses in its key from being given to other kernels.
-    pub(super) kernels: Vec<Weak<KernelCode>>,
+    /// Keeps the addresses in its key from being given to other kernels.
+    _kernels: Vec<Weak<KernelCode>>,
 }
 
 impl KnownRun {
@@ -27,7 +27,7 @@ impl KnownRun {
             graphs: GraphCache::new(device, usize::MAX),
             short_in_a_row: AtomicU32::new(0),
             left_to_time: AtomicU32::new(0),
-            kernels,
+            _kernels: kernels,
         })
     }
 

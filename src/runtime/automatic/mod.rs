@@ -13,4 +13,4 @@ pub(super) use budget::BuildBudget;
 pub(super) use history::{History, RunKey};
 pub(super) use known_run::KnownRun;
 pub(super) use sequence::{LONGEST_RUN, Place, Sequence};
-pub(super) use trial::{LONGEST_SHARED_FENCE, Trial};
+pub(super) use trial::Trial;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::{direct, graph, tasks};
-use crate::backend::{Bound, RawStream};
+use crate::backend::{Bound, RawStream, Signal};
 use crate::completion::{Stage, first_done};
 use crate::error::{Error, Result};
 use crate::runtime::automatic::KnownRun;
@@ -27,10 +27,12 @@ pub(in crate::runtime) struct Encoder<'a> {
 }
 
 /// What the first phase has found.
-pub(in crate::runtime) enum Prepared {
+pub(in crate::runtime) enum Prepared<'a> {
     /// The run needs no graph.
     Plain,
     Graph(Arc<Executable>),
+    /// The graph raises the signal by one level after each launch but the last.
+    Signalling(Arc<Executable>, &'a Signal),
     /// It will not run.
     Failed(Error),
 }
@@ -59,7 +61,7 @@ impl Encoder<'_> {
         &self,
         run: &mut Run,
         known: Option<&KnownRun>,
-    ) -> Result<Prepared, Obstacle> {
+    ) -> Result<Prepared<'_>, Obstacle> {
         let is_timed = run.iter().any(|operation| operation.stopwatch.is_some());
         let may_stall = run[0].command.may_stall() || is_timed && self.engine.clock.may_stall();
         if may_stall && self.privilege < Privilege::Stalling {
@@ -75,7 +77,8 @@ impl Encoder<'_> {
         }
         // SAFETY: the driver is the engine's, and the run's dependencies are met.
         match unsafe { graph::acquire(self.engine, &self.driver, self.privilege, (run, known)) } {
-            Ok(graph) => Ok(Prepared::Graph(graph)),
+            Ok((graph, None)) => Ok(Prepared::Graph(graph)),
+            Ok((graph, Some(signal))) => Ok(Prepared::Signalling(graph, signal)),
             Err(_) if known.is_some() => Err(Obstacle::NoGraph),
             Err(Miss::NeedsPrivilege) => Err(Obstacle::NeedsPrivilege),
             Err(_) if is_batch => Err(Obstacle::Unbatchable),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::backend::{Bound, RawStream, Step, is_small_transfer};
+use crate::backend::{Bound, RawStream, Signal, Step, is_small_transfer};
 use crate::completion::{Completion, Stage};
 use crate::error::Result;
 use crate::runtime::automatic::{KnownRun, RunKey};
@@ -114,7 +114,13 @@ pub(in crate::runtime) fn weight(engine: &Engine, run: &Run) -> usize {
         chain => {
             let least = match is_batched(&chain[0]) {
                 true => LEAST_BATCH_WEIGHT,
-                false => chain.len() / 2,
+                false => {
+                    chain.len() / 2
+                        + chain
+                            .iter()
+                            .map(|it| it.command.weight() - 1)
+                            .sum::<usize>()
+                }
             };
             Executable::weight(engine.info().id.backend(), chain.len()).max(least)
         }
@@ -125,12 +131,12 @@ pub(in crate::runtime) fn weight(engine: &Engine, run: &Run) -> usize {
 ///
 /// `driver` is `engine`'s. The run is next on one of its streams, and its dependencies are met.
 #[inline]
-pub(super) unsafe fn acquire(
-    engine: &Engine,
+pub(super) unsafe fn acquire<'a>(
+    engine: &'a Engine,
     driver: &Bound<'_>,
     privilege: Privilege,
     (run, known): (&Run, Option<&KnownRun>),
-) -> Result<Arc<Executable>, Miss> {
+) -> Result<(Arc<Executable>, Option<&'a Signal>), Miss> {
     let (first, last) = (&run[0], &run[run.len() - 1]);
     let user = GraphUser {
         driver,
@@ -141,7 +147,7 @@ pub(super) unsafe fn acquire(
     };
     if let Command::Replay(recording) = &first.command {
         // SAFETY: the caller's promise.
-        return unsafe { recording.acquire_graph(&user) };
+        return unsafe { recording.acquire_graph(&user) }.map(|graph| (graph, None));
     }
     // A graph makes a launch that waits for another stream slower.
     if run.len() == 1 && first.follows_other_streams() {
@@ -150,13 +156,17 @@ pub(super) unsafe fn acquire(
     let links = links(run);
     // SAFETY: the caller's promise, and the operations keep their kernels and buffers. A known run's
     // graphs have nodes of the same kinds.
-    unsafe {
+    let graph = unsafe {
         match known {
             Some(known) => known.graphs.acquire(&user, &Chain::of_run(&links)),
-            None if run.len() > 1 && !is_batched(first) => engine.chains.retarget(&user, &links),
+            None if run.len() > 1 && !is_batched(first) => {
+                let (graph, signal) = engine.chains.acquire_signalling(&user, &links)?;
+                return Ok((graph, Some(signal)));
+            }
             None => engine.chains.acquire(&user, &links),
         }
-    }
+    };
+    Ok((graph?, None))
 }
 
 /// # Safety

@@ -75,7 +75,7 @@ impl Engine {
             callers: CachePadded::default(),
             submitters,
             chains,
-            history: History::new(&access),
+            history: History::new(),
             clock: Clock::new(&access.reactor),
             peers: Mutex::default(),
             busy_host_steps: AtomicUsize::new(0),

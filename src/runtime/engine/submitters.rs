@@ -154,6 +154,10 @@ impl Pool {
             gatherers, queue, ..
         } = &mut **state;
         let gone = gatherers.look(|stream| queue.push_back(stream));
+        // This thread takes one of them, and may be stuck in the driver with it.
+        if state.queue.len() > state.awake + 1 {
+            self.wake_one(state);
+        }
         if !gone.is_empty() {
             // The last stream of a device closes this pool.
             let release = AssertUnwindSafe(move || drop(gone));

@@ -9,6 +9,7 @@ use crate::runtime::{KernelCode, Launch};
 
 pub(crate) type ChainContents = Vec<OwnedStep>;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Link<'a> {
     pub step: Step<'a>,
     pub kernel: Option<&'a KernelCode>,

@@ -1,13 +1,14 @@
-//! The graphs of a device's single launches and batches.
+//! The graphs of a device's single launches, batches and misses.
 
 use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 
+use super::signalling::{SIGNALLING_LENGTH, SignallingChain};
 use super::stock::Stock;
 use super::streak::Streak;
 use super::{Chain, ChainContents, Executable, GraphCache, GraphUser, Link, Miss};
-use crate::backend::{Bound, Geometry, Quirk, RawFunction, Step};
+use crate::backend::{Bound, Geometry, Quirk, RawFunction, Signal, Step};
 use crate::error::Result;
 use crate::runtime::driver_access::DriverAccess;
 use crate::runtime::{ArgumentBytes, KernelCode, Launch};
@@ -21,18 +22,17 @@ const MOST_BATCHES: usize = 64;
 const MOST_LEAKY_BATCHES: usize = 8;
 /// One-node graphs. Each takes 110 KiB of the device's memory.
 pub(super) const STOCK: usize = 64;
-/// Graphs that take any kernels, for runs that are new. Longer ones are no faster for a node.
-pub(crate) const STOCK_CHAIN_LENGTH: usize = 8;
-const STOCK_CHAINS: usize = 32;
+/// For runs that have no graph of their own.
+const SIGNALLING_CHAINS: usize = 32;
 /// A node that is given more has to grow, which takes a hundred launches' time.
 const MOST_ARGUMENT_BYTES: usize = 256;
 
 /// A device's chains, by length.
 pub(crate) struct ChainCaches {
     singles: Stock<ChainContents>,
-    stock_chains: Stock<ChainContents>,
     /// What the unused ones among those hold. Absent where there are none.
     stand_in: OnceLock<Launch>,
+    signalling: OnceLock<Vec<SignallingChain>>,
     streak: CachePadded<Streak>,
     batches: [GraphCache<ChainContents>; BATCH_LENGTHS.len()],
 }
@@ -47,7 +47,7 @@ impl ChainCaches {
         };
         Self {
             singles: Stock::new(),
-            stock_chains: Stock::new(),
+            signalling: OnceLock::new(),
             stand_in: OnceLock::new(),
             streak: CachePadded::default(),
             batches: BATCH_LENGTHS.map(|_| GraphCache::new(device, limit)),
@@ -75,13 +75,19 @@ impl ChainCaches {
             arguments: ArgumentBytes::from_slice(&[0; size_of::<usize>()]).into(),
             may_batch: false,
         });
-        let links = stand_in_links(stand_in);
-        let (single, chain) = (Chain::of_launches(&links[..1]), Chain::of_any(&links));
+        let links = [Link::of(stand_in)];
+        let signals = (0..SIGNALLING_CHAINS).map_while(|_| driver.new_signal());
         // SAFETY: the caller's promise.
         unsafe {
-            (0..STOCK).try_for_each(|_| self.singles.add(device, driver, &single))?;
-            (0..STOCK_CHAINS).try_for_each(|_| self.stock_chains.add(device, driver, &chain))
+            (0..STOCK).try_for_each(|_| {
+                self.singles
+                    .add(device, driver, &Chain::of_launches(&links))
+            })?;
+            let chains =
+                signals.map(|signal| SignallingChain::new((device, driver), signal, stand_in));
+            _ = self.signalling.set(chains.collect::<Result<_>>()?);
         }
+        Ok(())
     }
 
     #[inline]
@@ -89,24 +95,21 @@ impl ChainCaches {
         self.stand_in.get().is_some()
     }
 
-    /// A graph from the stock for [`STOCK_CHAIN_LENGTH`] launches.
+    /// A graph for a miss, as [`SignallingChain::acquire`] gives it.
     ///
     /// # Safety
     ///
     /// As for [`GraphCache::acquire`].
-    pub(crate) unsafe fn retarget(
+    pub(crate) unsafe fn acquire_signalling(
         &self,
         user: &GraphUser<'_>,
         launches: &[Link<'_>],
-    ) -> Result<Arc<Executable>, Miss> {
-        if launches.len() != STOCK_CHAIN_LENGTH || !launches.iter().all(fits_the_stock) {
-            return Err(Miss::NotStocked);
-        }
+    ) -> Result<(Arc<Executable>, &Signal), Miss> {
+        let fits = launches.len() == SIGNALLING_LENGTH && launches.iter().all(fits_the_stock);
+        let mut chains = self.signalling.get().into_iter().flatten();
+        let chain = fits.then(|| chains.find(|chain| chain.is_free())).flatten();
         // SAFETY: the caller's promise.
-        unsafe {
-            self.stock_chains
-                .acquire_any(user, &Chain::of_any(launches))
-        }
+        unsafe { chain.ok_or(Miss::NotStocked)?.acquire(user, launches) }
     }
 
     /// A graph of `launches`, which are one or as many as a batch has.
@@ -141,18 +144,15 @@ impl ChainCaches {
     /// `driver` is this device's. It is called before each of its unloads, on one thread.
     pub(crate) unsafe fn evict_unloaded(&self, driver: &Bound<'_>) {
         if let Some(stand_in) = self.stand_in.get() {
-            let links = stand_in_links(stand_in);
             // SAFETY: the caller's promise, and the stand-in is loaded for good.
             unsafe {
-                (self.singles).evict_unloaded(driver, &Chain::of_launches(&links[..1]));
-                (self.stock_chains).evict_unloaded(driver, &Chain::of_any(&links));
+                (self.singles).evict_unloaded(driver, &Chain::of_launches(&[Link::of(stand_in)]));
+                for chain in self.signalling.get().into_iter().flatten() {
+                    chain.evict_unloaded(driver, stand_in);
+                }
             }
         }
     }
-}
-
-fn stand_in_links(stand_in: &Launch) -> [Link<'_>; STOCK_CHAIN_LENGTH] {
-    std::array::from_fn(|_| Link::of(stand_in))
 }
 
 #[inline]

@@ -3,6 +3,8 @@
 //! Two launches of one graph must not overlap. So each slot remembers its last *user*, and another
 //! operation gets the graph once that user is done, or sooner if it runs after that user anyway.
 
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::fence;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -136,7 +138,11 @@ impl<C> Slot<C> {
     /// of it too. This writes nothing, so a search takes no memory out of other threads' caches.
     #[inline]
     pub(super) fn is_unshared(&self) -> bool {
-        (self.graph.as_ref()).is_some_and(|graph| Arc::strong_count(&graph.executable) == 1)
+        let is_unshared =
+            (self.graph.as_ref()).is_some_and(|it| Arc::strong_count(&it.executable) == 1);
+        // The count is read with no ordering, and the last user's launch may have changed the graph.
+        fence(Acquire);
+        is_unshared
     }
 
     pub(super) fn is_idle(&self) -> bool {

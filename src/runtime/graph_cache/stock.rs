@@ -61,29 +61,30 @@ impl<C> Stock<C> {
         unsafe { self.lend(user, launch, choose) }
     }
 
+    pub(super) fn has_unshared(&self) -> bool {
+        self.0.lock().slots.iter().any(is_free)
+    }
+
     /// Like [`acquire`](Self::acquire), for launches whose kernels no graph is likely to have.
     ///
     /// # Safety
     ///
     /// The user's driver is this device's, and the blueprint is as many valid launches on it as
     /// these graphs have nodes.
-    pub(super) unsafe fn acquire_any(
+    pub(super) unsafe fn acquire_unshared(
         &self,
         user: &GraphUser<'_>,
         launches: &impl Blueprint<Contents = C>,
     ) -> Result<Arc<Executable>, Miss> {
-        let is_usable = |slot: &Slot<C>| {
-            slot.is_unshared() && slot.graph.as_ref().is_some_and(|graph| graph.is_loaded())
-        };
         let choose =
-            |all: &mut Slots<C>| all.slots.iter().position(is_usable).ok_or(Miss::NotStocked);
+            |all: &mut Slots<C>| all.slots.iter().position(is_free).ok_or(Miss::NotStocked);
         // SAFETY: the caller's promise.
         unsafe { self.lend(user, launches, choose) }
     }
 
     /// # Safety
     ///
-    /// As for [`acquire_any`](Self::acquire_any).
+    /// As for [`acquire_unshared`](Self::acquire_unshared).
     #[inline]
     unsafe fn lend(
         &self,
@@ -141,6 +142,10 @@ impl<C> Stock<C> {
             }
         }
     }
+}
+
+fn is_free<C>(slot: &Slot<C>) -> bool {
+    slot.is_unshared() && slot.graph.as_ref().is_some_and(|graph| graph.is_loaded())
 }
 
 /// Looks at one slot only, as this runs for each launch that the stock does not have.

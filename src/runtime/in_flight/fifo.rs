@@ -46,18 +46,13 @@ impl<E: Entry> Fifo<E> {
         !std::mem::replace(&mut state.is_registered, true)
     }
 
-    /// Looks at the entries from that of a submitted operation on, unless that has been removed.
-    pub(crate) fn find<R>(&self, number: u64, look: impl FnMut(&E) -> Option<R>) -> Option<R> {
+    /// Looks at the entry of a submitted operation, unless that has been removed.
+    pub(crate) fn find<R>(&self, number: u64, look: impl FnOnce(&E) -> R) -> Option<R> {
         let State {
             entries, removed, ..
         } = &*self.0.lock();
         let index = entries.partition_point(|entry| entry.last_number() < number);
-        (number > *removed).then(|| entries.range(index..).find_map(look))?
-    }
-
-    /// For the holder of the submit token.
-    pub(crate) fn change_newest<R>(&self, change: impl FnOnce(&mut E) -> R) -> Option<R> {
-        self.0.lock().entries.back_mut().map(change)
+        entries.get(index).filter(|_| number > *removed).map(look)
     }
 
     /// For the one thread that retires.

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::fifo::Fifo;
 use super::retire::Retirer;
 use super::{Fence, Submission};
-use crate::backend::{Bound, RawEvent, RawStream};
+use crate::backend::{Bound, RawEvent};
 use crate::completion::{Completion, Poller, Wakeups};
 use crate::error::{Error, Result};
 use crate::runtime::gathering::Gathering;
@@ -45,9 +45,6 @@ pub(in crate::runtime) struct InFlightQueue {
     retirer: Mutex<Retirer>,
     /// The weight of the submissions.
     load: AtomicUsize,
-    /// The newest submission had no event.
-    is_event_owed: AtomicBool,
-    has_followers: AtomicBool,
     /// Another thread has been asked to retire what has finished.
     is_with_retirers: AtomicBool,
 }
@@ -67,8 +64,6 @@ impl InFlightQueue {
             fifo: Fifo::new(),
             retirer: Mutex::new(Retirer::new(stream, unreported)),
             load: AtomicUsize::new(0),
-            is_event_owed: AtomicBool::new(false),
-            has_followers: AtomicBool::new(false),
             is_with_retirers: AtomicBool::new(false),
         })
     }
@@ -90,7 +85,6 @@ impl InFlightQueue {
     pub(crate) fn push(self: &Arc<Self>, submission: Submission, wakeups: &mut Wakeups) {
         self.reactor().load.fetch_add(submission.weight, SeqCst);
         self.load.fetch_add(submission.weight, Relaxed);
-        (self.is_event_owed).store(matches!(submission.fence, Fence::Later), Relaxed);
         if self.fifo.commit(submission, wakeups) {
             let is_urgent = self.progress.is_awaited();
             self.reactor().inbox.post(self.clone(), is_urgent);
@@ -108,40 +102,13 @@ impl InFlightQueue {
         self.reactor().load().saturating_sub(self.load()) >= BUSY_LOAD
     }
 
-    /// The event that stands for an operation in flight, if there is one.
+    /// The event of an operation that is in flight and has one.
     pub(crate) fn event_of(&self, number: u64) -> Option<Arc<RawEvent>> {
-        self.has_followers.store(true, Relaxed);
         self.fifo
             .find(number, |submission| match &submission.fence {
                 Fence::Event(event) => Some(event.clone()),
-                Fence::Later | Fence::Passed => None,
-            })
-    }
-
-    /// Whether another stream has ever wanted one of its events.
-    #[inline]
-    pub(crate) fn has_followers(&self) -> bool {
-        self.has_followers.load(Relaxed)
-    }
-
-    /// For the holder of the submit token, before it puts more on `stream`, which is the leased one.
-    /// Gives the newest submission its event, if it has none, so that it never waits for that work.
-    #[inline]
-    pub(crate) fn record_deferred_event(&self, driver: &Bound<'_>, stream: RawStream) {
-        if !self.is_event_owed.load(Relaxed) || self.load() == 0 {
-            return;
-        }
-        // If this fails, so will the work that follows.
-        if let Ok(event) = self.lease.record(driver, stream) {
-            self.is_event_owed.store(false, Relaxed);
-            let mut event = Some(event);
-            let give = |newest: &mut Submission| {
-                newest.fence = event.take().map_or(Fence::Later, Fence::Event);
-            };
-            if self.fifo.change_newest(give).is_none() {
-                self.lease.recycle(event);
-            }
-        }
+                Fence::Signal(_) | Fence::StreamIdle | Fence::Passed => None,
+            })?
     }
 
     /// How many operations have come here so far, and how many are still here.
@@ -215,10 +182,11 @@ impl InFlightQueue {
     fn has_passed(&self, driver: &Bound<'_>, index: usize, queries: usize) -> Result<bool> {
         let fence = self.fifo.inspect(|fifo| {
             let mut fences = fifo.entries.range(index..).map(|it| &it.fence);
-            match fences.find(|fence| !matches!(fence, Fence::Later)) {
-                Some(Fence::Passed) => None,
+            // Only the driver can say that a signal will never come.
+            match fences.find(|it| !matches!(it, Fence::Signal(level) if !level.is_reached())) {
+                Some(Fence::Passed | Fence::Signal(_)) => None,
                 Some(Fence::Event(event)) => Some(Some(**event)),
-                _ => Some(None),
+                Some(Fence::StreamIdle) | None => Some(None),
             }
         });
         let Some(event) = fence else { return Ok(true) };
@@ -257,7 +225,10 @@ impl InFlightQueue {
                 .entries
                 .front()
                 .and_then(|oldest| oldest.signal.as_ref());
-            (fifo.entries.len(), signal.is_some_and(|it| !it.is_raised()))
+            (
+                fifo.entries.len(),
+                signal.is_some_and(|it| !it.level(1).is_reached()),
+            )
         });
         let count = match failure {
             Some(_) => in_flight,
@@ -290,7 +261,7 @@ impl InFlightQueue {
             .recycle(removed.iter_mut().filter_map(|submission| {
                 match std::mem::replace(&mut submission.fence, Fence::Passed) {
                     Fence::Event(event) => Some(event),
-                    Fence::Later | Fence::Passed => None,
+                    Fence::Signal(_) | Fence::StreamIdle | Fence::Passed => None,
                 }
             }));
         // Otherwise the lease lasts while the queue is registered, as more work often follows at once.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::fifo::Entry;
-use crate::backend::{RawEvent, Signal};
+use crate::backend::{Level, RawEvent, Signal};
 use crate::completion::{Completion, Stage, Wakeups};
 use crate::runtime::automatic::Trial;
 use crate::runtime::operation::Run;
@@ -12,8 +12,10 @@ use crate::runtime::{Executable, Hold};
 pub(crate) enum Fence {
     /// Shared while another stream is told to wait for it, which keeps it from being reused.
     Event(Arc<RawEvent>),
-    /// It has no event, or none yet. The next fence stands for it, and without one the stream must be idle.
-    Later,
+    /// For a launch within a graph. The fence of the graph's last launch stands for it too.
+    Signal(Level),
+    /// No event could be recorded, so the whole stream must drain.
+    StreamIdle,
     /// The run has finished, and so has everything before it.
     Passed,
 }
@@ -23,7 +25,7 @@ pub(in crate::runtime) struct Submission {
     pub operations: Run,
     pub last_number: u64,
     pub fence: Fence,
-    /// Raised just before the fence, on a stream whose waits are long.
+    /// A hint, on a stream whose waits are long. It is raised just before the fence.
     pub signal: Option<Signal>,
     /// How much of the driver's queue it takes up.
     pub weight: usize,

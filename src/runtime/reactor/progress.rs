@@ -16,7 +16,7 @@ const MISSES_WHEN_SLOW: u8 = 2;
 /// A slow stream's futures still check for themselves once in this many operations.
 const RETRY_INTERVAL: u64 = 16;
 const LONG_WAIT: Duration = Duration::from_millis(1);
-/// Behind a run that is known to be short, a self-check lasts this many times as long.
+/// Behind a run that has left as a graph, which is short as a rule, a self-check lasts this many times as long.
 const SHORT_RUN_PATIENCE: u32 = 8;
 
 /// On cache lines of its own, since the threads that write it are not the one that submits.
@@ -28,8 +28,8 @@ pub(crate) struct Progress {
     queued: AtomicU64,
     retired: AtomicU64,
     demanded: AtomicU64,
-    /// And the last of a run that is known to be short.
-    in_short_run: AtomicU64,
+    /// And the last of a run that has left as a graph.
+    in_graph: AtomicU64,
     has_new_demand: AtomicBool,
     self_check_misses: AtomicU8,
     /// The reactor's last waits, the newest first.
@@ -44,7 +44,7 @@ impl Progress {
             queued: AtomicU64::new(0),
             retired: AtomicU64::new(0),
             demanded: AtomicU64::new(0),
-            in_short_run: AtomicU64::new(0),
+            in_graph: AtomicU64::new(0),
             has_new_demand: AtomicBool::new(false),
             self_check_misses: AtomicU8::new(0),
             last_waits: Mutex::default(),
@@ -92,8 +92,8 @@ impl Progress {
         self.demanded.load(Relaxed) >= number
     }
 
-    pub(crate) fn note_short_run(&self, last_number: u64) {
-        self.in_short_run.store(last_number, Relaxed);
+    pub(crate) fn note_graph(&self, last_number: u64) {
+        self.in_graph.store(last_number, Relaxed);
     }
 
     pub(crate) fn take_new_demand(&self) -> bool {
@@ -138,8 +138,8 @@ impl Progress {
         is_alone: impl FnOnce() -> bool,
     ) -> Option<Duration> {
         let (retired, pending) = (self.retired(), self.pending());
-        let is_in_short_run = self.in_short_run.load(Relaxed) > retired && pending <= CROWDED;
-        let time = match is_in_short_run && is_alone() {
+        let is_in_graph = self.in_graph.load(Relaxed) > retired && pending <= CROWDED;
+        let time = match is_in_graph && is_alone() {
             true => self.tuning.self_check * SHORT_RUN_PATIENCE,
             false if is_submitted && pending <= SHALLOW => self.tuning.self_check,
             false => return None,

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::miss::{has_close_bounds, kernels_of};
-use super::run::{Outcome, Stop, Waiting};
+use super::run::{Stop, Waiting};
 use crate::completion::Wakeups;
 use crate::error::Result;
 use crate::runtime::StreamState;
@@ -17,11 +16,6 @@ use crate::runtime::reactor::STANDSTILL;
 
 /// The longest run that a caller submits one by one, while other streams use the device.
 const CALLERS_LONGEST_MISS: usize = 4;
-/// A new run is timed in parts of this length, which bounds its kernels' times closely enough.
-const TIMED_TOGETHER: usize = 16;
-/// Reading the device's clock costs as much as two launches. So of the new runs whose kernels are
-/// known well, only one in this many is measured. A long one is always noticed.
-const MISSES_PER_MEASUREMENT: u64 = 17;
 /// Between two looks at whether a paused device has become idle.
 const NAP: Duration = Duration::from_micros(20);
 
@@ -52,13 +46,20 @@ impl StreamState {
             return self.submit_front((waiting, 1), encoder, &mut None, wakeups);
         };
         let (engine, number) = (self.engine(), waiting[0].completion.number());
+        // In a graph, copies would wait for room beside other streams' kernels.
+        if waiting
+            .range(..length)
+            .all(|it| it.command.as_launch().is_none())
+        {
+            return self.submit_front((waiting, 1), encoder, &mut None, wakeups);
+        }
         let (history, key) = (&engine.history, encode::run_key(waiting.range(..length)));
         let known = history.find(&key);
         let is_caller = target.privilege == Privilege::Caller;
 
         if let Some(run) = known.as_ref().filter(|run| run.is_short()) {
             note_in_spans(waiting, length, "hit");
-            let trial = &mut Some(Trial::of_graph(run.clone(), self.in_flight.has_company()));
+            let trial = &mut Some(Trial::new(run.clone(), true, self.in_flight.has_company()));
             match self.submit_front((waiting, length), encoder, trial, wakeups) {
                 (Err(Obstacle::NoGraph), _) if is_caller => {
                     return (Err(Obstacle::NeedsPrivilege), number);
@@ -77,26 +78,15 @@ impl StreamState {
             return (Err(Obstacle::NeedsPrivilege), number);
         }
 
-        let misses = history.misses.fetch_add(1, Relaxed);
+        history.misses.fetch_add(1, Relaxed);
         note_in_spans(waiting, length, "miss");
-        let Some(run) = known else {
-            history.note_unknown(engine, &key, || kernels_of(waiting, length));
-            let mut stop = (Ok(Outcome::Committed), number);
-            for start in (0..length).step_by(TIMED_TOGETHER) {
-                if matches!(stop.0, Ok(Outcome::Committed)) {
-                    let part = TIMED_TOGETHER.min(length - start);
-                    let is_measured = misses.is_multiple_of(MISSES_PER_MEASUREMENT)
-                        || self.in_flight.has_company()
-                        || !has_close_bounds(waiting, part);
-                    let (run, kernels) = (history.unknown.clone(), kernels_of(waiting, part));
-                    let trial = Trial::of_miss(run, kernels, is_measured);
-                    stop = self.submit_miss((waiting, part), encoder, trial, wakeups);
-                }
-            }
-            return stop;
-        };
-        let is_measured = !run.is_short() || self.in_flight.has_company();
-        let trial = Trial::of_miss(run, kernels_of(waiting, length), is_measured);
+        if known.is_none() {
+            let launches = waiting
+                .range(..length)
+                .flat_map(|it| it.command.as_launch());
+            history.note_unknown(engine, &key, launches.map(|it| Arc::downgrade(&it.kernel)));
+        }
+        let trial = known.map(|run| Trial::new(run, false, self.in_flight.has_company()));
         self.submit_miss((waiting, length), encoder, trial, wakeups)
     }
 
@@ -107,6 +97,14 @@ impl StreamState {
             && !engine.has_work_outside_the_reactor()
             && engine.history.budget.lock().try_begin(Instant::now())
             && engine.history.has_room_for(key)
+            && !self.has_foreign_work_in_sight()
+    }
+
+    /// Whether a stream whose raw handle has been taken has work that is not ours.
+    fn has_foreign_work_in_sight(&self) -> bool {
+        let streams = self.engine().streams();
+        let mut idle = streams.iter().filter(|stream| stream.in_flight.load() == 0);
+        idle.any(|stream| stream.in_flight.lease.is_lent_and_busy())
     }
 
     /// Builds graphs for the run that is next. For a submitter that has the token and no guard.
@@ -151,7 +149,7 @@ impl StreamState {
             }
             std::thread::sleep(NAP);
         }
-        !engine.health().is_failing()
+        !engine.health().is_failing() && !self.has_foreign_work_in_sight()
     }
 }
 

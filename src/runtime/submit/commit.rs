@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::smallvec;
+
 use crate::backend::Signal;
 use crate::completion::Wakeups;
 use crate::error::Result;
@@ -23,6 +25,27 @@ pub(super) struct Encoded {
 }
 
 impl StreamState {
+    /// For a run that has left as a graph which raises `signal` after each launch.
+    pub(super) fn commit_all_but_the_last(
+        self: &Arc<Self>,
+        run: &mut Run,
+        signal: &Signal,
+        wakeups: &mut Wakeups,
+    ) {
+        let last = run.len() - 1;
+        for (operation, level) in run.drain(..last).zip(1..) {
+            let encoded = Encoded {
+                result: Ok(()),
+                fence: Fence::Signal(signal.level(level)),
+                signal: None,
+                weight: 1,
+                graph: None,
+                trial: None,
+            };
+            self.commit(smallvec![operation], encoded, wakeups);
+        }
+    }
+
     /// For the holder of the submit token. From here on, only a device fault can fail the run.
     #[inline]
     pub(super) fn commit(self: &Arc<Self>, mut run: Run, encoded: Encoded, wakeups: &mut Wakeups) {

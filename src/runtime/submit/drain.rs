@@ -24,8 +24,6 @@ use crate::runtime::operation::{Operation, Run};
 /// Streams share hardware queues, so above this weight on the whole device, only a submitter
 /// takes the risk of finding one full.
 const CALLERS_DEVICE_LOAD: usize = 768;
-/// The most weight that a caller submits.
-const CALLERS_WEIGHT: usize = 64;
 /// How many operations of one stream a submitter sends singly before it serves the next stream.
 const SHARE: usize = 64;
 
@@ -89,7 +87,6 @@ impl StreamState {
     #[inline]
     fn is_light(&self, operation: &Operation) -> bool {
         operation.dependencies.is_resolved()
-            && operation.weight() <= CALLERS_WEIGHT
             && self.engine().has_events(operation.stopwatch.is_some())
     }
 

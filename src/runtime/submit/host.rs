@@ -91,7 +91,7 @@ impl RunningStep {
             fence: match end.event {
                 _ if is_over => Fence::Passed,
                 Some(event) => Fence::Event(event),
-                None => Fence::Later,
+                None => Fence::StreamIdle,
             },
             weight: if is_over { 0 } else { operation.weight() },
             signal: None,

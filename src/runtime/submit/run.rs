@@ -6,14 +6,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::commit::Encoded;
 use super::order::{DeviceWaits, WINDOW, make_waits};
-use crate::backend::RawStream;
+use crate::backend::{RawStream, Signal};
 use crate::completion::Wakeups;
 use crate::error::Result;
 use crate::runtime::automatic::Trial;
+use crate::runtime::driver_access::Privilege;
 use crate::runtime::encode::{self, Encoder, Obstacle, Prepared};
 use crate::runtime::in_flight::Fence;
 use crate::runtime::operation::{Operation, Run};
 use crate::runtime::{Command, StreamState, lasting_poison};
+
+/// The most weight that a caller submits at once.
+const CALLERS_WEIGHT: usize = 64;
 
 pub(super) enum Outcome {
     Committed,
@@ -87,11 +91,11 @@ impl StreamState {
             }
         };
 
-        if !run[0].fencing.covers_previous {
-            (self.in_flight).record_deferred_event(&encoder.driver, encoder.stream);
-        }
         let weight =
             encode::weight(self.engine(), run) + trial.as_ref().map_or(0, |_| Trial::WEIGHT);
+        if encoder.privilege == Privilege::Caller && weight > CALLERS_WEIGHT {
+            return Err(Obstacle::NeedsPrivilege);
+        }
         let known = trial.as_ref().and_then(|trial| trial.hit());
         let needs_idle_stream =
             matches!(run[0].command, Command::Host { kind, .. } if kind.needs_idle_stream());
@@ -135,32 +139,38 @@ impl StreamState {
             // SAFETY: the encoder is this device's.
             unsafe { trial.begin(reactor, target) };
         }
-        let (result, graph) = match prepared {
-            // SAFETY: the submission keeps the run until its fence has passed.
-            Prepared::Plain => (unsafe { encoder.encode(run, None) }, None),
-            // SAFETY: it keeps the graph too.
-            Prepared::Graph(graph) => (unsafe { encoder.encode(run, Some(&graph)) }, Some(graph)),
-            Prepared::Failed(error) => (Err(error), None),
+        let is_hit = trial.as_ref().is_some_and(|trial| trial.hit().is_some());
+        let (graph, progress) = match &prepared {
+            Prepared::Graph(graph) => (Some(&**graph), None),
+            Prepared::Signalling(graph, signal) => (Some(&**graph), Some(*signal)),
+            Prepared::Plain | Prepared::Failed(_) => (None, None),
+        };
+        let result = match &prepared {
+            Prepared::Failed(error) => Err(error.clone()),
+            // SAFETY: the submission keeps the run and the graph until its fence has passed.
+            _ => unsafe { encoder.encode(run, graph) },
         };
         if let Some(trial) = &mut trial {
             // SAFETY: as for its beginning.
             unsafe { trial.end(reactor, target) };
-            let last = &run[run.len() - 1];
-            if run.len() > 1 || last.fencing.covers_previous {
-                (self.in_flight.progress).note_short_run(last.completion.number());
-            }
         }
-        let is_long = self.in_flight.load() == 0 && self.in_flight.progress.has_long_waits();
-        // SAFETY: the stream is the driver's.
-        let signal = is_long
-            .then(|| unsafe { encoder.driver.signal(encoder.stream) })
+        if is_hit || progress.is_some() {
+            (self.in_flight.progress).note_graph(run[run.len() - 1].completion.number());
+        }
+        let signal = progress
+            .is_none()
+            .then(|| self.signal_if_long(encoder))
             .flatten();
-        let event = (!self.may_defer_event(run))
-            .then(|| self.in_flight.lease.record(&encoder.driver, encoder.stream));
-        let (result, fence) = match event {
-            Some(Ok(event)) => (result, Fence::Event(event)),
-            Some(Err(error)) => (result.and(Err(error)), Fence::Later),
-            None => (result, Fence::Later),
+        let (result, fence) = match self.in_flight.lease.record(&encoder.driver, encoder.stream) {
+            Ok(event) => (result, Fence::Event(event)),
+            Err(error) => (result.and(Err(error)), Fence::StreamIdle),
+        };
+        if let (Some(progress), Ok(())) = (progress, &result) {
+            self.commit_all_but_the_last(run, progress, wakeups);
+        }
+        let graph = match prepared {
+            Prepared::Graph(graph) | Prepared::Signalling(graph, _) => Some(graph),
+            Prepared::Plain | Prepared::Failed(_) => None,
         };
         let encoded = Encoded {
             result,
@@ -174,14 +184,13 @@ impl StreamState {
         Ok(Outcome::Committed)
     }
 
+    /// Has the stream raise a signal at its present end, if the wait for that will be long.
     #[inline]
-    fn may_defer_event(&self, run: &Run) -> bool {
-        let [operation] = &run[..] else { return false };
-        operation.fencing.is_deferred
-            && self.group.defers_fences
-            && !self.in_flight.lease.is_for_life()
-            // They would have to wait on the host.
-            && (operation.completion.is_detached() || !self.in_flight.has_followers())
+    fn signal_if_long(&self, encoder: &Encoder<'_>) -> Option<Signal> {
+        let is_long = self.in_flight.progress.has_long_waits() && self.in_flight.load() == 0;
+        let signal = is_long.then(|| encoder.driver.new_signal())??;
+        // SAFETY: the stream and the signal are the driver's.
+        unsafe { encoder.driver.raise_signal(encoder.stream, &signal) }.then_some(signal)
     }
 
     /// For an operation whose dependencies are submitted, or come before it in its run.

@@ -1,11 +1,15 @@
 //! Moves nodes through their phases, from waiting to removed.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 use std::time::Instant;
+
+use smallvec::SmallVec;
 
 use super::graph::TaskGraph;
 use super::node::{Kind, Node, NodeId, Phase, Queued, Start};
 use super::worklist::Worklist;
+use crate::completion::Completion;
 use crate::error::{Error, Result};
 use crate::runtime::waits::PermitState;
 use crate::stream::After;
@@ -145,6 +149,22 @@ impl TaskGraph {
         };
         let members: Vec<NodeId> = group.members.iter().map(|(_, member)| *member).collect();
         node.phase = Phase::Draining;
+        // The scope's end must not wait for later work that shares a stream with its members.
+        let mut newest = SmallVec::<[Arc<Completion>; 4]>::new();
+        for &member in &members {
+            let Phase::Queued(operation) = &self.node(member).phase else {
+                continue;
+            };
+            match newest
+                .iter_mut()
+                .find(|it| it.stream_id() == operation.stream_id())
+            {
+                Some(other) if other.number() >= operation.number() => {}
+                Some(other) => *other = operation.clone(),
+                None => newest.push(operation.clone()),
+            }
+        }
+        newest.iter().for_each(|operation| operation.want());
         members.into_iter().for_each(|m| self.node(m).demand());
         self.to_recheck.push(id);
     }
