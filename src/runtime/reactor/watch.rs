@@ -30,6 +30,7 @@ pub(super) struct Watch {
     /// For how long nothing had finished, at the last poll.
     pub waited: Duration,
     retired: u64,
+    is_new: bool,
     was_awaited: bool,
     /// When the present wait began, or an operation last finished.
     waiting_since: Instant,
@@ -43,6 +44,7 @@ impl Watch {
             due: now,
             waited: Duration::ZERO,
             retired: source.progress().retired(),
+            is_new: true,
             was_awaited: false,
             waiting_since: now,
             warn_after: source.progress().warn_after,
@@ -56,7 +58,11 @@ impl Watch {
         if !progress.take_new_demand() && now < self.due && !is_failing {
             return true;
         }
-        self.source.clone().poll_briefly();
+        // While a stream's own futures retire its work, doing so here only takes it out of their cache.
+        let is_self_served = std::mem::take(&mut self.is_new) || progress.retired() != self.retired;
+        if !is_self_served || is_failing || progress.is_awaited() {
+            self.source.clone().poll_briefly();
+        }
 
         let retired = progress.retired();
         let has_progressed = std::mem::replace(&mut self.retired, retired) != retired;
