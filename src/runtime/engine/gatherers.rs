@@ -11,6 +11,9 @@ const SLOWNESS: u32 = if cfg!(debug_assertions) { 10 } else { 1 };
 const PATIENCE: Duration = Duration::from_micros(20).saturating_mul(SLOWNESS);
 /// How long they wait in all, while calls keep coming.
 const LONGEST_WAIT: Duration = Duration::from_micros(150).saturating_mul(SLOWNESS);
+/// Each look takes some 5 µs, often of the caller's core. So the naps between them grow to this for
+/// as long as programs end their runs by themselves.
+const LONGEST_NAP: Duration = Duration::from_micros(120).saturating_mul(SLOWNESS);
 /// The least time between two looks.
 const TICK: Duration = Duration::from_micros(10).saturating_mul(SLOWNESS);
 
@@ -27,6 +30,8 @@ pub(crate) trait Drain: Send + Sync {
 pub(super) struct Gatherers {
     streams: Vec<Gatherer>,
     looked_at: Option<Instant>,
+    /// Since the last one that ended a run.
+    looks_in_vain: u32,
 }
 
 struct Gatherer {
@@ -52,6 +57,11 @@ impl Gatherers {
         self.streams.is_empty()
     }
 
+    /// How long to sleep until the next look.
+    pub(super) fn nap(&self) -> Duration {
+        (PATIENCE + (PATIENCE / 16).saturating_mul(self.looks_in_vain)).min(LONGEST_NAP)
+    }
+
     pub(super) fn add(&mut self, stream: Arc<dyn Drain>) {
         let ((gathering, newest), now) = (stream.gathering(), Instant::now());
         self.streams.push(Gatherer {
@@ -69,11 +79,13 @@ impl Gatherers {
             return Vec::new();
         }
         self.looked_at = Some(now);
+        self.looks_in_vain = self.looks_in_vain.saturating_add(1);
         let gone = self.streams.extract_if(.., |it| {
             let (gathering, newest) = it.stream.gathering();
             let is_quiet = it.newest.age(newest, now) >= PATIENCE;
             let is_late = it.parkings.age(gathering.parkings(), now) >= LONGEST_WAIT;
             if (is_quiet || is_late) && gathering.flush(newest) {
+                self.looks_in_vain = 0;
                 drain(it.stream.clone());
             }
             (is_quiet || is_late) && gathering.unwatch()

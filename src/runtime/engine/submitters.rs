@@ -29,11 +29,6 @@ thread_local! {
     static OWN_POOL: Cell<usize> = const { Cell::new(0) };
 }
 
-/// How long the thread that keeps the time sleeps between its looks. Each takes some 5 µs of a core.
-fn nap() -> Duration {
-    Duration::from_micros(if threads() > 1 { 20 } else { 60 })
-}
-
 fn threads() -> usize {
     (sys::cores() / CORES_PER_THREAD).clamp(1, MOST_THREADS)
 }
@@ -133,7 +128,8 @@ impl Pool {
                 state.awake -= 1;
             } else if !state.gatherers.is_empty() && !state.has_timekeeper {
                 state.has_timekeeper = true;
-                if !self.has_work.wait_for(&mut state, nap()).timed_out() {
+                let nap = state.gatherers.nap();
+                if !self.has_work.wait_for(&mut state, nap).timed_out() {
                     state.awake -= 1;
                 }
                 state.has_timekeeper = false;
