@@ -161,6 +161,37 @@ fn random_changes_of_every_kind_accumulate() {
     }));
 }
 
+/// On NVIDIA they go through graphs that take any kernels, eight launches at a time.
+#[test]
+fn runs_that_never_repeat_keep_their_own_kernels_arguments_and_shapes() {
+    run(async |gpu| {
+        // SAFETY: as in `assert_each_hits`.
+        let shaped: MixShape = unsafe { gpu.module.kernel("mix_shape") }.unwrap();
+        let (stream, mut random) = (&gpu.stream(), Rng::with_seed(17));
+        let mut words = Words::new(stream, LEN).await;
+        for _ in 0..200 {
+            let check = gpu.gates.at_once(stream, || {
+                for _ in 0..random.usize(8..40) {
+                    let launch = Launch {
+                        grid: [(); 3].map(|()| random.u32(1..3)),
+                        block: [(); 3].map(|()| random.u32(1..3)),
+                        shared_bytes: [0, 1024, 60 << 10][random.usize(..3)],
+                        start: random.usize(..LEN / 2),
+                        len: random.usize(..LEN / 2),
+                        value: random.u32(..1 << 30),
+                    };
+                    match random.usize(..8) {
+                        0..3 => launch.queue(&shaped, stream, &mut words),
+                        kernel => words.mix_each(gpu, stream, &[kernel], launch.value),
+                    }
+                }
+                words.check(stream)
+            });
+            check.await;
+        }
+    });
+}
+
 #[test]
 fn a_kernel_without_arguments_takes_new_shapes() {
     run(async |gpu| {
@@ -220,7 +251,7 @@ async fn print_in_graphs(gpu: &Rig) {
     let mut words = Words::new(stream, 1).await;
     let request = async |value| {
         let check = gpu.gates.at_once(stream, || {
-            words.mix_each(gpu, stream, &[0], value);
+            words.mix_each(gpu, stream, &[0; 7], value);
             for value in [value, value + 1] {
                 drop(stream.launch(&aloud, one_thread(), (&mut words.buffer, value)));
                 mix(&mut words.expected, value);

@@ -171,7 +171,8 @@ fn a_module_can_be_unloaded_under_its_run_and_another_loaded() {
             // SAFETY: it adds to the first element, if there is one.
             let step: Mix = unsafe { module.kernel("step") }.unwrap();
             let mut queue = |value: u32| {
-                for _ in 0..2 {
+                // On NVIDIA, the misses of so long a run use graphs that outlive the module.
+                for _ in 0..5 {
                     drop(stream.launch(&step, one_thread(), (&mut words.buffer, value)));
                     words.expected[0] = words.expected[0].wrapping_add(factor * value);
                     words.mix_each(gpu, stream, &[0], value);

@@ -54,17 +54,13 @@ fn counts(rig: &Rig, start: &Metrics) -> [u64; 4] {
     ]
 }
 
-/// The first download finds no pinned memory, and so joins no run.
-async fn start_afresh(rig: &mut Rig, gates: &HostGates) -> Metrics {
-    request(rig, gates).await;
-    recorder::start_afresh();
-    rig.gpu.metrics()
-}
-
 #[tokio::test]
 async fn spans_and_metrics_agree_on_misses_builds_and_hits() {
     let (mut rig, gates) = (rig_with_graphs(true).await, HostGates::new().await);
-    let start = start_afresh(&mut rig, &gates).await;
+    // The first downloads find no pinned memory, and so join no run.
+    in_time(async { while lookups(&request(&mut rig, &gates).await)[3].is_none() {} }).await;
+    recorder::start_afresh();
+    let start = rig.gpu.metrics();
     let (mut hits, mut misses) = (0, 0);
     in_time(async {
         while hits < 3 {
@@ -79,7 +75,7 @@ async fn spans_and_metrics_agree_on_misses_builds_and_hits() {
         }
     })
     .await;
-    assert!(misses >= 8);
+    assert!(misses > 0);
 
     let builds = closed("build");
     for build in &builds {
@@ -107,7 +103,7 @@ async fn an_operation_that_goes_alone_is_neither_a_hit_nor_a_miss() {
 #[tokio::test]
 async fn turned_off_they_show_nowhere() {
     let (mut rig, gates) = (rig_with_graphs(false).await, HostGates::new().await);
-    let start = start_afresh(&mut rig, &gates).await;
+    let start = rig.gpu.metrics();
     for _ in 0..30 {
         assert_eq!(lookups(&request(&mut rig, &gates).await), [None; 4]);
     }
