@@ -1,6 +1,8 @@
 //! What holds on a quiet device holds while 48 other tasks repeat a short launch, which sends
-//! their launches, and the test's own, through ready-made graphs.
+//! their launches, and the test's own, through ready-made graphs. It also holds among automatic
+//! graphs.
 
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
@@ -9,6 +11,7 @@ use async_hip::{Arguments, Backend, DevicePtr, Kernel, Module, Op, Out, Priority
 use async_hip::{Shape, Stream, UntypedKernel};
 use futures::future::try_join_all;
 
+use crate::background;
 use crate::child::{isolated, output_of};
 use crate::repeats::on_many_streams;
 use crate::rig::{Rig, assert_all, block_on, in_time, run, tick};
@@ -239,4 +242,57 @@ fn a_replay_has_printed_also_where_its_node_was_silent() {
             .unwrap();
         stream.replay(&graph).await.unwrap();
     });
+}
+
+/// Runs the tests of those modules again, each with automatic graphs in the background.
+fn assert_pass_among_automatic_graphs(modules: &[&str]) {
+    let _exclusive = block_on(support::device());
+    let child = Command::new(std::env::current_exe().unwrap())
+        .args(modules.iter().map(|module| format!("{module}::")))
+        .args(["--skip", "among_automatic_graphs"])
+        // These count all the device's pending operations.
+        .args(["--skip", "deadline"])
+        .env(background::VARIABLE, "1")
+        .output()
+        .unwrap();
+    let output = String::from_utf8_lossy(&[child.stdout, child.stderr].concat()).into_owned();
+    assert!(child.status.success(), "{output}");
+    for module in modules {
+        assert!(output.contains(&format!("test {module}::")), "{output}");
+    }
+}
+
+#[test]
+fn futures_resolve_in_time_among_automatic_graphs() {
+    assert_pass_among_automatic_graphs(&[
+        "fairness",
+        "fast_paths",
+        "promptness",
+        "slow_calls",
+        "threads",
+        "wakers",
+    ]);
+}
+
+#[test]
+fn memory_stays_right_among_automatic_graphs() {
+    assert_pass_among_automatic_graphs(&[
+        "cancel",
+        "host_copies",
+        "many_slices",
+        "memory_pressure",
+        "streams",
+        "withdrawal",
+    ]);
+}
+
+#[test]
+fn overload_and_shutdown_are_orderly_among_automatic_graphs() {
+    assert_pass_among_automatic_graphs(&["admission", "full_queue", "shutdown"]);
+}
+
+/// Its name has it skipped wherever the tests that it repeats are.
+#[test]
+fn planted_faults_are_reported_among_automatic_graphs() {
+    assert_pass_among_automatic_graphs(&["planted_faults"]);
 }

@@ -13,6 +13,7 @@
 mod support;
 use support::child;
 
+mod background;
 mod cuda;
 mod rig;
 

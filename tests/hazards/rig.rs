@@ -8,6 +8,7 @@ use async_hip::{Buffer, Device, DeviceBuilder, DeviceSlice, Error, In, Kernel, O
 use async_hip::{Result, Shape, Stream};
 use futures::FutureExt;
 
+use crate::background::Background;
 pub use crate::support::runner::{block_on, in_time};
 use crate::support::{self, Fixture, Gate};
 
@@ -42,7 +43,12 @@ pub fn run_simulated(test: impl AsyncFnOnce(&Rig)) {
 pub fn run_on(fixture: impl Future<Output = Fixture>, test: impl AsyncFnOnce(&Rig)) {
     block_on(async {
         let fixture = fixture.await;
-        in_time(async { test(&Rig::new(fixture).await).await }).await;
+        in_time(async {
+            let gpu = Rig::new(fixture).await;
+            let _background = Background::start_if_asked(&gpu.fixture, SOURCE).await;
+            test(&gpu).await;
+        })
+        .await;
     });
 }
 
