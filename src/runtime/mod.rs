@@ -4,6 +4,7 @@
 //!    [`Tracker`]s of its memory what it must follow.
 //! 2. `submit` takes a run of operations that are ready. The caller does that itself if nothing can
 //!    block. Otherwise the operation waits in the stream's `backlog` for a submitter thread.
+//!    Detached operations first gather there, to leave as an `automatic` graph.
 //! 3. `encode` makes the driver calls for the run.
 //! 4. `submit::commit` puts the run, with one fence, into the stream's `in_flight` queue.
 //! 5. The `reactor` polls that queue, which releases the resources and then wakes the futures.

@@ -45,7 +45,8 @@ impl KnownRun {
         _ = self.short_in_a_row.fetch_update(Relaxed, Relaxed, next);
     }
 
-    pub(super) fn needs_device_clock(&self) -> bool {
+    /// Whether an execution has lately seemed long to the host.
+    pub(in crate::runtime) fn needs_device_clock(&self) -> bool {
         self.left_to_time.load(Relaxed) > 0
     }
 

@@ -92,6 +92,7 @@ impl Progress {
         self.demanded.load(Relaxed) >= number
     }
 
+    /// Lets futures check for longer until that operation is retired. With 0, they do not.
     pub(crate) fn note_graph(&self, last_number: u64) {
         self.in_graph.store(last_number, Relaxed);
     }

@@ -1,4 +1,4 @@
-//! Submits a run of detached operations: as one graph if it is known to be short, or else one by one.
+//! Submits a run of detached operations: as one graph if it is known to be short, or else as a miss.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use super::run::{Stop, Waiting};
 use crate::completion::Wakeups;
 use crate::error::Result;
-use crate::runtime::StreamState;
 use crate::runtime::automatic::{LONGEST_RUN, Trial};
 use crate::runtime::driver_access::Privilege;
 use crate::runtime::encode::{self, Encoder, Obstacle};
 use crate::runtime::graph_cache::Chain;
 use crate::runtime::reactor::STANDSTILL;
+use crate::runtime::{Launch, StreamState};
 
-/// The longest run that a caller submits one by one, while other streams use the device.
+/// The longest miss that a caller submits, while other streams use the device.
 const CALLERS_LONGEST_MISS: usize = 4;
 /// Between two looks at whether a paused device has become idle.
 const NAP: Duration = Duration::from_micros(20);
@@ -47,10 +47,7 @@ impl StreamState {
         };
         let (engine, number) = (self.engine(), waiting[0].completion.number());
         // In a graph, copies would wait for room beside other streams' kernels.
-        if waiting
-            .range(..length)
-            .all(|it| it.command.as_launch().is_none())
-        {
+        if launches(waiting, length).next().is_none() {
             return self.submit_front((waiting, 1), encoder, &mut None, wakeups);
         }
         let (history, key) = (&engine.history, encode::run_key(waiting.range(..length)));
@@ -81,13 +78,16 @@ impl StreamState {
         history.misses.fetch_add(1, Relaxed);
         note_in_spans(waiting, length, "miss");
         if known.is_none() {
-            let launches = waiting
-                .range(..length)
-                .flat_map(|it| it.command.as_launch());
-            history.note_unknown(engine, &key, launches.map(|it| Arc::downgrade(&it.kernel)));
+            let kernels = launches(waiting, length).map(|it| Arc::downgrade(&it.kernel));
+            history.note_unknown(engine, &key, kernels);
         }
+        let may_be_long = known.as_ref().is_some_and(|run| run.needs_device_clock());
         let trial = known.map(|run| Trial::new(run, false, self.in_flight.has_company()));
-        self.submit_miss((waiting, length), encoder, trial, wakeups)
+        let stop = self.submit_miss((waiting, length), encoder, trial, wakeups);
+        if may_be_long {
+            self.in_flight.progress.note_graph(0);
+        }
+        stop
     }
 
     /// Whether a pause of the device is likely to be short, and to give that run a graph.
@@ -151,6 +151,11 @@ impl StreamState {
         }
         !engine.health().is_failing() && !self.has_foreign_work_in_sight()
     }
+}
+
+#[inline]
+fn launches(waiting: &Waiting, length: usize) -> impl Iterator<Item = &Launch> {
+    (waiting.range(..length)).filter_map(|operation| operation.command.as_launch())
 }
 
 #[inline]
