@@ -103,8 +103,8 @@ impl Instance {
     pub(super) fn instantiate(mut self) -> Result<Self> {
         let (runtime, mut executable) = (self.device.runtime, 0);
         // SAFETY: the pointer is to a local, and the template is live.
-        runtime
-            .check(unsafe { (runtime.api).graph_instantiate(&mut executable, self.template, 0) })?;
+        let status = unsafe { (runtime.api).graph_instantiate(&mut executable, self.template, 0) };
+        runtime.check(status)?;
         self.executable = executable;
         if let Some(stream) = self.device.upload_stream {
             // SAFETY: the stream is the device's for good.

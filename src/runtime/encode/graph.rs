@@ -76,23 +76,23 @@ fn may_chain(operation: &Operation) -> bool {
 pub(in crate::runtime) fn links<'a>(
     run: impl IntoIterator<Item = &'a Box<Operation>>,
 ) -> SmallVec<[Link<'a>; 1]> {
-    let link = |operation: &'a Box<Operation>| match &operation.command {
+    let link = |command: &'a Command| match command {
         Command::Launch(launch) => Link::of(launch),
         Command::Copy { route, .. } => Link::plain(Step::Copy(route.raw())),
         Command::Fill(fill) => Link::plain(fill.steps().next().expect("it is not empty")),
         _ => unreachable!("it has no node"),
     };
-    run.into_iter().map(link).collect()
+    run.into_iter().map(|it| link(&it.command)).collect()
 }
 
 /// What is the same each time that those operations come.
 pub(in crate::runtime) fn run_key<'a>(run: impl Iterator<Item = &'a Box<Operation>>) -> RunKey {
-    let word = |operation: &Box<Operation>| match &operation.command {
+    let word = |command: &Command| match command {
         Command::Launch(launch) => Arc::as_ptr(&launch.kernel).addr(),
         // No kernel has so low an address.
         other => other.describe().kind as usize,
     };
-    run.map(word).collect()
+    run.map(|it| word(&it.command)).collect()
 }
 
 /// How many of the oldest waiting operations make a batch, if any do.
