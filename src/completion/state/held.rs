@@ -11,6 +11,11 @@ impl Completion {
         self.state.load(Acquire) & HELD != 0
     }
 
+    /// Whether it is held, or ever was.
+    pub(crate) fn was_held(&self) -> bool {
+        (self.waiters.lock().rare.as_ref()).is_some_and(|rare| rare.observer.is_some())
+    }
+
     pub(crate) fn set_held(&self, observer: AwaitObserver) {
         self.waiters.lock().rare.get_or_insert_default().observer = Some(observer);
         self.state.fetch_or(HELD, Release);
