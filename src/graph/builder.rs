@@ -15,12 +15,12 @@ use super::handle::{
     CopyNode, DownloadNode, FillNode, GraphId, LaunchNode, Node, NodeId, UploadNode,
 };
 use super::wiring::Stated;
-use crate::completion::{self, Op, Promise};
+use crate::completion::{self, Completion, Op, Promise};
 use crate::device::{Device, Owner};
 use crate::error::{Error, Result};
 use crate::kernel::{Arguments, Kernel, LaunchShape, PreparedLaunch, Signature, UntypedKernel};
 use crate::memory::{DeviceSlice, PinnedBuffer};
-use crate::runtime::GraphCache;
+use crate::runtime::{Arrival, GraphCache};
 use crate::stream::{Enqueue, Sealed};
 
 /// How many graphs the driver has for one recording: one runs, one is queued behind it, and one is
@@ -241,7 +241,8 @@ impl GraphBuilder {
             self.device.0.group.check_open()?;
             let (promise, op) = Promise::new();
             let engine = self.device.engine().clone();
-            engine.loader.run(move || self.build_on_loader(promise));
+            let build = op.completion().clone();
+            (engine.loader).run(move || self.build_on_loader(promise, &build));
             Ok(op)
         })
     }
@@ -251,7 +252,7 @@ impl GraphBuilder {
         self.id.node(self.nodes.len() - 1)
     }
 
-    fn build_on_loader(self, promise: Promise<Graph>) {
+    fn build_on_loader(self, promise: Promise<Graph>, build: &Arc<Completion>) {
         let mut draft = Draft::new(self.nodes, self.stated);
         let snapshot = draft.snapshot();
         let graph = Graph {
@@ -277,6 +278,9 @@ impl GraphBuilder {
             .iter()
             .filter_map(|o| o.allocation().arrival().cloned());
         let arrivals = Vec::from_iter(buffers.chain(landings));
+        for arrival in &arrivals {
+            Arrival::note_dependent(arrival, build);
+        }
         let engine = graph.device.engine().clone();
         completion::when_all_done(arrivals.clone(), move || {
             engine.loader.run(move || {

@@ -32,6 +32,7 @@ impl CycleWatch {
                         return;
                     };
                     nested.awaited().interrupt(nested.members_in_cycles());
+                    nested.fail_stuck_allocations();
                     // The awaited work may be another closure, and every thread a waiting one.
                     if nested.awaited().unsubmitted().is_empty() {
                         extra_thread = None;

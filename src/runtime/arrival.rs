@@ -1,8 +1,31 @@
 //! Memory that a buffer has asked its pool for, and may not have yet.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
-use crate::completion::{Awaited, Completion, Stage};
+use parking_lot::Mutex;
+
+use crate::completion::{Awaited, Completion, Stage, when_all_done};
+
+/// The arrivals that have not finished, by the address of their completion.
+static REGISTRY: Mutex<BTreeMap<usize, PendingArrival>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone)]
+pub(super) struct PendingArrival {
+    pub arrival: Arrival,
+    /// Its own completion, and those of the work on the host that waits for it.
+    pub completions: Vec<Arc<Completion>>,
+    since: Instant,
+}
+
+impl PendingArrival {
+    pub(super) fn older_than(age: Duration) -> Vec<Self> {
+        let (registry, now) = (REGISTRY.lock(), Instant::now());
+        let old = registry.values().filter(|it| now - it.since >= age);
+        old.cloned().collect()
+    }
+}
 
 /// An allocation that its pool could not serve at once.
 pub(crate) trait LateMemory: Send + Sync {
@@ -22,7 +45,35 @@ pub(crate) struct Arrival {
 
 impl Arrival {
     pub(crate) fn new(completion: Arc<Completion>, memory: Weak<dyn LateMemory>) -> Self {
-        Self { completion, memory }
+        let arrival = Self { completion, memory };
+        if !crate::sys::is_forked() {
+            arrival.register();
+        }
+        arrival
+    }
+
+    /// Lets the search for deadlocks find it, until it has finished.
+    fn register(&self) {
+        let key = Arc::as_ptr(&self.completion).addr();
+        let pending = PendingArrival {
+            arrival: self.clone(),
+            completions: vec![self.completion.clone()],
+            since: Instant::now(),
+        };
+        match REGISTRY.lock().entry(key) {
+            std::collections::btree_map::Entry::Vacant(entry) => entry.insert(pending),
+            std::collections::btree_map::Entry::Occupied(_) => return,
+        };
+        when_all_done([self.completion.clone()], move || {
+            let _finished = REGISTRY.lock().remove(&key);
+        });
+    }
+
+    /// Tells that search that `work`, which is on no stream, waits for `arrival`.
+    pub(crate) fn note_dependent(arrival: &Arc<Completion>, work: &Arc<Completion>) {
+        if let Some(pending) = REGISTRY.lock().get_mut(&Arc::as_ptr(arrival).addr()) {
+            pending.completions.push(work.clone());
+        }
     }
 
     #[inline]

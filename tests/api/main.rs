@@ -25,6 +25,7 @@ mod freeing;
 mod globals;
 mod host_copies;
 mod late_memory;
+mod memory_cycles;
 mod modules;
 mod optional;
 mod order;

@@ -5,6 +5,7 @@
 //! the parent keeps everybody else off those bytes, does not use them while its nested work is
 //! open, and goes on only when each member has finished or can no longer begin.
 
+mod allocations;
 mod cycles;
 mod trackers;
 mod work;

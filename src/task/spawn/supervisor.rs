@@ -75,6 +75,7 @@ impl<'a> Supervisor<'a> {
                 self.record(Err(Error::Cycle));
                 may_end = false;
             }
+            self.nested.fail_stuck_allocations();
             self.searched_at = Instant::now();
         }
         if self.result.is_err() {
