@@ -211,6 +211,27 @@ fn that_holds_also_for_a_run_that_could_get_no_graph() {
 }
 
 #[test]
+fn nor_does_it_wait_for_a_new_run_of_kernels_that_were_short_in_another() {
+    run(async |gpu| {
+        let mut request = Request::new(gpu).await;
+        request.teach().await;
+        // On NVIDIA, eight or more launches of a new run go through a graph that takes any kernels.
+        for launches in [1, 6, 7, 8, 12] {
+            let (gate, shut) = (gpu.gates.hold(&request.stream), request.latch.shut());
+            request
+                .early
+                .mix_each(gpu, &request.stream, &vec![1; launches], 1);
+            let late = request.queue_late();
+            gate.open();
+            shut.reached().await;
+            request.early.check(&gpu.stream()).await;
+            shut.open();
+            late.await;
+        }
+    });
+}
+
+#[test]
 fn a_child_and_its_token_resolve_before_a_later_child_of_the_scope() {
     run(async |gpu| {
         let latch = Latch::new(gpu).await;
@@ -269,7 +290,6 @@ fn work_starts_though_nobody_polls() {
     });
 }
 
-/// A stream that is used like this gets no event behind a launch until something needs one.
 async fn await_each_launch(gpu: &Rig, stream: &Stream, words: &mut Words, latch: &'static Latch) {
     for _ in 0..20 {
         words.mix_latched(gpu, stream, latch).await.unwrap();
