@@ -28,8 +28,11 @@ pub(super) fn why_missing(is_present: bool, tried: &[String]) -> String {
     }
 }
 
+/// What poison names for as long as no operation has read the unwritten memory.
+pub(super) const SCRATCH: &str = "scratch";
+
 pub(super) fn why_poisoned(operation: &str, cause: &impl Display, is_unwritten: bool) -> String {
-    if is_unwritten {
+    if is_unwritten && operation == SCRATCH {
         cause.to_string()
     } else {
         format!("an earlier operation on this data failed (`{operation}`): {cause}")

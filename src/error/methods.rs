@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::messages::SCRATCH;
 use super::{Error, HoldsData, Unsent};
 
 impl Error {
@@ -125,11 +126,24 @@ impl Error {
     /// This error of `operation`, as one that needed its data sees it.
     pub(crate) fn into_poison(self, operation: Option<&str>) -> Self {
         match self {
+            // The first to read unwritten memory is the first that has failed.
+            Self::Poisoned {
+                operation: first,
+                cause,
+            } if first == SCRATCH && matches!(*cause, Self::NeverWritten) => {
+                let operation = operation.map_or(first, str::to_owned);
+                Self::Poisoned { operation, cause }
+            }
             Self::Poisoned { .. } => self,
             cause => Self::Poisoned {
                 operation: operation.unwrap_or("operation").to_owned(),
                 cause: Arc::new(cause.without_data()),
             },
         }
+    }
+
+    /// The poison that scratch memory is born with.
+    pub(crate) fn never_written() -> Self {
+        Self::NeverWritten.into_poison(Some(SCRATCH))
     }
 }

@@ -107,6 +107,21 @@ async fn reading_it_many_times_does_not_wear_the_poison_off() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_later_error_names_the_first_operation_that_read_it() -> Result<()> {
+    let rig = Rig::new().await;
+    let (unwritten, mut copy) = (dirty_scratch(&rig, 2).await, dirty_scratch(&rig, 2).await);
+    assert!(rig.stream.copy(&mut copy, &unwritten).await.is_err());
+    let error = rig.stream.download(&copy).await.unwrap_err();
+    assert!(matches!(&error, Error::Poisoned { operation, .. } if operation == "copy"));
+    let message = error.to_string();
+    assert!(
+        message.contains("(`copy`): scratch memory was never"),
+        "{message}"
+    );
+    Ok(())
+}
+
+#[tokio::test]
 async fn exactly_the_elements_that_were_written_can_be_read() -> Result<()> {
     const LEN: usize = 2000;
     let rig = Rig::new().await;

@@ -35,6 +35,24 @@ async fn leave_gathering(gpu: &Rig, latch: &'static Latch) -> u32 {
 }
 
 #[test]
+fn a_future_that_outlives_its_stream_resolves_whenever_it_is_first_polled() {
+    run(async |gpu| {
+        let mut words = Words::new(&gpu.stream(), 8).await;
+        let mut random = fastrand::Rng::with_seed(17);
+        for value in 0..1000 {
+            let stream = gpu.stream();
+            words.mix_each(gpu, &stream, &[0, 1, 2], value);
+            let check = words.check(&stream);
+            drop(stream);
+            // Around the time at which a submitter lets go of the stream.
+            let longest = if cfg!(debug_assertions) { 1500 } else { 150 };
+            std::thread::sleep(Duration::from_micros(random.u64(..longest)));
+            check.await;
+        }
+    });
+}
+
+#[test]
 fn a_synchronize_of_the_device_covers_them() {
     run(async |gpu| {
         for _ in 0..5 {

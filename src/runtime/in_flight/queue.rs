@@ -280,8 +280,11 @@ impl Poller for InFlightQueue {
 
     #[inline]
     fn flush(&self, may_submit: bool) {
-        if self.gathering.flush(self.progress.queued())
+        let newest = self.progress.queued();
+        // The stream comes first: once the token is claimed, nothing else keeps it alive.
+        if self.gathering.flushed() < newest
             && let Some(feeder) = self.feeder.upgrade()
+            && self.gathering.flush(newest)
         {
             feeder.resume(may_submit);
         }

@@ -21,6 +21,6 @@ pub(super) fn failed_write() -> Arc<Completion> {
 #[cold]
 fn new_failed_write() -> Arc<Completion> {
     let write = Completion::new(None);
-    write.finish(Err(Error::NeverWritten.into_poison(Some("scratch"))));
+    write.finish(Err(Error::never_written()));
     Arc::new(write)
 }
