@@ -12,7 +12,7 @@ use crate::backend::Backend;
 use crate::completion::{self, Op, Promise};
 use crate::device::{Device, Owner, SMALL_BLOCK};
 use crate::error::Result;
-use crate::runtime::Hold;
+use crate::runtime::{Arrival, Hold};
 
 /// Page-locked host memory, which is copied at the full speed of the bus. It dereferences to `[T]`.
 ///
@@ -73,6 +73,9 @@ impl Device {
                 .and_then(|o| o.allocation().arrival().cloned());
 
             let (promise, op) = Promise::new();
+            if let Some(arrival) = &arrival {
+                Arrival::note_dependent(arrival, op.completion());
+            }
             let (device, awaited) = (self.clone(), arrival.clone());
             let deliver = move || {
                 promise.keep(|| {

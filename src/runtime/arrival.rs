@@ -45,26 +45,20 @@ pub(crate) struct Arrival {
 
 impl Arrival {
     pub(crate) fn new(completion: Arc<Completion>, memory: Weak<dyn LateMemory>) -> Self {
-        let arrival = Self { completion, memory };
-        if !crate::sys::is_forked() {
-            arrival.register();
-        }
-        arrival
+        Self { completion, memory }
     }
 
     /// Lets the search for deadlocks find it, until it has finished.
-    fn register(&self) {
-        let key = Arc::as_ptr(&self.completion).addr();
+    pub(crate) fn register(self) {
+        let completion = self.completion.clone();
+        let key = Arc::as_ptr(&completion).addr();
         let pending = PendingArrival {
-            arrival: self.clone(),
-            completions: vec![self.completion.clone()],
+            arrival: self,
+            completions: vec![completion.clone()],
             since: Instant::now(),
         };
-        match REGISTRY.lock().entry(key) {
-            std::collections::btree_map::Entry::Vacant(entry) => entry.insert(pending),
-            std::collections::btree_map::Entry::Occupied(_) => return,
-        };
-        when_all_done([self.completion.clone()], move || {
+        REGISTRY.lock().insert(key, pending);
+        when_all_done([completion], move || {
             let _finished = REGISTRY.lock().remove(&key);
         });
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_hip::{Buffer, Device, Op, Out, Result, Routine};
+use async_hip::{Buffer, Device, Graph, GraphBuilder, Op, Out, Result, Routine};
 use futures::FutureExt;
 use futures::executor::block_on;
 use futures::future::BoxFuture;
@@ -245,4 +245,47 @@ async fn an_allocation_that_the_code_does_not_need_goes_on_waiting() -> Result<(
         zeros.await?;
     }
     Ok(())
+}
+
+/// Like [`assert_refused`], for pinned memory that an upload behind the code has. `prepare` gets a
+/// recording of a large download, and a graph of the same.
+async fn assert_pinned_refused(prepare: impl Fn(&Rig, GraphBuilder, &Graph) -> Work) -> Result<()> {
+    let settings = Device::builder().pinned_limit(LIMIT);
+    let rig = Rig::on(support::device_with(settings).await).await;
+    let shifts = Shifts::new(&rig).await;
+    let both = (rig, shifts);
+    let rig = &both.0;
+    let source = rig.stream.zeros::<u8>(LARGE).await?;
+    let mut target = rig.stream.zeros::<u8>(LARGE).await?;
+    let record = || {
+        let mut recording = rig.gpu.record();
+        recording.download(&source).map(|_| recording)
+    };
+    let graph = record()?.build().await?;
+    for code in CODES {
+        let (mut small, dropped) = (rig.upload(&[0]).await, rig.gpu.pinned(LARGE).await?);
+        let (call, sender) = start(&both, code, &mut small);
+        rig.stream.upload_into(&mut target, dropped).detach()?;
+        assert!(sender.send(prepare(rig, record()?, &graph)).is_ok());
+        let outcome = tokio::time::timeout(Duration::from_secs(30), call).await;
+        let outcome = outcome.unwrap_or_else(|_| panic!("{code:?} hangs"));
+        assert_fails!(outcome, ClosureFailed, REFUSAL);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn awaiting_pinned_memory_that_other_code_asked_for() -> Result<()> {
+    assert_pinned_refused(|rig, _, _| rig.gpu.pinned::<u8>(LARGE).event().boxed()).await
+}
+
+#[tokio::test]
+async fn building_a_graph_whose_download_needs_pinned_memory() -> Result<()> {
+    assert_pinned_refused(|_, recording, _| async { recording.build().await.map(drop) }.boxed())
+        .await
+}
+
+#[tokio::test]
+async fn awaiting_a_replay_whose_download_needs_pinned_memory() -> Result<()> {
+    assert_pinned_refused(|rig, _, graph| rig.gpu.stream().replay(graph).event().boxed()).await
 }

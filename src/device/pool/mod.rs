@@ -7,7 +7,7 @@
 //!
 //! The exceptions are a CPU task and a routine's closure, whose own operation may be ahead of that
 //! work. Their requests for buffers fail where they would wait for dropped memory, or behind a
-//! request that does.
+//! request that does. So do other requests that such code turns out to need.
 //!
 //! Where a free waits for running kernels, a request that needs one waits for those too. The driver
 //! already has those kernels, so they wait for no request.
@@ -33,7 +33,7 @@ use upstream::{Block, Upstream};
 
 use crate::completion::{Awaited, Completion};
 use crate::error::{Error, Result};
-use crate::runtime::{Engine, NestedWork};
+use crate::runtime::{Arrival, Engine, NestedWork};
 use crate::sys::{self, Workers};
 
 /// How much of one kind of memory an open device holds, in bytes.
@@ -138,11 +138,14 @@ impl Pool {
             requested_at: state.commit(size),
             never_waits: pool.is_for_buffers
                 && (NestedWork::has_current() || Awaited::is_recording()),
-            arrival,
+            arrival: arrival.clone(),
             recipient: owner.allocation().clone(),
         };
         state.push_waiting(waiter);
         worker::wake(pool, state);
+        if pool.is_for_buffers {
+            Arrival::new(arrival, Arc::downgrade(owner.allocation()) as _).register();
+        }
         Ok(owner)
     }
 
