@@ -1,6 +1,7 @@
 //! Work on a buffer that is queued before the pool has found its memory.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_hip::{Arguments, Buffer, Device, DevicePtr, Enqueue, Out, Result, Routine, Uses};
 use futures::FutureExt;
@@ -186,6 +187,34 @@ async fn an_address_that_was_taken_too_early_is_never_used() -> Result<()> {
         accepted.await?;
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn a_buffer_that_is_dropped_unused_holds_up_no_other() -> Result<()> {
+    let rig = small_rig().await;
+    let mut dropped = rig.stream.zeros::<u8>(LIMIT / 8 * 7).await?;
+    let (stream, gate) = rig.gated_stream().await;
+    stream.fill(&mut dropped, 1).detach()?;
+    drop(dropped);
+    let fits = async |len| {
+        let zeros = tokio::time::timeout(Duration::from_secs(10), rig.stream.zeros::<u8>(len));
+        zeros.await.expect("it waits behind a dropped buffer")
+    };
+
+    for _ in 0..1000 {
+        drop(rig.gpu.scratch::<u8>(LIMIT / 2)?);
+    }
+    let _first = fits(3000).await?;
+
+    // This time the pool is already waiting, and so is the request behind.
+    let unused = rig.gpu.scratch::<u8>(LIMIT / 2)?;
+    let behind = rig.gpu.scratch::<u8>(5000)?;
+    tokio::time::sleep(Duration::from_millis(50)).await;
+    drop(unused);
+    let _second = fits(7000).await?;
+    behind.device_ptr().await?;
+    gate.open().await;
+    rig.gpu.synchronize().await
 }
 
 #[tokio::test]

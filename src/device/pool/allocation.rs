@@ -8,7 +8,7 @@ use super::shared::Shared;
 use super::state::{Recipient, State, Waiter};
 use super::upstream::Block;
 use super::worker;
-use crate::completion::Completion;
+use crate::completion::{Completion, Stage};
 use crate::error::Result;
 use crate::runtime::{Hold, LateMemory, OwnedMemory};
 use crate::sys;
@@ -57,6 +57,19 @@ impl PoolAllocation {
         self.arrival.as_ref()
     }
 
+    /// Has the worker forget the request, unless it has been answered.
+    #[cold]
+    fn abandon_request(&self) {
+        if self
+            .arrival()
+            .is_some_and(|it| !it.has_reached(Stage::Done))
+        {
+            let mut state = self.pool.state.lock();
+            state.has_abandoned = true;
+            worker::wake(&self.pool, state);
+        }
+    }
+
     fn disown(&self, state: &mut State) {
         if self.disowned_at.load(Relaxed) != 0 {
             return;
@@ -92,7 +105,7 @@ impl LateMemory for PoolAllocation {
 
     fn forbid_waiting(&self) {
         let mut state = self.pool.state.lock();
-        let is_own = |waiter: &&mut Waiter| std::ptr::addr_eq(&*waiter.recipient, self);
+        let is_own = |waiter: &&mut Waiter| std::ptr::addr_eq(waiter.recipient.as_ptr(), self);
         if let Some(waiter) = state.waiting.iter_mut().find(is_own) {
             waiter.never_waits = true;
             worker::wake(&self.pool, state);
@@ -103,8 +116,11 @@ impl LateMemory for PoolAllocation {
 impl Drop for PoolAllocation {
     fn drop(&mut self) {
         let (address, size) = (self.address(), self.size);
-        if address == 0 || sys::is_forked() {
+        if sys::is_forked() {
             return;
+        }
+        if address == 0 {
+            return self.abandon_request();
         }
         let mut state = self.pool.state.lock();
         state.tick();

@@ -64,6 +64,11 @@ impl FreeWait {
         self.requested_at == waiter.requested_at
     }
 
+    /// For when requests have left the queue, which moves the others.
+    pub(super) fn restart_search(&mut self) {
+        (self.search.passed, self.search.passed_bytes) = (0, 0);
+    }
+
     pub(super) fn is_pending(&self) -> bool {
         let frees = &self.pending.frees;
         frees.iter().rev().any(|free| free.strong_count() > 0)

@@ -139,7 +139,7 @@ impl Pool {
             never_waits: pool.is_for_buffers
                 && (NestedWork::has_current() || Awaited::is_recording()),
             arrival: arrival.clone(),
-            recipient: owner.allocation().clone(),
+            recipient: Arc::downgrade(owner.allocation()) as _,
         };
         state.push_waiting(waiter);
         worker::wake(pool, state);

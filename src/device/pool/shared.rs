@@ -25,6 +25,10 @@ pub(super) struct Shared {
 impl Shared {
     /// Waits for a change. If a request in the queue may not wait, refuses that one instead.
     pub(super) fn await_dropped_memory(&self, state: &mut Locked<'_>) {
+        // That change may have come while the lock was released.
+        if state.has_abandoned {
+            return;
+        }
         let Some(index) = state.waiting.iter().position(|waiter| waiter.never_waits) else {
             return self.worker_wakeup.wait(state);
         };

@@ -8,7 +8,7 @@ use parking_lot::MutexGuard;
 
 use super::upstream::Block;
 use crate::completion::Completion;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub(super) type Locked<'a> = MutexGuard<'a, State>;
 
@@ -20,7 +20,8 @@ pub(super) struct Waiter {
     /// It fails rather than wait for dropped memory.
     pub never_waits: bool,
     pub arrival: Arc<Completion>,
-    pub recipient: Arc<dyn Recipient>,
+    /// Gone once no buffer and no operation has the allocation, which abandons the request.
+    pub recipient: Weak<dyn Recipient>,
 }
 
 /// The allocation that a waiter's memory is for.
@@ -48,7 +49,10 @@ pub(super) struct State {
     /// Addresses by size. The lowest goes first, whatever the order in which they came back. So a
     /// repeated request gets the same addresses, and its graphs need no update.
     cache: BTreeMap<usize, BinaryHeap<Reverse<usize>>>,
+    /// Only the worker removes any, since it keeps indices while the lock is released.
     pub waiting: VecDeque<Waiter>,
+    /// Whether one of those may have been abandoned.
+    pub has_abandoned: bool,
     /// Counts the allocations that have memory but no owner, and lost that before every request
     /// that waits.
     draining_early: usize,
@@ -154,10 +158,37 @@ pub(super) fn answer_at(state: &mut Locked<'_>, index: usize, answer: Result<usi
     let Some(waiter) = state.take_waiting(index) else {
         return;
     };
-    waiter.recipient.receive(state, &answer);
+    let recipient = waiter.recipient.upgrade();
+    if let Some(recipient) = &recipient {
+        recipient.receive(state, &answer);
+    } else if let Ok(address) = answer {
+        let size = waiter.size;
+        state.in_use -= size;
+        state.store(Block { address, size });
+    }
     // Waking, and dropping what may be the allocation's last holder, both need the lock released.
     MutexGuard::unlocked(state, move || {
-        drop(waiter.recipient);
+        drop(recipient);
         waiter.arrival.finish(answer.map(drop));
+    });
+}
+
+/// Removes the requests that nobody wants any more, so that they hold up no others.
+pub(super) fn remove_abandoned(state: &mut Locked<'_>) {
+    let mut arrivals = Vec::new();
+    state.waiting.retain(|waiter| {
+        let is_wanted = waiter.recipient.strong_count() > 0;
+        if !is_wanted {
+            arrivals.push(waiter.arrival.clone());
+        }
+        is_wanted
+    });
+    let sizes = state.waiting.iter().map(|waiter| waiter.size);
+    state.waiting_bytes = sizes.fold(0, usize::saturating_add);
+    state.has_abandoned = false;
+    MutexGuard::unlocked(state, move || {
+        for arrival in arrivals {
+            arrival.finish(Err(Error::Cancelled));
+        }
     });
 }

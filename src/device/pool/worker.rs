@@ -7,7 +7,7 @@ use parking_lot::MutexGuard;
 
 use super::free_wait::{FreeWait, RETRY};
 use super::shared::Shared;
-use super::state::{Locked, State, answer_first, can_expect_memory};
+use super::state::{Locked, State, answer_first, can_expect_memory, remove_abandoned};
 use super::upstream::Block;
 use crate::error::Error;
 
@@ -39,8 +39,13 @@ impl Worker {
         let pool = &self.pool;
         let mut state = pool.state.lock();
         let mut last_use = (state.clock, Instant::now());
-        let mut wait = None;
+        let mut wait = None::<FreeWait>;
         loop {
+            if state.has_abandoned {
+                remove_abandoned(&mut state);
+                wait.iter_mut().for_each(FreeWait::restart_search);
+                continue;
+            }
             if !state.waiting.is_empty() {
                 wait = pool.serve_first(&mut state, wait);
                 continue;
