@@ -65,9 +65,11 @@ impl<T: Pod> DeviceSlice<T> {
     /// A buffer from [`scratch`](crate::Device::scratch),
     /// [`enqueue_zeros`](crate::Stream::enqueue_zeros) or
     /// [`enqueue_upload`](crate::Stream::enqueue_upload) may have no memory yet, so use
-    /// [`device_ptr`](Self::device_ptr) for those. This method would return null. Work that declares
-    /// the buffer is then refused with [`NoAddress`](crate::Error::NoAddress), until `device_ptr`
-    /// has been awaited.
+    /// [`device_ptr`](Self::device_ptr) for those. This method would return null. Work that names
+    /// the buffer in `Uses` or `Arguments` is then refused with
+    /// [`NoAddress`](crate::Error::NoAddress), until `device_ptr` has been awaited on any part of
+    /// the same allocation. After that nothing stops the null pointer, so take the address again.
+    /// Typed launches are never checked.
     pub fn as_device_ptr(&self) -> DevicePtr {
         DevicePtr(self.region().address_now())
     }

@@ -201,9 +201,8 @@ impl<'a> Arguments<'a> {
             self.pack_listed(packer);
         }
         for buffer in &self.buffers {
-            if !buffer.is_argument {
-                buffer.region.check_address_not_missed()?;
-            }
+            // Even beside a pointer argument, a value may hold an address within the buffer.
+            buffer.region.check_address_not_missed()?;
             packer.declare(buffer.region, buffer.mode)?;
         }
         Ok(())

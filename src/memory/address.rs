@@ -1,7 +1,8 @@
 //! Addresses that users take for themselves.
 //!
 //! The library cannot fill those in later, and a call cannot wait for memory. So an address that is
-//! taken too early is null, and work that would follow that pointer is refused.
+//! taken too early is null. Untyped launches and foreign work on that allocation are then refused,
+//! until the user has awaited the address of any part of it.
 
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -190,6 +190,28 @@ async fn an_address_that_was_taken_too_early_is_never_used() -> Result<()> {
 }
 
 #[tokio::test]
+async fn an_early_address_is_refused_beside_a_pointer_argument_too() -> Result<()> {
+    let rig = small_rig().await;
+    let shift = Shifts::new(&rig).await.module.untyped_kernel("shift")?;
+    let gate = shortage(&rig).await;
+    let mut data = rig.stream.enqueue_zeros::<u32>(4)?;
+    let early = data.slice(2..)?.as_device_ptr();
+    gate.open().await;
+
+    let launch = |from: DevicePtr, into: &mut Buffer<u32>| {
+        let arguments = Arguments::new().value(from).value(0_usize);
+        let arguments = arguments.pointer_write_only(into);
+        // SAFETY: the kernel reads no element of its input, and writes all four of `into`.
+        unsafe { (rig.stream).launch_untyped(&shift, 4, &arguments.value(4_usize).value(1_u32)) }
+    };
+    assert_fails!(launch(early, &mut data).detach(), NoAddress, "device_ptr");
+    launch(data.device_ptr().await?, &mut data).await?;
+    // It would be 1001 after a null pointer.
+    assert_eq!(rig.read(&data).await, [1; 4]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_buffer_that_is_dropped_unused_holds_up_no_other() -> Result<()> {
     let rig = small_rig().await;
     let mut dropped = rig.stream.zeros::<u8>(LIMIT / 8 * 7).await?;
