@@ -53,6 +53,12 @@ impl Device {
     /// or is shut down. If the driver refuses the memory later, every operation on the buffer fails
     /// with `OutOfMemory`.
     ///
+    /// They also fail so if the buffer has to wait for dropped buffers while a routine's closure or a
+    /// CPU task needs it, since the work on those may be waiting for that code. It is enough that the
+    /// code has allocated the buffer or queued work on it. If the code waits for the buffer only
+    /// through other work, the allocation gets half a second. The failure is final, for every user of
+    /// the buffer. To rule it out, await [`device_ptr`](DeviceSlice::device_ptr) before you share it.
+    ///
     /// # Examples
     ///
     /// ```
