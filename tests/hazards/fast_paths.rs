@@ -11,9 +11,9 @@ use async_hip::{Arguments, Backend, DevicePtr, Kernel, Module, Op, Out, Priority
 use async_hip::{Shape, Stream, UntypedKernel};
 use futures::future::try_join_all;
 
-use crate::background;
 use crate::child::{isolated, output_of};
 use crate::repeats::on_many_streams;
+use crate::rig::background;
 use crate::rig::{Rig, assert_all, block_on, in_time, run, tick};
 use crate::support::{self, eventually};
 

@@ -13,7 +13,6 @@
 mod support;
 use support::child;
 
-mod background;
 mod cuda;
 mod rig;
 

@@ -1,5 +1,9 @@
 //! A device with the suite's kernels, and a time-out around each test.
 
+// Here, since `interop` includes this file too.
+#[path = "background.rs"]
+pub mod background;
+
 use std::fmt::Debug;
 use std::ops::Deref;
 use std::time::Duration;
@@ -8,7 +12,7 @@ use async_hip::{Buffer, Device, DeviceBuilder, DeviceSlice, Error, In, Kernel, O
 use async_hip::{Result, Shape, Stream};
 use futures::FutureExt;
 
-use crate::background::Background;
+use self::background::Background;
 pub use crate::support::runner::{block_on, in_time};
 use crate::support::{self, Fixture, Gate};
 
